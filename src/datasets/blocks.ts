@@ -1,0 +1,36 @@
+import { ALL_LOGS } from '../chain/log-filter.ts';
+import { computedText, type Dataset, doubleFromHex, long, longFromHex, text } from './dataset.ts';
+
+export const blocks: Dataset = {
+  name: 'raw_blocks',
+  aliases: ['blocks'],
+  table: 'blocks',
+  logFilter: ALL_LOGS,
+  where: 'true',
+  columns: [
+    computedText('id', "'block_' || block_hash"),
+    long('number', 'block_number', 'block_number'),
+    text('hash', 'block_hash', 'block_hash'),
+    text('parent_hash'),
+    text('nonce'),
+    text('sha3_uncles'),
+    text('logs_bloom'),
+    text('transactions_root'),
+    text('state_root'),
+    text('receipts_root'),
+    text('miner'),
+    doubleFromHex('difficulty'),
+    doubleFromHex('total_difficulty'),
+    longFromHex('size'),
+    text('extra_data'),
+    longFromHex('gas_limit'),
+    longFromHex('gas_used'),
+    long('timestamp', 'block_timestamp'),
+    long('transaction_count'),
+    longFromHex('base_fee_per_gas'),
+    text('withdrawals_root'),
+  ],
+  unique: ['id', 'number', 'hash'],
+  idHoldsBlockHash: true,
+  place: { transaction: '-1', item: '-1' },
+};

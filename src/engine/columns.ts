@@ -1,0 +1,53 @@
+const SCALAR_STORAGE = {
+  text: 'VARCHAR',
+  boolean: 'BOOLEAN',
+  int16: 'SMALLINT',
+  int32: 'INTEGER',
+  int64: 'BIGINT',
+  /** A whole number of up to 256 bits, signed or not. BIGNUM in a query; decimal digits in a file. */
+  wide: 'VARCHAR',
+  float: 'FLOAT',
+  double: 'DOUBLE',
+  binary: 'BLOB',
+  date: 'DATE',
+  time: 'TIME',
+  /** Always UTC. */
+  timestamp: 'TIMESTAMP',
+} as const;
+
+export type ColumnType =
+  | { kind: keyof typeof SCALAR_STORAGE }
+  | { kind: 'decimal'; precision: number; scale: number }
+  | { kind: 'list'; item: ColumnType }
+  | { kind: 'struct'; fields: Column[] };
+
+export interface Column {
+  name: string;
+  type: ColumnType;
+}
+
+/**
+ * The DuckDB type that holds a column in an outbox file. Lists and structs are JSON text there, with wide and
+ * decimal numbers as strings, so every stored value is a scalar that survives a trip through text.
+ */
+export function storageType(type: ColumnType): string {
+  if (type.kind === 'decimal') return `DECIMAL(${type.precision},${type.scale})`;
+  if (type.kind === 'list' || type.kind === 'struct') return 'VARCHAR';
+  return SCALAR_STORAGE[type.kind];
+}
+
+/** Names that start so are the engine's own; users' columns may not. */
+export const HIDDEN_PREFIX = '_cm_';
+
+/** The chain position that every row carries through every transform, all BIGINT. */
+export const POSITION = {
+  time: '_cm_time',
+  block: '_cm_block',
+  transaction: '_cm_transaction',
+  item: '_cm_item',
+  /** Which branch of the query produced the row, counted from 0 in the order written. */
+  branch: '_cm_branch',
+} as const;
+
+/** Sorts the rows of one chain into chain order. */
+export const CHAIN_ORDER: readonly string[] = [POSITION.block, POSITION.transaction, POSITION.item, POSITION.branch];

@@ -1,0 +1,88 @@
+import { type DuckDBConnection, DuckDBInstance, type DuckDBType, type JS } from '@duckdb/node-api';
+import { installFunctions } from './functions.ts';
+import { quoteText } from './quote.ts';
+
+/** DuckDB, in memory, over files. Queries may run at the same time, each off the main thread. */
+export interface Engine {
+  /** Runs a statement, and answers how many rows it wrote. */
+  run(sql: string): Promise<number>;
+  /** BIGINT and wider integers arrive as `bigint`. */
+  all<Row = Record<string, JS>>(sql: string): Promise<Row[]>;
+  /** A result of any size, as arrays of values, a few thousand rows at a time. */
+  stream(sql: string): AsyncGenerator<JS[][]>;
+  /** Binds a query without running it. */
+  describe(sql: string): Promise<{ name: string; type: DuckDBType }[]>;
+  close(): void;
+}
+
+export interface EngineOptions {
+  /** The only folders that queries can read or write. The first also takes what spills out of memory. */
+  folders: readonly string[];
+  threads?: number;
+}
+
+export async function openEngine({ folders, threads = 1 }: EngineOptions): Promise<Engine> {
+  const instance = await DuckDBInstance.create(':memory:', {
+    threads: String(threads),
+    temp_directory: folders[0] ? `${folders[0]}/spill-${process.pid}` : '',
+    autoinstall_known_extensions: 'false',
+    autoload_known_extensions: 'false',
+    // Each file is read once or twice, so a cache would only grow.
+    enable_external_file_cache: 'false',
+  });
+  const first = await instance.connect();
+  await installFunctions(first);
+  await first.run(`
+    SET GLOBAL TimeZone = 'UTC';
+    SET allowed_directories = [${folders.map(quoteText).join(', ')}];
+    SET enable_external_access = false;
+    SET lock_configuration = true`);
+
+  const idle = [first];
+  const busy = new Set<DuckDBConnection>();
+
+  async function acquire(): Promise<DuckDBConnection> {
+    const connection = idle.pop() ?? (await instance.connect());
+    busy.add(connection);
+    return connection;
+  }
+
+  function release(connection: DuckDBConnection): void {
+    busy.delete(connection);
+    idle.push(connection);
+  }
+
+  async function borrowing<T>(work: (connection: DuckDBConnection) => Promise<T>): Promise<T> {
+    const connection = await acquire();
+    return work(connection).finally(() => release(connection));
+  }
+
+  return {
+    run: (sql) => borrowing(async (connection) => (await connection.run(sql)).rowsChanged),
+    all: <Row>(sql: string) =>
+      borrowing(async (connection) => (await connection.runAndReadAll(sql)).getRowObjectsJS() as Row[]),
+    async *stream(sql) {
+      const connection = await acquire();
+      try {
+        yield* (await connection.stream(sql)).yieldRowsJs();
+      } finally {
+        release(connection);
+      }
+    },
+    describe: (sql) =>
+      borrowing(async (connection) => {
+        const statement = await connection.prepare(sql);
+        const columns = Array.from({ length: statement.columnCount }, (_, index) => ({
+          name: statement.columnName(index),
+          type: statement.columnType(index),
+        }));
+        statement.destroySync();
+        return columns;
+      }),
+    close() {
+      for (const connection of busy) connection.interrupt();
+      for (const connection of idle.splice(0)) connection.closeSync();
+      instance.closeSync();
+    },
+  };
+}

@@ -1,0 +1,72 @@
+import type { Column } from '../engine/columns.ts';
+import type { Engine } from '../engine/engine.ts';
+
+/** The column of a batch that says what to do with a row: `i` a key's first row, `u` a later one, `d` delete. */
+export const OP = '_gs_op';
+
+/** One outbox entry, as one sink gets it. A key appears in it at most once, and no key is NULL. */
+export interface Batch {
+  /** A query with `columns` (each as its `storageType`), `OP` and the `POSITION` columns, in no promised order. */
+  query: string;
+  /** May be an earlier version's columns. */
+  columns: readonly Column[];
+  rows: number;
+  /** How many of `rows` are deletes. */
+  deletes: number;
+  /** The sink may hold these rows from an earlier pass, so a row found under an `i` key is not someone else's. */
+  repeat: boolean;
+  /** Stored with the rows, by a sink that can. */
+  position: Position;
+}
+
+/** How far a sink has got. */
+export interface Position {
+  /** Rises whenever the sink's history is started anew. At most 2^53. */
+  epoch: number;
+  /** Rises with each batch, not always by one. */
+  entry: number;
+  /** Opaque text, from which a pipeline that lost its home folder can go on. */
+  checkpoint: string;
+}
+
+export interface SinkContext {
+  pipeline: string;
+  /** Differs for each start of a pipeline, and stays the same when a sink is opened again after a failure. */
+  writer: string;
+  columns: readonly Column[];
+  key: readonly string[];
+  /** Several blocks can write one key, so a row that an `i` overwrites must come back on that key's `d`. */
+  keyRepeats: boolean;
+  engine: Engine;
+  /** A folder for temporary files, which the engine can reach. It is emptied at each start. */
+  scratch: string;
+  /** A secret's text: Goldsky's JSON, or a connection URL. Throws when there is none. */
+  secret(name: string): string;
+  /** Where `print` writes. */
+  stdout: NodeJS.WritableStream;
+}
+
+/**
+ * One connection to a destination. Retries, undo and checkpoints belong to the pipeline: after any error it closes
+ * this sink, opens a new one and sends the batch again. Errors are `MirrorError`s, of the right kind.
+ */
+export interface Sink<Encoded = unknown> {
+  /**
+   * Connects, makes the destination ready for `columns`, and answers with the position stored there: null if there
+   * is none or its table has gone, `'unkept'` from a sink that stores none.
+   *
+   * `take` makes this writer the only one whose writes are accepted. `keep` fails critically if another has taken over.
+   */
+  open(claim: 'take' | 'keep'): Promise<Position | null | 'unkept'>;
+  /** Work that needs no connection. It runs for the next batch while the present one is being written. */
+  encode(batch: Batch): Promise<Encoded>;
+  /**
+   * Resolves once the destination has the whole batch for good. A sink that stores positions commits rows and
+   * position together, and fails critically if another writer has taken over. Called once for each `encode`, in order.
+   */
+  write(batch: Batch, encoded: Encoded): Promise<void>;
+  /** Frees what `encode` made, written or not. */
+  discard?(encoded: Encoded): Promise<void>;
+  /** Never fails and never hangs; a call in flight is cut off. */
+  close(): Promise<void>;
+}
