@@ -8,6 +8,9 @@ interface RawColumn {
   fields: Record<string, string>;
   sql: string;
   type: string;
+  /** What a value must match. */
+  pattern?: string;
+  required?: true;
 }
 
 const field = (name: string, type: string, convert: (reference: string) => string): RawColumn => ({
@@ -17,14 +20,27 @@ const field = (name: string, type: string, convert: (reference: string) => strin
 });
 
 /** Bytes, and quantities of up to 256 bits, stay lowercase hex text: datasets decode only what is read. */
-const hex = (name: string): RawColumn => field(name, 'VARCHAR', (value) => `lower(${value})`);
+const hex = (name: string, pattern = '0x[0-9a-f]*'): RawColumn => ({
+  ...field(name, 'VARCHAR', (value) => `lower(${value})`),
+  pattern,
+});
+const WORD = '0x[0-9a-f]{64}';
+const hash = (name: string): RawColumn => hex(name, WORD);
+const address = (name: string): RawColumn => hex(name, '0x[0-9a-f]{40}');
+const quantity = (name: string): RawColumn => hex(name, '0x[0-9a-f]{1,64}');
+const required = (column: RawColumn): RawColumn => ({ ...column, required: true });
 const long = (name: string): RawColumn => field(name, 'BIGINT', (value) => `${value}::BIGINT`);
 
-const topic = (sql: string): RawColumn => ({ fields: { topics: 'VARCHAR[]' }, sql: `lower(${sql})`, type: 'VARCHAR' });
+const topic = (sql: string, pattern = WORD): RawColumn => ({
+  fields: { topics: 'VARCHAR[]' },
+  sql: `lower(${sql})`,
+  type: 'VARCHAR',
+  pattern,
+});
 
 const IN_BLOCK = {
-  block_number: long('blockNumber'),
-  block_hash: hex('blockHash'),
+  block_number: required(long('blockNumber')),
+  block_hash: required(hash('blockHash')),
   block_timestamp: long('blockTimestamp'),
 };
 
@@ -32,7 +48,7 @@ const IN_BLOCK = {
 const TABLES: Record<TableName, Record<string, RawColumn>> = {
   blocks: {
     block_number: long('number'),
-    block_hash: hex('hash'),
+    block_hash: required(hash('hash')),
     block_timestamp: long('timestamp'),
     parent_hash: hex('parentHash'),
     nonce: hex('nonce'),
@@ -43,67 +59,70 @@ const TABLES: Record<TableName, Record<string, RawColumn>> = {
     receipts_root: hex('receiptsRoot'),
     withdrawals_root: hex('withdrawalsRoot'),
     miner: hex('miner'),
-    difficulty: hex('difficulty'),
-    total_difficulty: hex('totalDifficulty'),
-    size: hex('size'),
+    difficulty: quantity('difficulty'),
+    total_difficulty: quantity('totalDifficulty'),
+    size: quantity('size'),
     extra_data: hex('extraData'),
-    gas_limit: hex('gasLimit'),
-    gas_used: hex('gasUsed'),
-    base_fee_per_gas: hex('baseFeePerGas'),
+    gas_limit: quantity('gasLimit'),
+    gas_used: quantity('gasUsed'),
+    base_fee_per_gas: quantity('baseFeePerGas'),
     transaction_count: long('transactionCount'),
   },
   transactions: {
     ...IN_BLOCK,
-    transaction_index: long('transactionIndex'),
-    hash: hex('hash'),
+    transaction_index: required(long('transactionIndex')),
+    hash: required(hash('hash')),
     nonce: hex('nonce'),
     from_address: hex('from'),
     to_address: hex('to'),
-    value: hex('value'),
-    gas: hex('gas'),
-    gas_price: hex('gasPrice'),
+    value: quantity('value'),
+    gas: quantity('gas'),
+    gas_price: quantity('gasPrice'),
     input: hex('input'),
-    max_fee_per_gas: hex('maxFeePerGas'),
-    max_priority_fee_per_gas: hex('maxPriorityFeePerGas'),
-    max_fee_per_blob_gas: hex('maxFeePerBlobGas'),
-    transaction_type: hex('type'),
+    max_fee_per_gas: quantity('maxFeePerGas'),
+    max_priority_fee_per_gas: quantity('maxPriorityFeePerGas'),
+    max_fee_per_blob_gas: quantity('maxFeePerBlobGas'),
+    transaction_type: quantity('type'),
     blob_versioned_hashes: {
       fields: { blobVersionedHashes: 'VARCHAR[]' },
       sql: 'list_transform("blobVersionedHashes", lambda item: lower(item))',
       type: 'VARCHAR[]',
     },
-    gateway_fee: hex('gatewayFee'),
+    gateway_fee: quantity('gatewayFee'),
     gateway_fee_recipient: hex('gatewayFeeRecipient'),
     fee_currency: hex('feeCurrency'),
-    cumulative_gas_used: hex('cumulativeGasUsed'),
-    gas_used: hex('gasUsed'),
+    cumulative_gas_used: quantity('cumulativeGasUsed'),
+    gas_used: quantity('gasUsed'),
     contract_address: hex('contractAddress'),
-    status: hex('status'),
-    effective_gas_price: hex('effectiveGasPrice'),
+    status: quantity('status'),
+    effective_gas_price: quantity('effectiveGasPrice'),
     root: hex('root'),
-    l1_fee: hex('l1Fee'),
-    l1_gas_used: hex('l1GasUsed'),
-    l1_gas_price: hex('l1GasPrice'),
-    l1_fee_scalar: hex('l1FeeScalar'),
-    l1_blob_base_fee: hex('l1BlobBaseFee'),
-    l1_blob_base_fee_scalar: hex('l1BlobBaseFeeScalar'),
-    l1_base_fee_scalar: hex('l1BaseFeeScalar'),
-    l1_block_number: hex('l1BlockNumber'),
+    l1_fee: quantity('l1Fee'),
+    l1_gas_used: quantity('l1GasUsed'),
+    l1_gas_price: quantity('l1GasPrice'),
+    l1_fee_scalar: hex('l1FeeScalar', '[0-9a-fx.+-]*'),
+    l1_blob_base_fee: quantity('l1BlobBaseFee'),
+    l1_blob_base_fee_scalar: quantity('l1BlobBaseFeeScalar'),
+    l1_base_fee_scalar: quantity('l1BaseFeeScalar'),
+    l1_block_number: quantity('l1BlockNumber'),
   },
   logs: {
     ...IN_BLOCK,
-    transaction_hash: hex('transactionHash'),
+    transaction_hash: hash('transactionHash'),
     transaction_index: long('transactionIndex'),
-    log_index: long('logIndex'),
+    log_index: required(long('logIndex')),
     /** How many earlier logs of the block have the same index. */
     repeat: { fields: { repeat: 'INTEGER' }, sql: 'coalesce("repeat", 0)', type: 'INTEGER' },
-    address: hex('address'),
-    data: hex('data'),
+    address: required(address('address')),
+    data: required(hex('data')),
     topic0: topic('topics[1]'),
     topic1: topic('topics[2]'),
     topic2: topic('topics[3]'),
     // The EVM allows four topics. Where a chain has more, they follow the fourth, after commas.
-    topic3: topic("CASE WHEN len(topics) > 4 THEN array_to_string(topics[4:], ',') ELSE topics[4] END"),
+    topic3: topic(
+      "CASE WHEN len(topics) > 4 THEN array_to_string(topics[4:], ',') ELSE topics[4] END",
+      `${WORD}(,${WORD})*`,
+    ),
   },
 };
 
@@ -127,4 +146,13 @@ export function selectFromJson(table: TableName, file: string, objectBytesMax: n
 export function selectNothing(table: TableName): string {
   const columns = Object.entries(TABLES[table]).map(([name, { type }]) => `NULL::${type} AS "${name}"`);
   return `SELECT * FROM (SELECT ${columns.join(', ')}) WHERE false`;
+}
+
+/** An expression that names the first column of a row that does not fit the schema; NULL if all do. */
+export function misfitColumn(table: TableName): string {
+  const cases = Object.entries(TABLES[table]).flatMap(([name, { pattern, required }]) => [
+    ...(required ? [`WHEN "${name}" IS NULL THEN '${name}'`] : []),
+    ...(pattern ? [`WHEN NOT regexp_full_match("${name}", '${pattern}') THEN '${name}'`] : []),
+  ]);
+  return `CASE ${cases.join(' ')} END`;
 }

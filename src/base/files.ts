@@ -1,0 +1,30 @@
+import { randomUUID } from 'node:crypto';
+import { mkdir, open, rename, rm } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+
+async function flush(path: string, mode: 'r' | 'r+'): Promise<void> {
+  const handle = await open(path, mode);
+  await handle.sync().finally(() => handle.close());
+}
+
+/** Moves a finished file into place so that it outlasts a power cut. Only then may the catalog name it. */
+export async function publishFile(draft: string, path: string): Promise<void> {
+  await Promise.all([flush(draft, 'r+'), mkdir(dirname(path), { recursive: true })]);
+  await rename(draft, path);
+  // Windows cannot flush a folder, and needs none flushed.
+  if (process.platform !== 'win32') await flush(dirname(path), 'r');
+}
+
+/** Lends out unused paths in a folder, and removes whatever is left at them when the work ends. */
+export async function withDrafts<T>(folder: string, work: (draft: () => string) => Promise<T>): Promise<T> {
+  const paths: string[] = [];
+  try {
+    return await work(() => {
+      const path = join(folder, randomUUID());
+      paths.push(path);
+      return path;
+    });
+  } finally {
+    await Promise.all(paths.map((path) => rm(path, { force: true })));
+  }
+}

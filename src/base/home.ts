@@ -1,0 +1,34 @@
+import { mkdirSync, realpathSync } from 'node:fs';
+import { join } from 'node:path';
+import envPaths from 'env-paths';
+import { critical, messageOf } from './errors.ts';
+
+/** Where things are inside the state folder. */
+export interface Home {
+  root: string;
+  catalog: string;
+  lake: string;
+  pipeline(name: string): { root: string; lock: string; outbox: string; scratch: string };
+}
+
+export function openHome(env: NodeJS.ProcessEnv): Home {
+  const wanted = env.CHAINMIRROR_HOME || envPaths('chainmirror', { suffix: '' }).data;
+  let root: string;
+  try {
+    mkdirSync(wanted, { recursive: true, mode: 0o700 });
+    root = realpathSync(wanted);
+  } catch (error) {
+    throw critical(`Cannot use ${wanted} as the home folder: ${messageOf(error)}`, {
+      hint: 'Set CHAINMIRROR_HOME to a folder that you can write to.',
+    });
+  }
+  return {
+    root,
+    catalog: join(root, 'catalog.db'),
+    lake: join(root, 'lake'),
+    pipeline(name) {
+      const own = join(root, 'pipelines', name);
+      return { root: own, lock: join(own, 'lock'), outbox: join(own, 'outbox'), scratch: join(own, 'scratch') };
+    },
+  };
+}

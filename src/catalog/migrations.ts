@@ -1,0 +1,110 @@
+import { type ColumnDataType, type CreateTableBuilder, sql } from 'kysely';
+import { critical } from '../base/errors.ts';
+import type { Catalog } from './schema.ts';
+
+type ColumnSpec = ColumnDataType | `${'text' | 'bigint'}?` | 'id';
+
+function table(db: Catalog, name: string, columns: Record<string, ColumnSpec>): CreateTableBuilder<string, string> {
+  return Object.entries(columns).reduce<CreateTableBuilder<string, string>>((builder, [column, spec]) => {
+    if (spec === 'id') return builder.addColumn(column, 'integer', (id) => id.primaryKey().autoIncrement());
+    const type = spec.replace('?', '') as ColumnDataType;
+    return builder.addColumn(column, type, (plain) => (spec.endsWith('?') ? plain : plain.notNull()));
+  }, db.schema.createTable(name));
+}
+
+async function createLakeAndOutbox(db: Catalog): Promise<void> {
+  const statements = [
+    table(db, 'versions', {
+      pipeline: 'text',
+      version: 'integer',
+      definition: 'text',
+      created_at: 'bigint',
+    }).addPrimaryKeyConstraint('versions_key', ['pipeline', 'version']),
+    table(db, 'lanes', {
+      id: 'id',
+      pipeline: 'text',
+      sink: 'text',
+      checkpoint: 'text',
+      acked_entry: 'bigint',
+      acked_checkpoint: 'text?',
+    }).addUniqueConstraint('lanes_name', ['pipeline', 'sink']),
+    table(db, 'entries', {
+      lane: 'integer',
+      entry: 'bigint',
+      version: 'integer',
+      chain: 'text',
+      from_block: 'bigint',
+      standing_to: 'bigint',
+      links: 'text',
+      inputs: 'text',
+      rows: 'bigint',
+      file: 'text?',
+      parcel: 'text?',
+    }).addPrimaryKeyConstraint('entries_key', ['lane', 'entry']),
+    db.schema.createIndex('entries_by_block').on('entries').columns(['lane', 'chain', 'standing_to']),
+    db.schema
+      .createIndex('entries_unsettled')
+      .on('entries')
+      .columns(['lane', 'entry'])
+      .where(sql<boolean>`parcel is not null`),
+    table(db, 'keyed_rows', {
+      lane: 'integer',
+      key: 'text',
+      chain: 'text',
+      slot: 'bigint',
+      block: 'bigint',
+      rank: 'text',
+      row: 'text',
+    }).addPrimaryKeyConstraint('keyed_rows_key', ['lane', 'key', 'chain', 'slot']),
+    db.schema
+      .createIndex('keyed_rows_unsettled')
+      .on('keyed_rows')
+      .columns(['lane', 'chain', 'slot'])
+      .where(sql<boolean>`slot >= 0`),
+    table(db, 'collections', {
+      id: 'id',
+      chain: 'text',
+      chain_id: 'bigint',
+      table: 'text',
+      filter: 'text',
+    }).addUniqueConstraint('collections_name', ['chain', 'chain_id', 'table', 'filter']),
+    table(db, 'segments', {
+      id: 'id',
+      collection: 'integer',
+      from_block: 'bigint',
+      to_block: 'bigint',
+      fetched_to: 'bigint',
+      links: 'text',
+      level: 'text',
+      endpoint: 'text',
+      rows: 'bigint',
+      file: 'text?',
+      bytes: 'bigint',
+      digest: 'text?',
+      created_at: 'bigint',
+    }),
+    db.schema.createIndex('segments_by_block').on('segments').columns(['collection', 'to_block']),
+  ];
+  for (const statement of statements) await statement.execute();
+}
+
+/** Step n turns format n into format n + 1. A released step never changes. */
+const MIGRATIONS = [createLakeAndOutbox];
+
+export const CATALOG_FORMAT = MIGRATIONS.length;
+
+export async function migrate(catalog: Catalog): Promise<void> {
+  await catalog.transaction().execute(async (db) => {
+    await table(db, 'format', { version: 'integer' }).ifNotExists().execute();
+    const found = (await db.selectFrom('format').select('version').executeTakeFirst())?.version ?? 0;
+    if (found === CATALOG_FORMAT) return;
+    if (found > CATALOG_FORMAT) {
+      throw critical(`The catalog has format ${found}, and this program reads up to format ${CATALOG_FORMAT}.`, {
+        hint: 'Upgrade Chainmirror, or set CHAINMIRROR_HOME to another folder.',
+      });
+    }
+    for (const step of MIGRATIONS.slice(found)) await step(db);
+    await db.deleteFrom('format').execute();
+    await db.insertInto('format').values({ version: CATALOG_FORMAT }).execute();
+  });
+}

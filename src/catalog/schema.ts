@@ -1,0 +1,92 @@
+import type { Generated, Kysely } from 'kysely';
+
+/** Each pipeline's definitions, as JSON. An entry names the version that made it. */
+interface VersionsTable {
+  pipeline: string;
+  version: number;
+  definition: string;
+  created_at: number;
+}
+
+/** One sink's share of a pipeline: how far it has been read for, and how far it has acknowledged. */
+interface LanesTable {
+  id: Generated<number>;
+  pipeline: string;
+  sink: string;
+  /** The checkpoint after the newest entry. */
+  checkpoint: string;
+  /** The cursor: the last entry that the sink has, or 0, and its checkpoint. */
+  acked_entry: number;
+  acked_checkpoint: string | null;
+}
+
+/** The outbox. A row outlives its delivery, as the record from which a reorg is undone. */
+interface EntriesTable {
+  lane: number;
+  entry: number;
+  version: number;
+  chain: string;
+  from_block: number;
+  /** The last block whose rows still stand. Below `from_block` when none do, as in an entry that retracts. */
+  standing_to: number;
+  links: string;
+  /** Which lake files it was made from, so that it can be made again once its own file has gone. */
+  inputs: string;
+  rows: number;
+  file: string | null;
+  /** What only delivery needs. Null once the entry is settled. */
+  parcel: string | null;
+}
+
+/** Candidates for the latest row of each key. */
+interface KeyedRowsTable {
+  lane: number;
+  key: string;
+  chain: string;
+  /** The row's block while a reorg may still take it; -1 for the one settled row of a key. */
+  slot: number;
+  block: number;
+  /** Sorts as chain order does. */
+  rank: string;
+  row: string;
+}
+
+/** The rows of one raw table of one chain that pass one filter. */
+interface CollectionsTable {
+  id: Generated<number>;
+  chain: string;
+  chain_id: number;
+  table: string;
+  filter: string;
+}
+
+interface SegmentsTable {
+  id: Generated<number>;
+  collection: number;
+  from_block: number;
+  /** Lowered by a reorg, to below `from_block` when nothing is left. */
+  to_block: number;
+  fetched_to: number;
+  links: string;
+  level: string;
+  endpoint: string;
+  rows: number;
+  /** Relative to the lake; null for a range without rows. */
+  file: string | null;
+  bytes: number;
+  digest: string | null;
+  created_at: number;
+}
+
+export interface Tables {
+  format: { version: number };
+  versions: VersionsTable;
+  lanes: LanesTable;
+  entries: EntriesTable;
+  keyed_rows: KeyedRowsTable;
+  collections: CollectionsTable;
+  segments: SegmentsTable;
+}
+
+/** The open catalog, or a transaction on it. */
+export type Catalog = Kysely<Tables>;

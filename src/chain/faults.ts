@@ -1,0 +1,69 @@
+import { MirrorError } from '../base/errors.ts';
+
+/** What to do about a failed call, which its error code alone never says. */
+export type FaultKind =
+  /** Slow down, and ask the same again. */
+  | 'throttled'
+  /** Will not clear in seconds: a key that is refused, or a quota that is spent. */
+  | 'denied'
+  | 'unsupported'
+  /** Nothing was asked, so asking for less will not help. */
+  | 'unreachable'
+  /** Anything else. Asking for less may help. */
+  | 'refused';
+
+const HINTS: Partial<Record<FaultKind, string>> = {
+  throttled: "The provider's rate limit is lower than this pipeline needs.",
+  denied: "Check the key in the endpoint's URL, and the quota of its plan.",
+  unreachable: 'Check that the node is running and that its address is right.',
+};
+
+export class RpcFault extends MirrorError {
+  readonly fault: FaultKind;
+  /** What the node said, with no secret in it. */
+  readonly detail: string;
+
+  constructor(fault: FaultKind, place: string, detail: string) {
+    super('transient', `${place}: ${detail}`, { hint: HINTS[fault] });
+    this.fault = fault;
+    this.detail = detail;
+  }
+}
+
+export const isFault = (error: unknown, kind: FaultKind): error is RpcFault =>
+  error instanceof RpcFault && error.fault === kind;
+
+/** The first match wins. `text` is the error's code, message and data together. */
+const RULES: readonly { kind: FaultKind; statuses: readonly number[]; text: RegExp }[] = [
+  { kind: 'denied', statuses: [], text: /monthly|quota|out of credits/i },
+  {
+    kind: 'throttled',
+    statuses: [429],
+    text: /^429\b|rate.?limit|too many requests|request limit|request count|per second|compute units/i,
+  },
+  {
+    kind: 'unsupported',
+    statuses: [],
+    text: /^-32601\b|unsupported method|method\b.*\bnot (found|exist|available|supported|whitelisted|allowed)/i,
+  },
+  { kind: 'refused', statuses: [], text: /\b(range|batch)\b/i },
+  { kind: 'denied', statuses: [401, 402, 403], text: /unauthori[sz]ed|invalid (api.?key|project)/i },
+];
+
+export const classify = (status: number, text: string): FaultKind =>
+  RULES.find((rule) => rule.statuses.includes(status) || rule.text.test(text))?.kind ?? 'refused';
+
+const UNREACHABLE =
+  /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|UND_ERR_(CONNECT_TIMEOUT|DESTROYED))$|CERT|SSL|TLS/;
+
+export const classifyNetwork = (code: string): FaultKind => (UNREACHABLE.test(code) ? 'unreachable' : 'refused');
+
+/** The cap that a refusal of `eth_getLogs` over so many blocks states, if it states one. It is only advice. */
+export function statedCap(detail: string, blocks: number): { blocks: number } | { rows: number } | null {
+  const numbers = [...detail.matchAll(/(?<![\w-])\d{1,3}(?:,\d{3})+(?!\w)|(?<![\w,-])\d+(?![\w-])/g)]
+    .map(([digits]) => Number(digits.replaceAll(',', '')))
+    .filter((number) => number > 0);
+  if (/\b(results|logs)\b/i.test(detail)) return numbers[0] ? { rows: numbers[0] } : null;
+  const below = numbers.filter((number) => number < blocks);
+  return /range|blocks|maximum/i.test(detail) && below.length > 0 ? { blocks: Math.max(...below) } : null;
+}

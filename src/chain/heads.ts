@@ -1,0 +1,135 @@
+import { Changes, scoped } from '../base/changes.ts';
+import type { Clock } from '../base/clock.ts';
+import { clamp } from '../base/lists.ts';
+import type { Endpoint } from './endpoint.ts';
+import { isFault } from './faults.ts';
+import { fetchHeader, type Header } from './headers.ts';
+import type { ChainNode } from './node.ts';
+
+/** Where a chain stands. */
+export interface ChainView {
+  head: Header;
+  /** The last block that the node calls final. Later blocks are always fetched whole. */
+  final: number;
+  /** Well below `final`. Undoing later blocks is kept quick; undoing these is slow, and still possible. */
+  settled: number;
+}
+
+export interface Depths {
+  /** Bounds on how far `final` trails the head: a node behind a balancer may lag, and some never finalize. */
+  finalMin: number;
+  finalMax: number;
+  /** For a node that has no `finalized` tag. */
+  finalAssumed: number;
+  /** How far `settled` trails `final`. */
+  settling: number;
+}
+
+export const DEPTHS: Depths = { finalMin: 32, finalMax: 20_000, finalAssumed: 256, settling: 1024 };
+
+const POLL_MS = { min: 100, max: 2000, withSocket: 3000 };
+const VIEW_AGE_MS_MAX = 2000;
+const FINAL_AGE = { ms: 60_000, blocks: 32 };
+const SOCKET_RETRY_MS = { dropped: 5000, refused: 3_600_000 };
+
+/** Knows the head of one chain: by WebSocket where there is one, else by polling at the chain's pace. */
+export class Heads {
+  readonly #node: ChainNode;
+  readonly #clock: Clock;
+  readonly #depths: Depths;
+  readonly #announced = new Changes();
+  #view: ChainView | undefined;
+  #viewAt = 0;
+  #finalized = { number: null as number | null, at: 0, head: Number.NEGATIVE_INFINITY };
+  #blockTimeMs: number;
+  #movedAt = 0;
+  #unread = false;
+  #socketLive = false;
+  #socketDueAt = 0;
+
+  constructor(node: ChainNode, clock: Clock, depths: Depths = DEPTHS) {
+    this.#node = node;
+    this.#clock = clock;
+    this.#depths = depths;
+    this.#blockTimeMs = node.profile.blockTimeMs ?? 1000;
+  }
+
+  /** When the head last changed. */
+  get movedAt(): number {
+    return this.#movedAt;
+  }
+
+  async recent(): Promise<ChainView> {
+    return this.#view && this.#clock.now() - this.#viewAt < VIEW_AGE_MS_MAX ? this.#view : this.fresh();
+  }
+
+  async fresh(): Promise<ChainView> {
+    this.#unread = false;
+    const view = await this.#node.using(async (endpoint) => {
+      const head = await fetchHeader(endpoint, 'latest');
+      const { finalMin, finalMax, finalAssumed, settling } = this.#depths;
+      const finalized = (await this.#finalizedAt(endpoint, head.number)) ?? head.number - finalAssumed;
+      const final = clamp(finalized, head.number - finalMax, head.number - finalMin);
+      return { head, final, settled: final - settling };
+    });
+    this.#viewAt = this.#clock.now();
+    if (view.head.hash !== this.#view?.head.hash) this.#moved(view.head.number - (this.#view?.head.number ?? Infinity));
+    this.#view = view;
+    return view;
+  }
+
+  /** Waits until the head is worth asking for again. */
+  async pause(signal: AbortSignal): Promise<void> {
+    this.#listen();
+    if (!this.#unread) {
+      const polling = clamp(this.#blockTimeMs / 4, POLL_MS.min, POLL_MS.max);
+      // Polling goes on beside a socket, which can die in silence and says nothing of a rollback.
+      const ms = this.#socketLive ? POLL_MS.withSocket : polling;
+      await scoped(signal, (scope) =>
+        Promise.race([this.#clock.sleep(ms, scope.signal), this.#announced.next(scope.signal)]),
+      );
+    }
+    this.forget();
+  }
+
+  /** The next view will be a fresh one. */
+  forget(): void {
+    this.#viewAt = Number.NEGATIVE_INFINITY;
+  }
+
+  #moved(blocks: number): void {
+    const now = this.#clock.now();
+    if (blocks > 0) this.#blockTimeMs = 0.75 * this.#blockTimeMs + (0.25 * (now - this.#movedAt)) / blocks;
+    this.#movedAt = now;
+  }
+
+  async #finalizedAt(endpoint: Endpoint, head: number): Promise<number | null> {
+    const known = this.#finalized;
+    const moved = Math.abs(head - known.head);
+    const stale = moved >= FINAL_AGE.blocks || (moved > 0 && this.#clock.now() - known.at >= FINAL_AGE.ms);
+    if (!stale) return known.number;
+    const number = await fetchHeader(endpoint, 'finalized').then(
+      (header) => header.number,
+      (error: unknown) => {
+        if (isFault(error, 'refused') || isFault(error, 'unsupported')) return null;
+        throw error;
+      },
+    );
+    this.#finalized = { number, at: this.#clock.now(), head };
+    return number;
+  }
+
+  #listen(): void {
+    if (this.#clock.now() < this.#socketDueAt) return;
+    this.#socketDueAt = Number.POSITIVE_INFINITY;
+    const onHead = (): void => {
+      this.#socketLive = this.#unread = true;
+      this.#announced.notify();
+    };
+    void this.#node.current.transport.watchHeads(onHead).then((subscribed) => {
+      const worked = subscribed || this.#socketLive;
+      this.#socketLive = false;
+      this.#socketDueAt = this.#clock.now() + (worked ? SOCKET_RETRY_MS.dropped : SOCKET_RETRY_MS.refused);
+    });
+  }
+}

@@ -1,0 +1,57 @@
+import { clamp } from '../base/lists.ts';
+import type { ChainProgress, Progress } from '../pipeline/progress.ts';
+
+export interface Sample {
+  at: number;
+  progress: Progress;
+}
+
+const BAR_CELLS = 20;
+/** A follower that is this close to the head is only waiting for its next step. */
+const LIVE_LAG_BLOCKS = 2;
+const QUIET_HEAD_MS = 60_000;
+
+export const count = (number: number): string => String(Math.round(number)).replace(/\B(?=(\d{3})+$)/g, ',');
+
+export function duration(ms: number): string {
+  const seconds = Math.round(ms / 1000);
+  if (seconds < 60) return `${seconds}s`;
+  if (seconds < 3600) return `${Math.floor(seconds / 60)}m ${seconds % 60}s`;
+  const hours = Math.floor(seconds / 3600);
+  return hours < 48 ? `${hours}h ${Math.floor(seconds / 60) % 60}m` : `${Math.floor(hours / 24)}d ${hours % 24}h`;
+}
+
+export const isCaughtUp = ({ delivered, target }: ChainProgress): boolean =>
+  target !== null && target - delivered <= LIVE_LAG_BLOCKS;
+
+function describeChain(chain: ChainProgress, earlier: Sample, now: Sample, withBar: boolean): string {
+  const { first, delivered, target, headMovedAt } = chain;
+  if (target === null) return `${chain.chain}: connecting`;
+  if (target < first) return `${chain.chain}: waiting for block ${count(first)}, the head is at ${count(target)}`;
+  if (isCaughtUp(chain)) {
+    const quietMs = now.at - headMovedAt;
+    return `${chain.chain}: up to date at block ${count(delivered)}${quietMs > QUIET_HEAD_MS ? `, no new block for ${duration(quietMs)}` : ''}`;
+  }
+  const share = clamp((delivered - first + 1) / (target - first + 1), 0, 1);
+  const cells = Math.floor(share * BAR_CELLS);
+  const before = earlier.progress.chains.find((other) => other.chain === chain.chain)?.delivered ?? delivered;
+  const left =
+    delivered > before
+      ? `, ${duration(((target - delivered) * (now.at - earlier.at)) / (delivered - before))} left`
+      : '';
+  const bar = withBar ? `${'█'.repeat(cells)}${'░'.repeat(BAR_CELLS - cells)} ` : '';
+  return `${chain.chain}: ${bar}${Math.floor(share * 100)}%, block ${count(Math.max(0, delivered))} of ${count(target)}${left}`;
+}
+
+/** A line for each chain, one for the rows, and one for each thing being waited on. Rates run between the samples. */
+export function statusLines(earlier: Sample, now: Sample, withBar: boolean): string[] {
+  const { chains, rows, deletes, waitingOn } = now.progress;
+  const rate = (Math.max(0, rows - earlier.progress.rows) * 1000) / Math.max(1, now.at - earlier.at);
+  const totals = `${count(rows)} rows written${deletes > 0 ? `, ${count(deletes)} retracted` : ''}, ${count(rate)} rows/s`;
+  return [
+    ...(chains.length > 0
+      ? [...chains.map((chain) => describeChain(chain, earlier, now, withBar)), totals]
+      : ['starting']),
+    ...waitingOn.map((cause) => `waiting on ${cause}`),
+  ];
+}

@@ -1,0 +1,49 @@
+import { systemClock } from '../base/clock.ts';
+import { critical } from '../base/errors.ts';
+import { suggest } from '../base/suggest.ts';
+import type { Catalog } from '../catalog/schema.ts';
+import { chainNamed } from '../chain/known-chains.ts';
+import { matchesAll } from '../chain/log-filter.ts';
+import { quoteName, quoteText } from '../engine/quote.ts';
+import { holdingsOf, selectHeld } from '../lake/contents.ts';
+import { chainsInLake, Lake } from '../lake/lake.ts';
+import { selectDataset } from './dataset.ts';
+import { DATASETS, findDataset, namesOf } from './datasets.ts';
+
+const COVERAGE = 'coverage';
+const COVERAGE_COLUMNS = 'chain, chain_id, "table", filter, from_block, to_block';
+
+async function selectCoverage(catalog: Catalog, folder: string): Promise<string> {
+  const rows = ['(NULL::VARCHAR, NULL::BIGINT, NULL::VARCHAR, NULL::VARCHAR, NULL::BIGINT, NULL::BIGINT)'];
+  for (const chain of await chainsInLake(catalog)) {
+    for (const { table, filter, ranges } of await holdingsOf(new Lake(catalog, folder, chain, systemClock))) {
+      const named = [
+        quoteText(chain.name),
+        chain.id,
+        quoteText(table),
+        matchesAll(filter) ? 'NULL' : quoteText(JSON.stringify(filter)),
+      ];
+      rows.push(...ranges.map(({ from, to }) => `(${[...named, from, to].join(', ')})`));
+    }
+  }
+  return `SELECT * FROM (VALUES ${rows.join(', ')}) ranges(${COVERAGE_COLUMNS}) WHERE chain IS NOT NULL`;
+}
+
+/** The query behind a table name of `chainmirror sql`: `<chain>.<dataset>`, or `coverage`. */
+export async function selectLakeTable(catalog: Catalog, folder: string, name: string): Promise<string> {
+  if (name.toLowerCase() === COVERAGE) return selectCoverage(catalog, folder);
+  const chains = await chainsInLake(catalog);
+  const [chainName = '', datasetName = '', ...rest] = name.split('.');
+  const chain = chains.findLast((held) => held.name === chainNamed(chainName).name);
+  const dataset = findDataset(datasetName);
+  if (!chain || !dataset || rest.length > 0) {
+    const names = chains.flatMap((held) => DATASETS.flatMap(namesOf).map((own) => `${held.name}.${own}`));
+    const meant = suggest(name, [COVERAGE, ...names]);
+    const listing = `Tables are named <chain>.<dataset>, and "SELECT * FROM ${COVERAGE}" shows what the lake holds.`;
+    const hint =
+      chains.length === 0 ? 'The lake is empty: run a pipeline first, with the same CHAINMIRROR_HOME.' : listing;
+    throw critical(`The lake has no table ${name}.`, { hint: meant ? `Did you mean ${meant}?` : hint });
+  }
+  const held = selectHeld(folder, await holdingsOf(new Lake(catalog, folder, chain, systemClock)), dataset.table);
+  return `SELECT ${dataset.columns.map((column) => quoteName(column.name)).join(', ')} FROM (${selectDataset(dataset, `(${held})`)})`;
+}

@@ -1,0 +1,59 @@
+import { type LogFilter, matchesAll } from '../chain/log-filter.ts';
+import { quoteText } from '../engine/quote.ts';
+import { type Collection, type Lake, selectPieces } from './lake.ts';
+import { piecesOnce, type Segment } from './segment.ts';
+import { selectNothing, type TableName } from './tables.ts';
+
+export interface Holding extends Collection {
+  segments: Segment[];
+  /** The unbroken ranges of blocks that the segments cover. */
+  ranges: { from: number; to: number }[];
+}
+
+function rangesOf(segments: readonly Segment[]): Holding['ranges'] {
+  const ranges: Holding['ranges'] = [];
+  for (const { from, to } of segments.toSorted((a, b) => a.from - b.from)) {
+    const last = ranges.at(-1);
+    if (last && from <= last.to + 1) last.to = Math.max(last.to, to);
+    else ranges.push({ from, to });
+  }
+  return ranges;
+}
+
+export async function holdingsOf(lake: Lake): Promise<Holding[]> {
+  const holdings: Holding[] = [];
+  for (const collection of await lake.collections()) {
+    const pages: Segment[][] = [];
+    for await (const page of lake.newestFirst(collection.id)) pages.push(page);
+    const segments = pages.flat();
+    if (segments.length > 0) holdings.push({ ...collection, segments, ranges: rangesOf(segments) });
+  }
+  return holdings;
+}
+
+function filterConditions({ addresses, topics }: LogFilter): string[] {
+  const fields = [
+    { column: 'address', allowed: addresses },
+    ...topics.map((allowed, position) => ({ column: `topic${position}`, allowed })),
+  ];
+  return fields.flatMap(({ column, allowed }) =>
+    allowed ? `coalesce(${column} IN (${allowed.map(quoteText).join(', ')}), false)` : [],
+  );
+}
+
+function holdsRow({ filter, ranges }: Holding): string {
+  const inRanges = ranges.map(({ from, to }) => `block_number BETWEEN ${from} AND ${to}`).join(' OR ');
+  return [`(${inRanges})`, ...filterConditions(filter)].join(' AND ');
+}
+
+/** A query for every row of a table that the lake holds, once, though filters and ranges overlap. */
+export function selectHeld(folder: string, holdings: readonly Holding[], table: TableName): string {
+  const own = holdings
+    .filter((holding) => holding.table === table)
+    .sort((a, b) => Number(matchesAll(b.filter)) - Number(matchesAll(a.filter)));
+  const selects = own.map(({ segments }, index) => {
+    const unseen = own.slice(0, index).map((earlier) => `NOT (${holdsRow(earlier)})`);
+    return `SELECT * FROM (${selectPieces(folder, table, piecesOnce(segments))}) WHERE ${unseen.join(' AND ') || 'true'}`;
+  });
+  return selects.join(' UNION ALL ') || selectNothing(table);
+}

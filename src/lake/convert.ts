@@ -1,0 +1,56 @@
+import { stat } from 'node:fs/promises';
+import { messageOf } from '../base/errors.ts';
+import { clamp } from '../base/lists.ts';
+import type { Endpoint } from '../chain/endpoint.ts';
+import type { ChainView } from '../chain/heads.ts';
+import type { Engine } from '../engine/engine.ts';
+import { quoteText } from '../engine/quote.ts';
+import { readParquet } from './lake.ts';
+import { misfitColumn, selectFromJson, type TableName } from './tables.ts';
+
+/** What one fetch works with. */
+export interface Fetching {
+  endpoint: Endpoint;
+  engine: Engine;
+  view: ChainView;
+  /** Gives an unused path for a temporary file. */
+  draft(): string;
+}
+
+/** DuckDB sizes its buffers by the largest object that it allows, so a small limit is tried first. */
+const OBJECT_BYTES = { usual: 2 ** 20, max: 2 ** 28 };
+
+export const writeSegmentFile = (engine: Engine, query: string, path: string): Promise<number> =>
+  engine.run(`COPY (${query}) TO ${quoteText(path)} (FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1)`);
+
+/** Turns a file with a JSON array of a node's objects into Parquet. One value that does not fit fails it whole. */
+export async function convert(
+  { endpoint, engine, draft }: Fetching,
+  table: TableName,
+  json: string,
+  place: string,
+): Promise<{ path: string; rows: number }> {
+  const path = draft();
+  const { size } = await stat(json);
+  if (size <= '[]'.length) return { path, rows: 0 };
+  const write = (objectBytes: number): Promise<number> =>
+    writeSegmentFile(engine, selectFromJson(table, json, objectBytes), path);
+  const rows = await write(OBJECT_BYTES.usual)
+    .catch((error: unknown) => {
+      if (!messageOf(error).includes('maximum_object_size')) throw error;
+      return write(clamp(size, OBJECT_BYTES.usual, OBJECT_BYTES.max));
+    })
+    .catch((error: unknown) => {
+      const [said = ''] = messageOf(error).replaceAll(json, 'reply').split('\n');
+      if (!/^(Conversion|Invalid Input) Error/.test(said)) throw error;
+      throw endpoint.fault('refused', place, `the ${table} do not fit the schema: ${said}`);
+    });
+  const [misfit] = await engine.all<{ name: string }>(
+    `SELECT name FROM (SELECT ${misfitColumn(table)} AS name FROM ${readParquet([path])}) WHERE name IS NOT NULL LIMIT 1`,
+  );
+  if (misfit) throw endpoint.fault('refused', place, `${table}.${misfit.name} is missing or malformed`);
+  return { path, rows };
+}
+
+export const describeRange = (from: number, to: number): string =>
+  from === to ? `block ${from}` : `blocks ${from} to ${to}`;

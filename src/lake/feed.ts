@@ -1,0 +1,98 @@
+import pLimit from 'p-limit';
+import type { ChainView } from '../chain/heads.ts';
+import type { ChainReader, Slice } from './reader.ts';
+import { hashAt, type Need } from './segment.ts';
+
+interface Task {
+  /** Where it is planned to end, and then where it did. */
+  to: number;
+  rows: number;
+  slice: Promise<Slice>;
+  done?: Slice;
+}
+
+/** Ranges in flight: as many as make up this many slices' worth of rows, within a bound. */
+const AHEAD = { slices: 3, tasks: 16 };
+
+/** Hands out one slice after another, while the following ones are already being fetched. */
+export class Feed {
+  readonly #reader: ChainReader;
+  readonly #needs: readonly Need[];
+  readonly #tasks = new Map<number, Task>();
+  readonly #planning = pLimit(1);
+  #wanted: { from: number; limit: number; view: ChainView } | null = null;
+
+  constructor(reader: ChainReader, needs: readonly Need[]) {
+    this.#reader = reader;
+    this.#needs = needs;
+  }
+
+  /** The slice that starts at `from`, which is where the last one ended. `limit` never falls between calls. */
+  async next(from: number, limit: number, view: ChainView): Promise<Slice> {
+    const wanted = { from, limit, view };
+    this.#wanted = wanted;
+    await this.#topUp();
+    let slice = await (this.#tasks.get(from) as Task).slice;
+    // Where a node allows only narrow ranges, several make one step.
+    const taken = [from];
+    for (let next = this.#tasks.get(slice.to + 1)?.done; next; next = this.#tasks.get(slice.to + 1)?.done) {
+      const linked = hashAt(next.links, slice.to) === hashAt(slice.links, slice.to);
+      if (!linked || slice.rows + next.rows > this.#reader.sliceRows) break;
+      taken.push(next.from);
+      slice = joined(slice, next);
+    }
+    for (const start of taken) this.#tasks.delete(start);
+    wanted.from = slice.to + 1;
+    this.#topUpSoon();
+    return slice;
+  }
+
+  /** Resolves when nothing is in flight. What was fetched stays in the lake. */
+  async close(): Promise<void> {
+    this.#wanted = null;
+    await this.#topUp();
+    await Promise.allSettled([...this.#tasks.values()].map(({ slice }) => slice));
+  }
+
+  /** A failure here comes again, and is reported, when `next` plans the same range. */
+  #topUpSoon(): void {
+    this.#topUp().catch(() => undefined);
+  }
+
+  /** Starts the lowest ranges that nothing covers, which includes what a task left over when it ended short. */
+  #topUp(): Promise<void> {
+    return this.#planning(async () => {
+      const wanted = this.#wanted;
+      if (!wanted) return;
+      let [from, rows] = [wanted.from, 0];
+      for (let count = 0; count < AHEAD.tasks && rows < AHEAD.slices * this.#reader.sliceRows; count++) {
+        if (from > wanted.limit || from < wanted.from || !this.#wanted) return;
+        const task = this.#tasks.get(from) ?? (await this.#start(from, wanted.limit, wanted.view));
+        [from, rows] = [task.to + 1, rows + task.rows];
+      }
+    });
+  }
+
+  async #start(from: number, limit: number, view: ChainView): Promise<Task> {
+    const later = [...this.#tasks.keys()].filter((start) => start > from);
+    const job = await this.#reader.plan(this.#needs, from, Math.min(limit, Math.min(...later) - 1), view);
+    const task: Task = { to: job.to, rows: job.rows, slice: this.#reader.load(job, view) };
+    this.#tasks.set(from, task);
+    task.slice.then(
+      (slice) => {
+        Object.assign(task, { to: slice.to, rows: slice.rows, done: slice });
+        this.#topUpSoon();
+      },
+      () => undefined,
+    );
+    return task;
+  }
+}
+
+const joined = (first: Slice, second: Slice): Slice => ({
+  from: first.from,
+  to: second.to,
+  links: [...first.links, ...second.links.slice(1)],
+  pieces: first.pieces.map((pieces, index) => [...pieces, ...(second.pieces[index] ?? [])]),
+  rows: first.rows + second.rows,
+});

@@ -1,0 +1,142 @@
+import { writeFile } from 'node:fs/promises';
+import { chunked } from '../base/lists.ts';
+import { isFault } from '../chain/faults.ts';
+import { fetchHeader, fetchHeaders, type Header, type Link, linkOf, parentOf, toHex } from '../chain/headers.ts';
+import { type LogFilter, matchesLog } from '../chain/log-filter.ts';
+import { type Execution, fetchExecutions } from '../chain/whole-blocks.ts';
+import { quoteText } from '../engine/quote.ts';
+import { convert, describeRange, type Fetching, writeSegmentFile } from './convert.ts';
+import { type Draft, readParquet } from './lake.ts';
+import { mergeLinks } from './segment.ts';
+
+/** Why a range has to be read from receipts. */
+export type Refusal = 'one block is too much' | 'log indexes repeat';
+
+/** What a reply holds for one block. */
+interface BlockSummary extends Link {
+  /** Null when the node gave none. */
+  timestamp: number | null;
+  logs: number;
+  indexes: number;
+}
+
+const HEADERS_AT_ONCE = 400;
+
+const filterParams = ({ addresses, topics }: LogFilter, from: number, to: number): unknown[] => [
+  { fromBlock: toHex(from), toBlock: toHex(to), ...(addresses && { address: addresses }), topics },
+];
+
+function summarize({ engine }: Fetching, path: string): Promise<BlockSummary[]> {
+  // Some nodes write a timestamp of zero for "unknown".
+  return engine.all<BlockSummary>(`
+    SELECT block_number::DOUBLE AS number, block_hash AS hash, nullif(block_timestamp, 0)::DOUBLE AS timestamp,
+      count(*)::INTEGER AS logs, count(DISTINCT log_index)::INTEGER AS indexes
+    FROM ${readParquet([path])} GROUP BY ALL ORDER BY number`);
+}
+
+/** Compares the last block of a reply with its receipts, and asks whether any logs follow it. */
+async function sampleEnd(
+  { endpoint }: Fetching,
+  filter: LogFilter,
+  last: BlockSummary,
+  to: number,
+): Promise<'whole' | 'cut off' | 'log indexes repeat'> {
+  const header = await fetchHeader(endpoint, last.number);
+  const [{ logs }] = (await fetchExecutions(endpoint, [header])) as [Execution];
+  if (header.hash !== last.hash || header.timestamp !== (last.timestamp ?? header.timestamp)) {
+    throw endpoint.fault('refused', `block ${last.number}`, "its logs disagree with the block's header");
+  }
+  if (logs.some((log) => log.repeat)) return 'log indexes repeat';
+  if (logs.filter((log) => matchesLog(filter, log)).length !== last.logs) return 'cut off';
+  if (last.number === to) return 'whole';
+  const after = await endpoint.call('eth_getLogs', filterParams(filter, last.number + 1, to));
+  return Array.isArray(after) && after.length === 0 ? 'whole' : 'cut off';
+}
+
+/** For a node that leaves the time out of its logs. */
+async function withTimestamps(fetching: Fetching, path: string, blocks: readonly BlockSummary[]): Promise<string> {
+  const { endpoint, engine, draft } = fetching;
+  const times: string[] = [];
+  for (const group of chunked(blocks, HEADERS_AT_ONCE)) {
+    const headers = await fetchHeaders(
+      endpoint,
+      group.map(({ number }) => number),
+    );
+    const foreign = headers.find(({ hash }, index) => hash !== group[index]?.hash);
+    if (foreign) throw endpoint.fault('refused', `block ${foreign.number}`, 'its logs are from another fork');
+    times.push(...headers.map(({ number, timestamp }) => `${number},${timestamp}\n`));
+  }
+  const [csv, filled] = [draft(), draft()];
+  await writeFile(csv, times.join(''));
+  const query = `
+    SELECT logs.* REPLACE (times.time AS block_timestamp) FROM ${readParquet([path])} logs
+    JOIN read_csv(${quoteText(csv)}, auto_detect = false, hive_partitioning = false,
+      columns = {number: 'BIGINT', time: 'BIGINT'}) times ON times.number = logs.block_number`;
+  await writeSegmentFile(engine, query, filled);
+  return filled;
+}
+
+/** One try at a range. A number says to try again with that many blocks. */
+async function tryRange(
+  fetching: Fetching,
+  filter: LogFilter,
+  from: number,
+  to: number,
+): Promise<Draft | Refusal | number> {
+  const { endpoint, view, draft } = fetching;
+  const limits = endpoint.logLimits;
+  const [count, place] = [to - from + 1, describeRange(from, to)];
+
+  // The last header is evidence that the node has the range. Read again afterwards, it pins the range to one fork.
+  const ends = await fetchHeaders(endpoint, [...new Set([from, to])]);
+  const [first, anchor] = [ends[0], ends.at(-1)] as [Header, Header];
+  const json = draft();
+  try {
+    await endpoint.callIntoFile('eth_getLogs', filterParams(filter, from, to), json);
+  } catch (error) {
+    if (isFault(error, 'unsupported')) return 'one block is too much';
+    if (!isFault(error, 'refused')) throw error;
+    return count === 1 ? 'one block is too much' : limits.refused(count, error.detail);
+  }
+  limits.answered(count);
+
+  let { path, rows } = await convert(fetching, 'logs', json, place);
+  const blocks = rows > 0 ? await summarize(fetching, path) : [];
+  const last = blocks.at(-1);
+  if (blocks.some(({ number }, index) => number < from || number > to || number === blocks[index - 1]?.number)) {
+    throw endpoint.fault('refused', place, 'the reply has logs of other blocks, or of two forks');
+  }
+  const doubled = blocks.find(({ logs, indexes }) => logs !== indexes);
+  if (doubled) return doubled.number > from ? doubled.number - from : 'one block is too much';
+  if (last && limits.maybeCutOff(rows)) {
+    const verdict = await sampleEnd(fetching, filter, last, to);
+    if (verdict === 'log indexes repeat') return verdict;
+    if (verdict === 'cut off') {
+      limits.provedCutOff(rows);
+      return count === 1 ? 'one block is too much' : Math.ceil(count / 2);
+    }
+    limits.provedWhole(rows);
+  }
+  if (blocks.some(({ timestamp }) => timestamp === null)) path = await withTimestamps(fetching, path, blocks);
+
+  const again = await fetchHeader(endpoint, to);
+  const all = mergeLinks([parentOf(first), ...[first, anchor, again, ...blocks].map(linkOf)]);
+  if (!all) throw endpoint.fault('refused', place, 'the chain changed while they were read');
+  const links = all.filter(({ number }) => number < from || number === to || number > view.settled);
+  return { need: { table: 'logs', filter }, from, to, links, level: 'checked', endpoint: endpoint.label, rows, path };
+}
+
+/** Fetches the filtered logs of a range of final blocks, or of as much of its start as the endpoint will give. */
+export async function fetchLogs(
+  fetching: Fetching,
+  filter: LogFilter,
+  from: number,
+  to: number,
+): Promise<Draft | Refusal> {
+  let count = Math.min(to - from + 1, fetching.endpoint.logLimits.blocks);
+  for (;;) {
+    const outcome = await tryRange(fetching, filter, from, from + count - 1);
+    if (typeof outcome !== 'number') return outcome;
+    count = Math.min(outcome, count - 1);
+  }
+}

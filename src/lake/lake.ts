@@ -1,0 +1,178 @@
+import { createHash } from 'node:crypto';
+import { readFile, stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { Selectable } from 'kysely';
+import type { Clock } from '../base/clock.ts';
+import { publishFile } from '../base/files.ts';
+import type { Catalog, Tables } from '../catalog/schema.ts';
+import type { Link } from '../chain/headers.ts';
+import { ALL_LOGS, covers, intersect, type LogFilter } from '../chain/log-filter.ts';
+import { quoteText } from '../engine/quote.ts';
+import type { Level, Need, Piece, Segment } from './segment.ts';
+import { selectNothing, type TableName } from './tables.ts';
+
+export interface Collection extends Need {
+  id: number;
+}
+
+/** Verified rows in a Parquet file that is not in the lake yet. */
+export interface Draft {
+  need: Need;
+  from: number;
+  to: number;
+  links: Link[];
+  level: Level;
+  endpoint: string;
+  rows: number;
+  path: string;
+}
+
+const PAGE = 256;
+const BLOCKS_A_FOLDER = 10_000;
+
+const toSegment = (row: Selectable<Tables['segments']>): Segment => ({
+  id: row.id,
+  from: row.from_block,
+  to: row.to_block,
+  fetchedTo: row.fetched_to,
+  links: (JSON.parse(row.links) as Link[]).filter(({ number }) => number <= row.to_block),
+  rows: row.rows,
+  file: row.file,
+  bytes: row.bytes,
+});
+
+export const readParquet = (paths: readonly string[]): string =>
+  `read_parquet([${paths.map(quoteText).join(', ')}], hive_partitioning = false)`;
+
+/** A query for the rows of some pieces of one table. */
+export function selectPieces(folder: string, table: TableName, pieces: readonly Piece[]): string {
+  const whole = pieces.filter(({ blocks }) => !blocks).map(({ file }) => join(folder, file));
+  const selects = pieces.flatMap(({ file, blocks }) =>
+    blocks
+      ? [`SELECT * FROM ${readParquet([join(folder, file)])} WHERE block_number BETWEEN ${blocks.join(' AND ')}`]
+      : [],
+  );
+  if (whole.length > 0) selects.unshift(`SELECT * FROM ${readParquet(whole)}`);
+  return selects.join(' UNION ALL ') || selectNothing(table);
+}
+
+/** The chains that the lake has data of. Where one name has had several ids, the newest comes last. */
+export async function chainsInLake(catalog: Catalog): Promise<{ name: string; id: number }[]> {
+  return catalog
+    .selectFrom('collections')
+    .select(['chain as name', 'chain_id as id'])
+    .groupBy(['chain', 'chain_id'])
+    .orderBy((by) => by.fn.max('collections.id'))
+    .execute();
+}
+
+/** One chain's part of the lake: immutable Parquet segments, and the record of what they cover. */
+export class Lake {
+  readonly folder: string;
+  readonly #catalog: Catalog;
+  readonly #chain: { chain: string; chain_id: number };
+  readonly #clock: Clock;
+
+  constructor(catalog: Catalog, folder: string, chain: { name: string; id: number }, clock: Clock) {
+    this.folder = folder;
+    this.#catalog = catalog;
+    this.#chain = { chain: chain.name, chain_id: chain.id };
+    this.#clock = clock;
+  }
+
+  async collections(): Promise<Collection[]> {
+    const rows = await this.#catalog
+      .selectFrom('collections')
+      .selectAll()
+      .where((where) => where.and(this.#chain))
+      .orderBy('id')
+      .execute();
+    return rows.map(({ id, table, filter }) => ({
+      id,
+      table: table as TableName,
+      filter: JSON.parse(filter) as LogFilter,
+    }));
+  }
+
+  /** The next segments, from a block on, that hold at least what is needed. */
+  async segmentsFrom(need: Need, from: number): Promise<Segment[]> {
+    const enough = (await this.collections()).filter(
+      ({ table, filter }) => table === need.table && covers(filter, need.filter),
+    );
+    const pages = enough.map(({ id }) =>
+      this.#standing(id).where('to_block', '>=', from).orderBy('to_block').limit(PAGE).execute(),
+    );
+    return (await Promise.all(pages)).flat().map(toSegment);
+  }
+
+  /** A collection's segments, newest page first. */
+  async *newestFirst(collection: number): AsyncGenerator<Segment[]> {
+    for (let [offset, size] = [0, 1]; ; offset += size, size *= 4) {
+      const page = await this.#standing(collection).orderBy('to_block', 'desc').limit(size).offset(offset).execute();
+      if (page.length === 0) return;
+      yield page.map(toSegment);
+    }
+  }
+
+  async add(draft: Draft): Promise<Segment> {
+    const stored = draft.rows > 0 ? await this.#store(draft) : { file: null, bytes: 0, digest: null };
+    const name = {
+      ...this.#chain,
+      table: draft.need.table,
+      filter: JSON.stringify(intersect(draft.need.filter, ALL_LOGS)),
+    };
+    return this.#catalog.transaction().execute(async (db) => {
+      const collection =
+        (await db
+          .selectFrom('collections')
+          .select('id')
+          .where((where) => where.and(name))
+          .executeTakeFirst()) ??
+        (await db.insertInto('collections').values(name).returning('id').executeTakeFirstOrThrow());
+      const values = {
+        ...stored,
+        collection: collection.id,
+        from_block: draft.from,
+        to_block: draft.to,
+        fetched_to: draft.to,
+        links: JSON.stringify(draft.links),
+        level: draft.level,
+        endpoint: draft.endpoint,
+        rows: draft.rows,
+        created_at: this.#clock.now(),
+      };
+      return toSegment(await db.insertInto('segments').values(values).returningAll().executeTakeFirstOrThrow());
+    });
+  }
+
+  /**
+   * Stops serving a segment's blocks after `last`, or all of them. The file stays, since a pipeline may yet have to
+   * retract what it made of those rows.
+   */
+  async cut(segment: Segment, last = -1): Promise<void> {
+    const linked = segment.links.findLast(({ number }) => number <= last)?.number ?? segment.from - 1;
+    await this.#catalog.updateTable('segments').set({ to_block: linked }).where('id', '=', segment.id).execute();
+  }
+
+  async isIntact({ file, bytes }: Segment): Promise<boolean> {
+    return file === null || (await stat(join(this.folder, file)).catch(() => null))?.size === bytes;
+  }
+
+  #standing(collection: number) {
+    return this.#catalog
+      .selectFrom('segments')
+      .selectAll()
+      .where('collection', '=', collection)
+      .whereRef('to_block', '>=', 'from_block');
+  }
+
+  async #store({ need, from, to, path }: Draft): Promise<{ file: string; bytes: number; digest: string }> {
+    const content = await readFile(path);
+    const digest = createHash('sha256').update(content).digest('hex');
+    const { chain, chain_id } = this.#chain;
+    const group = from - (from % BLOCKS_A_FOLDER);
+    const file = `${chain}-${chain_id}/${need.table}/${group}/${from}-${to}-${digest.slice(0, 16)}.parquet`;
+    await publishFile(path, join(this.folder, file));
+    return { file, bytes: content.length, digest };
+  }
+}

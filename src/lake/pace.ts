@@ -1,0 +1,28 @@
+import { clamp } from '../base/lists.ts';
+
+/** Until a range has been seen, blocks are taken to be as full as Ethereum's. */
+const FIRST_GUESS = { blocks: 4, rowsABlock: 400 };
+const GROWTH_MAX = 8;
+const BLOCKS_MAX = 1_000_000;
+
+/** Sizes the next range from how dense the last ones were. */
+export class Pace {
+  #widest = FIRST_GUESS.blocks;
+  #rowsABlock: number | undefined;
+
+  observe(blocks: number, rows: number): void {
+    const density = rows / blocks;
+    // A dense stretch is believed at once and a sparse one by degrees, as too much costs more than too little.
+    this.#rowsABlock = Math.max(density, (density + (this.#rowsABlock ?? 0) / 2) / 1.5);
+    this.#widest = Math.max(this.#widest, blocks);
+  }
+
+  rowsIn(blocks: number): number {
+    return blocks * (this.#rowsABlock ?? FIRST_GUESS.rowsABlock);
+  }
+
+  /** How many blocks should hold about so many rows. */
+  span(rows: number): number {
+    return clamp(Math.floor(rows / this.rowsIn(1)), 1, Math.min(BLOCKS_MAX, this.#widest * GROWTH_MAX));
+  }
+}

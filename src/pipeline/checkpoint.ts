@@ -1,0 +1,204 @@
+import { critical } from '../base/errors.ts';
+import type { Link } from '../chain/headers.ts';
+
+const FORMAT = 1;
+
+/** A block, with its hash where that is known. */
+export interface Place {
+  number: number;
+  hash: string | null;
+}
+
+/** The blocks that one source gives a sink. */
+export interface Selection {
+  source: string;
+  chain: string;
+  /** Stands for the dataset and the filter. */
+  digest: string;
+  /** `start_at` as written, and the block that it was resolved to, once. */
+  startAt: string;
+  start: number;
+  from: number;
+  to: number | null;
+}
+
+/** How far one chain has been read for one sink. */
+export interface Track {
+  chain: string;
+  chainId: number;
+  /** The last block read. */
+  position: Place;
+  /** While blocks are being read a second time: how far the earlier pass got. */
+  earlier: (Place & { recorded: boolean }) | null;
+  /** The last block whose rows were sent with no record left to retract them by. */
+  unrecordedThrough: number | null;
+  /** The last block that was final when it was read. */
+  final: number;
+  /** Up to here, what makes a reorg quick to undo has been let go. */
+  settled: number;
+}
+
+/** All that a sink's rows are the result of. A sink that can stores it with them. */
+export interface Checkpoint {
+  format: typeof FORMAT;
+  epoch: number;
+  key: string[];
+  keyed: boolean;
+  selections: Selection[];
+  tracks: Track[];
+}
+
+/** What the present definition asks for. */
+export interface Wanted extends Pick<Checkpoint, 'key' | 'keyed' | 'selections'> {
+  chainIds: ReadonlyMap<string, number>;
+}
+
+export function parseCheckpoint(text: string): Checkpoint {
+  const checkpoint = JSON.parse(text) as Checkpoint;
+  if (checkpoint.format !== FORMAT) {
+    throw critical(`Its checkpoint has format ${checkpoint.format}, and this program reads format ${FORMAT}.`, {
+      hint: 'Upgrade Chainmirror.',
+    });
+  }
+  return checkpoint;
+}
+
+export const trackOf = (checkpoint: Checkpoint, chain: string): Track =>
+  checkpoint.tracks.find((track) => track.chain === chain) as Track;
+
+export const withTrack = (checkpoint: Checkpoint, track: Track): Checkpoint => ({
+  ...checkpoint,
+  tracks: [...checkpoint.tracks.filter(({ chain }) => chain !== track.chain), track],
+});
+
+/** The first and last block that a sink wants of a chain; null if it reads nothing there. */
+export function boundsOf(
+  { selections }: Pick<Checkpoint, 'selections'>,
+  chain: string,
+): { first: number; last: number } | null {
+  const own = selections.filter((selection) => selection.chain === chain);
+  if (own.length === 0) return null;
+  return {
+    first: Math.min(...own.map(({ from }) => from)),
+    last: Math.max(...own.map(({ to }) => to ?? Number.POSITIVE_INFINITY)),
+  };
+}
+
+/** The highest block whose rows the sink holds, or is about to. */
+export function tipOf({ earlier, position }: Track): Link | null {
+  const { number, hash } = earlier?.hash ? earlier : position;
+  return hash === null ? null : { number, hash };
+}
+
+/** Goes back to read blocks again, keeping in mind how far the sink already is. */
+function rewound(track: Track, number: number): Track {
+  if (number >= track.position.number) return track;
+  const tip = tipOf(track);
+  const earlier = track.earlier ?? (tip && { ...tip, recorded: true });
+  return { ...track, position: { number, hash: null }, earlier, final: Math.min(track.final, number) };
+}
+
+/** The lowest block for which `now` may give rows that `before` did not. */
+function firstNewBlock(before: Selection | undefined, now: Selection): number {
+  if (!before || before.chain !== now.chain || before.digest !== now.digest || now.from < before.from) return now.from;
+  const longer = before.to !== null && (now.to === null || now.to > before.to);
+  return longer ? Math.max(now.from, (before.to as number) + 1) : Number.POSITIVE_INFINITY;
+}
+
+/** Applies the present definition. A source that is new or selects more is read from its start; the rest goes on. */
+export function redefined(checkpoint: Checkpoint, { key, keyed, selections, chainIds }: Wanted): Checkpoint {
+  let next: Checkpoint = { ...checkpoint, key, keyed, selections };
+  for (const [chain, chainId] of chainIds) {
+    const bounds = boundsOf(next, chain);
+    if (!bounds) continue;
+    const before = { number: bounds.first - 1, hash: null };
+    const track = checkpoint.tracks.find((known) => known.chain === chain) ?? {
+      chain,
+      chainId,
+      position: before,
+      earlier: null,
+      unrecordedThrough: null,
+      final: before.number,
+      settled: -1,
+    };
+    if (track.chainId !== chainId) {
+      throw critical(
+        `It has rows of chain id ${track.chainId}, but the endpoint of ${chain} now serves id ${chainId}.`,
+        {
+          hint: 'Set the endpoint back, or give the pipeline another name and another table.',
+        },
+      );
+    }
+    const starts = selections
+      .filter((selection) => selection.chain === chain)
+      .map((now) =>
+        firstNewBlock(
+          checkpoint.selections.find(({ source }) => source === now.source),
+          now,
+        ),
+      );
+    next = withTrack(next, rewound(track, Math.min(...starts) - 1));
+  }
+  return next;
+}
+
+export const emptyCheckpoint = (epoch: number): Checkpoint => ({
+  format: FORMAT,
+  epoch,
+  key: [],
+  keyed: false,
+  selections: [],
+  tracks: [],
+});
+
+/**
+ * Takes over a sink whose outbox is lost. The blocks that were not final are read again, so that a reorg can be
+ * undone; or all blocks, where the keyed state has to be made again or `everything` says so.
+ */
+export function adopted(found: Checkpoint, epoch: number, everything: boolean): Checkpoint {
+  const tracks = found.tracks.map((track): Track => {
+    const first = boundsOf(found, track.chain)?.first ?? 0;
+    const last = everything || found.keyed ? first - 1 : Math.max(first - 1, track.final);
+    const back = rewound(track, last);
+    // With nothing to read again, the position itself stands for what was sent.
+    const earlier = back.earlier && { ...back.earlier, recorded: false };
+    return { ...back, earlier, unrecordedThrough: last >= first ? last : null, settled: -1 };
+  });
+  return { ...found, epoch, tracks };
+}
+
+/** Sends everything again, whatever became of the blocks that the sink has. */
+export function startedOver(found: Checkpoint, epoch: number): Checkpoint {
+  const { tracks, ...rest } = adopted(found, epoch, true);
+  return {
+    ...rest,
+    tracks: tracks.map((track) => ({ ...track, earlier: track.earlier && { ...track.earlier, hash: null } })),
+  };
+}
+
+/** After reading up to `end`. */
+export function advanced(track: Track, end: Link, view: { final: number; settled: number }): Track {
+  return {
+    ...track,
+    position: end,
+    earlier: track.earlier && track.earlier.number > end.number ? track.earlier : null,
+    final: Math.max(track.final, Math.min(view.final, end.number)),
+    settled: Math.max(track.settled, Math.min(view.settled, end.number)),
+  };
+}
+
+/** After retracting every row above `cut`. */
+export function retracted(checkpoint: Checkpoint, track: Track, cut: Place): Track {
+  const lowered = { final: Math.min(track.final, cut.number), settled: Math.min(track.settled, cut.number) };
+  const atCut: Track = { ...track, ...lowered, position: cut, earlier: null };
+  // Below `settled` only the latest row of each key was kept, so the ones before it have to be found again.
+  if (checkpoint.keyed && cut.number < track.settled)
+    return rewound(atCut, (boundsOf(checkpoint, track.chain)?.first ?? 0) - 1);
+  return track.position.number < cut.number
+    ? { ...rewound(atCut, track.position.number), position: track.position }
+    : atCut;
+}
+
+/** Whether rows in the sink may be ours although the next entry calls them new. */
+export const isRepeating = ({ keyed, tracks }: Checkpoint): boolean =>
+  tracks.some(({ earlier }) => earlier !== null && !(keyed && earlier.recorded));

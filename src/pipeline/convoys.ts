@@ -1,0 +1,72 @@
+import { groupBy } from '../base/lists.ts';
+import { covers, matchesNothing } from '../chain/log-filter.ts';
+import type { Slice } from '../lake/reader.ts';
+import type { Need } from '../lake/segment.ts';
+import type { Plan, PlannedSource } from '../transforms/plan.ts';
+import { boundsOf, trackOf } from './checkpoint.ts';
+import type { Lane } from './lane.ts';
+import type { Input } from './queries.ts';
+
+/** Lanes that stand at the same block of a chain, and what their next step reads. */
+export interface Convoy {
+  lanes: Lane[];
+  from: number;
+  /** The last block before what is read changes, or before it would pass another lane. */
+  limit: number;
+  needs: Need[];
+  /** The same for as long as one feed can serve it. */
+  identity: string;
+  inputsOf(slice: Slice): Map<Lane, Input[]>;
+}
+
+const needOf = ({ table, logFilter }: PlannedSource): Need => ({ table, filter: logFilter });
+
+const serves = (wide: Need, narrow: Need): boolean => wide.table === narrow.table && covers(wide.filter, narrow.filter);
+
+export const isFinished = ({ checkpoint }: Lane, chain: string): boolean => {
+  const bounds = boundsOf(checkpoint, chain);
+  return !bounds || bounds.last < bounds.first || trackOf(checkpoint, chain).position.number >= bounds.last;
+};
+
+export function convoysOf(plan: Plan, lanes: readonly Lane[], chain: string): Convoy[] {
+  const unfinished = lanes.filter((lane) => !isFinished(lane, chain));
+  const byPosition = groupBy(unfinished, (lane) => trackOf(lane.checkpoint, chain).position.number);
+  return [...byPosition].map(([position, together]) => {
+    const from = position + 1;
+    const selectionsOf = (lane: Lane) => lane.checkpoint.selections.filter((selection) => selection.chain === chain);
+    const sourcesOf = (lane: Lane): PlannedSource[] =>
+      selectionsOf(lane)
+        .filter((selection) => selection.from <= from && from <= (selection.to ?? from))
+        .flatMap(({ source }) =>
+          plan.sources.filter(({ name, logFilter }) => name === source && !matchesNothing(logFilter)),
+        );
+    const stops = [
+      ...together.flatMap(selectionsOf).flatMap((selection) => [selection.from - 1, selection.to ?? -1]),
+      ...together.map((lane) => trackOf(lane.checkpoint, chain).earlier?.number ?? -1),
+      ...byPosition.keys(),
+    ];
+    const needs = together
+      .flatMap(sourcesOf)
+      .map(needOf)
+      .reduce<Need[]>(
+        (kept, need) =>
+          kept.some((other) => serves(other, need)) ? kept : [...kept.filter((other) => !serves(need, other)), need],
+        [],
+      );
+    const inputsFor = (lane: Lane, slice: Slice): Input[] =>
+      sourcesOf(lane)
+        .map((source) => ({
+          source: source.name,
+          pieces: slice.pieces[needs.findIndex((need) => serves(need, needOf(source)))] ?? [],
+        }))
+        .filter(({ pieces }) => pieces.length > 0);
+    return {
+      lanes: together,
+      from,
+      limit: Math.min(...stops.filter((stop) => stop >= from)),
+      needs,
+      identity: JSON.stringify([together.map(({ id }) => id), needs]),
+      inputsOf: (slice) => new Map(together.map((lane) => [lane, inputsFor(lane, slice)])),
+    };
+  });
+}

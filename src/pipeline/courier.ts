@@ -1,0 +1,120 @@
+import { scoped } from '../base/changes.ts';
+import { within } from '../base/errors.ts';
+import { readParquet } from '../lake/lake.ts';
+import type { Batch, Position, Sink } from '../sinks/sink.ts';
+import type { Cursor, Parcel } from './lane.ts';
+import type { Outbox } from './outbox.ts';
+
+export type Stored = Position | null | 'unkept';
+
+/** The sink no longer has what it acknowledged, as after a failover or a restore. */
+export class SinkWentBack extends Error {}
+
+const isAt = (stored: Position, { entry, checkpoint }: Pick<Parcel, 'entry' | 'checkpoint'>): boolean =>
+  stored.entry === entry && stored.checkpoint === JSON.stringify(checkpoint);
+
+/**
+ * Moves a cursor to where the sink says it is, which may be past a write whose answer was lost. Answers false if
+ * the sink is at no place that the cursor can go on from.
+ */
+export async function catchUp(outbox: Outbox, cursor: Cursor, stored: Stored): Promise<boolean> {
+  if (stored === 'unkept') return true;
+  if (stored === null) return cursor.acked === null;
+  const written = cursor.pending.find((parcel) => isAt(stored, parcel));
+  if (written) await outbox.acknowledge(cursor, written);
+  return cursor.acked !== null && isAt(stored, cursor.acked);
+}
+
+/** Carries one lane's entries to its sink, in order. */
+export class Courier {
+  readonly name: string;
+  written = { rows: 0, deletes: 0 };
+
+  readonly #create: () => Promise<Sink>;
+  readonly #outbox: Outbox;
+  #sink: Sink | null = null;
+  /** What the sink held when this run took it over; it stays there until the first write. */
+  #takenAt: string | undefined;
+
+  constructor(name: string, create: () => Promise<Sink>, outbox: Outbox) {
+    this.name = name;
+    this.#create = create;
+    this.#outbox = outbox;
+  }
+
+  /** Connects, and shuts out any other writer. */
+  async takeOver(): Promise<Stored> {
+    const stored = await this.#guarded(() => this.#open('take'));
+    this.#takenAt = JSON.stringify(stored);
+    return stored;
+  }
+
+  /** Runs until the signal aborts. After an error it can be called again, and sends the same entry. */
+  deliver(cursor: Cursor, signal: AbortSignal, succeeded: () => void): Promise<void> {
+    return this.#guarded(async () => {
+      if (!this.#sink) {
+        const stored = await this.#open('keep');
+        const untouched = cursor.acked === null && JSON.stringify(stored) === this.#takenAt;
+        if (!untouched && !(await catchUp(this.#outbox, cursor, stored))) throw new SinkWentBack();
+        if (cursor.pending.length === 0) succeeded();
+      }
+      await scoped(signal, (scope) => this.#sendAll(this.#sink as Sink, cursor, scope, succeeded));
+    });
+  }
+
+  async close(): Promise<void> {
+    const sink = this.#sink;
+    this.#sink = null;
+    await sink?.close();
+  }
+
+  async #open(claim: 'take' | 'keep'): Promise<Stored> {
+    this.#sink = await this.#create();
+    return this.#sink.open(claim);
+  }
+
+  async #guarded<T>(work: () => Promise<T>): Promise<T> {
+    try {
+      return await work();
+    } catch (error) {
+      await this.close();
+      throw error instanceof SinkWentBack ? error : within(`Sink ${this.name}`, error);
+    }
+  }
+
+  /** Each entry is encoded while the one before it is being written. */
+  async #sendAll(sink: Sink, cursor: Cursor, scope: AbortController, succeeded: () => void): Promise<void> {
+    const prepare = async (after: number): Promise<{ parcel: Parcel; batch: Batch; encoded: unknown } | null> => {
+      const next = (): Parcel | undefined => cursor.pending.find(({ entry }) => entry > after);
+      if (!(await this.#outbox.changes.until(() => next() !== undefined, scope.signal))) return null;
+      const parcel = next() as Parcel;
+      const batch = this.#batchOf(parcel);
+      return { parcel, batch, encoded: await sink.encode(batch) };
+    };
+    let coming = prepare(0);
+    try {
+      for (let ready = await coming; ready && !scope.signal.aborted; ready = await coming) {
+        const { parcel, batch, encoded } = ready;
+        coming = prepare(parcel.entry);
+        coming.catch(() => undefined);
+        await sink.write(batch, encoded).finally(() => sink.discard?.(encoded));
+        this.written = {
+          rows: this.written.rows + batch.rows - batch.deletes,
+          deletes: this.written.deletes + batch.deletes,
+        };
+        await this.#outbox.acknowledge(cursor, parcel);
+        succeeded();
+      }
+    } finally {
+      scope.abort();
+      const unsent = await coming.catch(() => null);
+      if (unsent) await sink.discard?.(unsent.encoded);
+    }
+  }
+
+  #batchOf({ entry, file, rows, deletes, repeat, columns, checkpoint }: Parcel): Batch {
+    const query = file ? `SELECT * FROM ${readParquet([this.#outbox.pathOf(file)])}` : '';
+    const position = { epoch: checkpoint.epoch, entry, checkpoint: JSON.stringify(checkpoint) };
+    return { query, columns, rows, deletes, repeat, position };
+  }
+}

@@ -1,0 +1,30 @@
+import type { Column } from '../engine/columns.ts';
+import type { Output } from '../transforms/plan.ts';
+import type { Checkpoint } from './checkpoint.ts';
+
+/** An entry that a sink has yet to acknowledge. */
+export interface Parcel {
+  entry: number;
+  /** In the outbox's folder; null when there are no rows. */
+  file: string | null;
+  rows: number;
+  deletes: number;
+  repeat: boolean;
+  columns: Column[];
+  checkpoint: Checkpoint;
+}
+
+/** One sink's cursor, and the entries that lie ahead of it. */
+export interface Cursor {
+  readonly id: number;
+  readonly sink: string;
+  /** After the newest entry. */
+  checkpoint: Checkpoint;
+  acked: { entry: number; checkpoint: Checkpoint } | null;
+  pending: Parcel[];
+}
+
+/** One sink's way through a pipeline. Lanes that stand at the same block share each step. */
+export interface Lane extends Cursor {
+  readonly output: Output;
+}

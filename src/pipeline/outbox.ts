@@ -1,0 +1,252 @@
+import { mkdir, readdir, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { Changes } from '../base/changes.ts';
+import { publishFile } from '../base/files.ts';
+import { chunked } from '../base/lists.ts';
+import type { Catalog } from '../catalog/schema.ts';
+import type { Link } from '../chain/headers.ts';
+import { type Checkpoint, parseCheckpoint } from './checkpoint.ts';
+import type { Cursor, Lane, Parcel } from './lane.ts';
+import type { Input } from './queries.ts';
+
+/** The blocks that an entry was made from, as far as its rows still stand. */
+export interface Span {
+  from: number;
+  to: number;
+  links: Link[];
+  inputs: Input[];
+}
+
+export interface StandingEntry extends Span {
+  version: number;
+  rows: number;
+  /** Null when there are no rows, or once the entry is settled. */
+  path: string | null;
+}
+
+/** One lane's part of an entry, ready to commit. */
+export interface NewEntry extends Pick<Parcel, 'rows' | 'deletes' | 'repeat' | 'checkpoint'> {
+  lane: Lane;
+  chain: string;
+  /** A Parquet file with the rows, which the outbox takes over. */
+  draft: string;
+  /** The blocks that it adds, or the block above which it retracts everything. */
+  effect: { adds: Span } | { retractsAbove: number };
+  /** State that commits with it. */
+  alongside?: ((db: Catalog) => Promise<void>) | undefined;
+}
+
+const PAGE_MAX = 256;
+
+/** A pipeline's numbered entries: committed before anything is sent, and kept after, to undo a reorg by. */
+export class Outbox {
+  readonly changes = new Changes();
+  readonly #catalog: Catalog;
+  readonly #folder: string;
+  readonly #pipeline: string;
+  readonly #version: number;
+  #lastEntry = 0;
+
+  constructor(catalog: Catalog, folder: string, pipeline: { name: string; version: number }) {
+    this.#catalog = catalog;
+    this.#folder = folder;
+    this.#pipeline = pipeline.name;
+    this.#version = pipeline.version;
+  }
+
+  pathOf(file: string): string {
+    return join(this.#folder, file);
+  }
+
+  /** Reads the cursors of these sinks, forgets any others, and removes the files that a crash left behind. */
+  async load(sinks: readonly string[]): Promise<Cursor[]> {
+    const db = this.#catalog;
+    const cursors: Cursor[] = [];
+    const files = new Set<string | null>();
+    for (const row of await db.selectFrom('lanes').selectAll().where('pipeline', '=', this.#pipeline).execute()) {
+      if (!sinks.includes(row.sink)) {
+        await db.transaction().execute((inside) => forget(inside, row.id));
+        continue;
+      }
+      const entries = await unsettled(db, row.id).select(['entry', 'file', 'parcel']).orderBy('entry').execute();
+      for (const { file } of entries) files.add(file);
+      const pending = entries
+        .filter(({ entry }) => entry > row.acked_entry)
+        .map(({ parcel }) => JSON.parse(parcel as string) as Parcel);
+      const acked = row.acked_checkpoint
+        ? { entry: row.acked_entry, checkpoint: parseCheckpoint(row.acked_checkpoint) }
+        : null;
+      cursors.push({ id: row.id, sink: row.sink, checkpoint: parseCheckpoint(row.checkpoint), acked, pending });
+      this.#lastEntry = Math.max(this.#lastEntry, row.acked_entry, pending.at(-1)?.entry ?? 0);
+    }
+    await mkdir(this.#folder, { recursive: true });
+    await this.#remove((await readdir(this.#folder)).filter((file) => !files.has(file)));
+    return cursors;
+  }
+
+  /** Gives a sink a cursor with no history, in place of any it had. */
+  async begin(sink: string, checkpoint: Checkpoint, replaced: Cursor | undefined): Promise<Cursor> {
+    const files = replaced ? await unsettled(this.#catalog, replaced.id).select('file').execute() : [];
+    const values = { pipeline: this.#pipeline, sink, checkpoint: JSON.stringify(checkpoint), acked_entry: 0 };
+    const { id } = await this.#catalog.transaction().execute(async (db) => {
+      if (replaced) await forget(db, replaced.id);
+      return db.insertInto('lanes').values(values).returning('id').executeTakeFirstOrThrow();
+    });
+    await this.#remove(files.map(({ file }) => file));
+    return { id, sink, checkpoint, acked: null, pending: [] };
+  }
+
+  async redefine(cursor: Cursor, checkpoint: Checkpoint): Promise<void> {
+    await saveCheckpoint(this.#catalog, cursor, checkpoint);
+    cursor.checkpoint = checkpoint;
+  }
+
+  /** Commits rows, positions and state as one numbered entry. Calls must not overlap. */
+  async append(parts: readonly NewEntry[]): Promise<void> {
+    const entry = this.#lastEntry + 1;
+    const parcels = new Map<NewEntry, Parcel>();
+    for (const part of parts) {
+      const { lane, rows, deletes, repeat, checkpoint } = part;
+      const file = rows > 0 ? `${entry}-${lane.id}.parquet` : null;
+      if (file) await publishFile(part.draft, this.pathOf(file));
+      parcels.set(part, { entry, file, rows, deletes, repeat, columns: lane.output.columns, checkpoint });
+    }
+    await this.#catalog.transaction().execute(async (db) => {
+      for (const [part, parcel] of parcels) await this.#insert(db, part, parcel);
+    });
+    this.#lastEntry = entry;
+    for (const [{ lane }, parcel] of parcels) {
+      lane.checkpoint = parcel.checkpoint;
+      lane.pending.push(parcel);
+    }
+    this.changes.notify();
+  }
+
+  /** Moves a cursor past an entry, which its sink now has for good. */
+  async acknowledge(cursor: Cursor, { entry, checkpoint }: Parcel): Promise<void> {
+    const values = { acked_entry: entry, acked_checkpoint: JSON.stringify(checkpoint) };
+    await this.#catalog.updateTable('lanes').set(values).where('id', '=', cursor.id).execute();
+    cursor.acked = { entry, checkpoint };
+    cursor.pending = cursor.pending.filter((parcel) => parcel.entry > entry);
+    this.changes.notify();
+  }
+
+  /** Lets go of delivered entries that no longer stand, and of the files of those deep in the chain. */
+  async settle({ id, acked, checkpoint }: Cursor): Promise<void> {
+    const due = await unsettled(this.#catalog, id)
+      .select(['entry', 'file', 'links', 'from_block', 'standing_to'])
+      .where('entry', '<=', acked?.entry ?? 0)
+      .where((is) =>
+        is.or([
+          is('standing_to', '<', is.ref('from_block')),
+          ...checkpoint.tracks.map(({ chain, settled }) => is('chain', '=', chain).and('standing_to', '<=', settled)),
+        ]),
+      )
+      .execute();
+    if (due.length === 0) return;
+    await this.#catalog.transaction().execute(async (db) => {
+      for (const { entry, links, from_block, standing_to } of due) {
+        const own = { lane: id, entry };
+        const ends = (JSON.parse(links) as Link[]).filter(
+          ({ number }) => number < from_block || number === standing_to,
+        );
+        const lean = { file: null, parcel: null, links: JSON.stringify(ends) };
+        if (standing_to < from_block)
+          await db
+            .deleteFrom('entries')
+            .where((is) => is.and(own))
+            .execute();
+        else
+          await db
+            .updateTable('entries')
+            .set(lean)
+            .where((is) => is.and(own))
+            .execute();
+      }
+    });
+    await this.#remove(due.map(({ file }) => file));
+  }
+
+  /** A lane's entries with rows of a chain that still stand above a block, highest page first. */
+  async *standing({ id }: Cursor, chain: string, above: number): AsyncGenerator<StandingEntry[]> {
+    for (let [offset, size] = [0, 4]; ; offset += size, size = Math.min(PAGE_MAX, size * 4)) {
+      const rows = await this.#catalog
+        .selectFrom('entries')
+        .selectAll()
+        .where((is) => is.and({ lane: id, chain }))
+        .where('standing_to', '>', above)
+        .whereRef('standing_to', '>=', 'from_block')
+        .orderBy('standing_to', 'desc')
+        .orderBy('entry', 'desc')
+        .limit(size)
+        .offset(offset)
+        .execute();
+      if (rows.length === 0) return;
+      yield rows.map((row) => ({
+        from: row.from_block,
+        to: row.standing_to,
+        links: (JSON.parse(row.links) as Link[]).filter(({ number }) => number <= row.standing_to),
+        inputs: JSON.parse(row.inputs) as Input[],
+        version: row.version,
+        rows: row.rows,
+        path: row.file && this.pathOf(row.file),
+      }));
+    }
+  }
+
+  async #insert(db: Catalog, { lane, chain, effect, alongside }: NewEntry, parcel: Parcel): Promise<void> {
+    const span = 'adds' in effect ? effect.adds : { from: 0, to: -1, links: [], inputs: [] };
+    if ('retractsAbove' in effect) {
+      await db
+        .updateTable('entries')
+        .set({ standing_to: effect.retractsAbove })
+        .where((is) => is.and({ lane: lane.id, chain }))
+        .where('standing_to', '>', effect.retractsAbove)
+        .execute();
+    }
+    await db
+      .insertInto('entries')
+      .values({
+        lane: lane.id,
+        entry: parcel.entry,
+        version: this.#version,
+        chain,
+        from_block: span.from,
+        standing_to: span.to,
+        links: JSON.stringify(span.links),
+        inputs: JSON.stringify(span.inputs),
+        rows: parcel.rows,
+        file: parcel.file,
+        parcel: JSON.stringify(parcel),
+      })
+      .execute();
+    await saveCheckpoint(db, lane, parcel.checkpoint);
+    await alongside?.(db);
+  }
+
+  async #remove(files: readonly (string | null)[]): Promise<void> {
+    for (const group of chunked(
+      files.filter((file) => file !== null),
+      PAGE_MAX,
+    )) {
+      await Promise.all(group.map((file) => rm(this.pathOf(file), { force: true })));
+    }
+  }
+}
+
+const unsettled = (db: Catalog, lane: number) =>
+  db.selectFrom('entries').where('lane', '=', lane).where('parcel', 'is not', null);
+
+async function saveCheckpoint(db: Catalog, { id }: Cursor, checkpoint: Checkpoint): Promise<void> {
+  await db
+    .updateTable('lanes')
+    .set({ checkpoint: JSON.stringify(checkpoint) })
+    .where('id', '=', id)
+    .execute();
+}
+
+async function forget(db: Catalog, lane: number): Promise<void> {
+  await db.deleteFrom('entries').where('lane', '=', lane).execute();
+  await db.deleteFrom('keyed_rows').where('lane', '=', lane).execute();
+  await db.deleteFrom('lanes').where('id', '=', lane).execute();
+}

@@ -1,0 +1,88 @@
+import { mkdir, rm } from 'node:fs/promises';
+import pLimit from 'p-limit';
+import { critical } from '../base/errors.ts';
+import { tryLock } from '../catalog/lock.ts';
+import { DEPTHS } from '../chain/heads.ts';
+import type { Definition } from '../definition/definition.ts';
+import type { Plan } from '../transforms/plan.ts';
+import { planPipeline } from '../transforms/planner.ts';
+import { SinkWentBack } from './courier.ts';
+import { Outbox } from './outbox.ts';
+import type { Progress } from './progress.ts';
+import { type Outcome, Session } from './session.ts';
+import type { Surroundings, Tuning } from './surroundings.ts';
+import { readVersion, recordVersion } from './versions.ts';
+import type { Workbench } from './workbench.ts';
+
+export const TUNING: Tuning = { entryRows: 30_000, depths: DEPTHS, patienceMs: 6 * 3_600_000, drainMs: 20_000 };
+
+const RESUMES_MAX = 100;
+
+/** A pipeline that runs in this process. */
+export class Pipeline {
+  readonly #world: Surroundings;
+  readonly #definition: Definition;
+  readonly #plan: Plan;
+  #session: Session | null = null;
+
+  constructor(world: Surroundings, definition: Definition, plan: Plan) {
+    this.#world = world;
+    this.#definition = definition;
+    this.#plan = plan;
+  }
+
+  progress(): Progress {
+    return this.#session?.progress() ?? { chains: [], rows: 0, deletes: 0, waitingOn: [] };
+  }
+
+  /** Goes on from where the pipeline of this name was, until all is delivered or `stop` aborts. */
+  async run(stop: AbortSignal, { startOver = false } = {}): Promise<Outcome> {
+    const { name } = this.#definition;
+    const unlock = tryLock(this.#world.home.pipeline(name).lock);
+    if (!unlock) {
+      throw critical(`Pipeline ${name} is already running in another process.`, {
+        hint: 'Stop that process first, or give this pipeline another name.',
+      });
+    }
+    try {
+      const bench = await this.#setUp();
+      for (let resumes = 0; resumes < RESUMES_MAX; resumes++) {
+        this.#session = new Session(this.#world, this.#definition, bench);
+        const outcome = await this.#session.run(stop, startOver && resumes === 0).catch((error: unknown) => {
+          if (!(error instanceof SinkWentBack)) throw error;
+        });
+        if (outcome) return outcome;
+      }
+      throw critical(`A sink has lost writes that it had acknowledged, ${RESUMES_MAX} times.`, {
+        hint: 'Check that its address always leads to the same database.',
+      });
+    } finally {
+      unlock();
+    }
+  }
+
+  async #setUp(): Promise<Workbench> {
+    const { home, catalog, engine, clock, tuning } = this.#world;
+    const { name } = this.#definition;
+    const { scratch, outbox } = home.pipeline(name);
+    await rm(scratch, { recursive: true, force: true });
+    await mkdir(scratch);
+    const version = await recordVersion(catalog, this.#definition, clock.now());
+    const plans = new Map([[version, this.#plan]]);
+    return {
+      catalog,
+      engine,
+      scratch,
+      lake: home.lake,
+      plan: this.#plan,
+      entryRows: tuning.entryRows,
+      outbox: new Outbox(catalog, outbox, { name, version }),
+      inTurn: pLimit(1),
+      async planOf(earlier) {
+        const plan = plans.get(earlier) ?? (await planPipeline(await readVersion(catalog, name, earlier), engine));
+        plans.set(earlier, plan);
+        return plan;
+      },
+    };
+  }
+}

@@ -1,0 +1,51 @@
+import { CHAIN_ORDER, type Column, POSITION, storageType } from '../engine/columns.ts';
+import type { Engine } from '../engine/engine.ts';
+import { quoteName, quoteText } from '../engine/quote.ts';
+import { selectPieces } from '../lake/lake.ts';
+import type { Piece } from '../lake/segment.ts';
+import { OP } from '../sinks/sink.ts';
+import { type Output, type Plan, rawInput } from '../transforms/plan.ts';
+
+/** What one source read from the lake for one entry. */
+export interface Input {
+  source: string;
+  pieces: Piece[];
+}
+
+const POSITION_COLUMNS: Column[] = Object.values(POSITION).map((name) => ({ name, type: { kind: 'int64' } }));
+
+/** The columns of an outbox file, less the operation. */
+export const storedColumns = ({ columns }: Output): Column[] => [...columns, ...POSITION_COLUMNS];
+
+export const castColumns = (columns: readonly Column[]): string =>
+  columns
+    .map(({ name, type }) => `TRY_CAST(${quoteName(name)} AS ${storageType(type)}) AS ${quoteName(name)}`)
+    .join(', ');
+
+/** An output's rows for some inputs. A source without an input has no rows. */
+export function selectOutput(plan: Plan, output: Output, inputs: readonly Input[], lake: string): string {
+  const bound = plan.sources
+    .filter(({ name }) => output.sources.includes(name))
+    .map(({ name, table }) => {
+      const pieces = inputs.find(({ source }) => source === name)?.pieces ?? [];
+      return `${rawInput(name)} AS NOT MATERIALIZED (${selectPieces(lake, table, pieces)})`;
+    });
+  const keys = output.key.map((name) => {
+    const complaint = quoteText(`the key column ${name} is NULL`);
+    return `coalesce(${quoteName(name)}, error(${complaint})) AS ${quoteName(name)}`;
+  });
+  return `WITH ${bound.join(', ')} SELECT * REPLACE (${keys.join(', ')}) FROM (${output.query})`;
+}
+
+/** Keeps the last row, in chain order, of each value of some expressions. */
+export function selectLast(query: string, partition: readonly string[]): string {
+  const order = [POSITION.time, ...CHAIN_ORDER].map((name) => `${name} DESC`).join(', ');
+  return `SELECT * FROM (${query}) QUALIFY row_number() OVER (PARTITION BY ${partition.join(', ')} ORDER BY ${order}) = 1`;
+}
+
+export const withOp = (query: string, op: 'i' | 'd'): string => `SELECT *, '${op}' AS ${OP} FROM (${query})`;
+
+/** An entry's file is soon read and soon gone, so it is packed for speed. */
+export const writeEntryFile = (engine: Engine, query: string, path: string): Promise<number> =>
+  engine.run(`COPY (${query}) TO ${quoteText(path)}
+    (FORMAT parquet, COMPRESSION lz4_raw, DICTIONARY_SIZE_LIMIT 0, WRITE_BLOOM_FILTER false)`);

@@ -1,0 +1,32 @@
+import type { Clock } from '../base/clock.ts';
+import type { Home } from '../base/home.ts';
+import type { Catalog } from '../catalog/schema.ts';
+import type { Depths } from '../chain/heads.ts';
+import type { ChainNode } from '../chain/node.ts';
+import type { SinkDefinition } from '../definition/definition.ts';
+import type { Engine } from '../engine/engine.ts';
+import type { Sink, SinkContext } from '../sinks/sink.ts';
+import type { Log } from './progress.ts';
+
+/** All that a pipeline touches outside itself. */
+export interface Surroundings {
+  home: Home;
+  catalog: Catalog;
+  engine: Engine;
+  clock: Clock;
+  log: Log;
+  /** Does not connect yet. Throws if the chain has no endpoint. */
+  createNode(chain: string): ChainNode;
+  createSink(definition: SinkDefinition, context: Omit<SinkContext, 'secret' | 'stdout'>): Promise<Sink>;
+  tuning: Tuning;
+}
+
+export interface Tuning {
+  /** About how many rows are fetched, transformed and written at a time. */
+  entryRows: number;
+  depths: Depths;
+  /** How long a node or a sink may keep failing. */
+  patienceMs: number;
+  /** How long a stop waits for the sinks. What they have not taken by then stays in the outbox. */
+  drainMs: number;
+}

@@ -1,0 +1,30 @@
+import type { Catalog } from '../catalog/schema.ts';
+import type { Definition } from '../definition/definition.ts';
+
+/** Keeps a definition, and answers its version: the last one's if it is the same, else the next. */
+export async function recordVersion(catalog: Catalog, definition: Definition, now: number): Promise<number> {
+  const text = JSON.stringify(definition);
+  const last = await catalog
+    .selectFrom('versions')
+    .select(['version', 'definition'])
+    .where('pipeline', '=', definition.name)
+    .orderBy('version', 'desc')
+    .limit(1)
+    .executeTakeFirst();
+  if (last?.definition === text) return last.version;
+  const version = (last?.version ?? 0) + 1;
+  await catalog
+    .insertInto('versions')
+    .values({ pipeline: definition.name, version, definition: text, created_at: now })
+    .execute();
+  return version;
+}
+
+export async function readVersion(catalog: Catalog, pipeline: string, version: number): Promise<Definition> {
+  const { definition } = await catalog
+    .selectFrom('versions')
+    .select('definition')
+    .where((is) => is.and({ pipeline, version }))
+    .executeTakeFirstOrThrow();
+  return JSON.parse(definition) as Definition;
+}

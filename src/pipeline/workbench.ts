@@ -1,0 +1,21 @@
+import type { LimitFunction } from 'p-limit';
+import type { Catalog } from '../catalog/schema.ts';
+import type { Engine } from '../engine/engine.ts';
+import type { Plan } from '../transforms/plan.ts';
+import type { Outbox } from './outbox.ts';
+
+/** What making entries takes. */
+export interface Workbench {
+  catalog: Catalog;
+  engine: Engine;
+  outbox: Outbox;
+  plan: Plan;
+  /** The plan that was in force when an earlier entry was made. */
+  planOf(version: number): Promise<Plan>;
+  lake: string;
+  scratch: string;
+  /** About how many rows one entry should hold. */
+  entryRows: number;
+  /** Entries are made one at a time, as each builds on the state that the last one left. */
+  inTurn: LimitFunction;
+}

@@ -1,0 +1,203 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { DatabaseSync } from '@photostructure/sqlite';
+import { openHome } from '../../src/base/home.ts';
+import { openCatalog } from '../../src/catalog/catalog.ts';
+import { chainNamed } from '../../src/chain/known-chains.ts';
+import { ChainNode } from '../../src/chain/node.ts';
+import { openEngine } from '../../src/engine/engine.ts';
+import { Pipeline, TUNING } from '../../src/pipeline/pipeline.ts';
+import { createSink } from '../../src/sinks/create-sink.ts';
+import { planPipeline } from '../../src/transforms/planner.ts';
+
+export class Crash extends Error {}
+
+export const source = (name, chain, dataset, more = {}) => ({
+  name,
+  chain,
+  dataset,
+  startAt: { kind: 'earliest' },
+  startBlock: null,
+  endBlock: null,
+  filter: null,
+  ...more,
+});
+
+export const transform = (name, primaryKey, sql) => ({ name, type: 'sql', sql, primaryKey });
+
+/**
+ * The real pipeline, catalog, lake, DuckDB and SQLite sinks, in this process, over model chains and a clock that
+ * skips its waits. `onPoint` is called before and after everything that the pipeline does to the outside.
+ */
+export class Simulator {
+  folder = mkdtempSync(join(tmpdir(), 'chainmirror-sim-'));
+  database = join(this.folder, 'sink.db');
+  home = openHome({ CHAINMIRROR_HOME: join(this.folder, 'home') });
+  logs = [];
+  /** The rows of each sink of type `blackhole`, which here stands for a sink that stores no position. */
+  unkept = new Map();
+  /** How many rows each sink has been sent. */
+  sent = new Map();
+  onPoint = (_point) => {};
+  #now = 1_800_000_000_000;
+
+  constructor(chains, tuning = {}) {
+    this.chains = chains;
+    this.tuning = { ...TUNING, entryRows: 200, ...tuning };
+  }
+
+  sqliteSink = (name, from) => ({ name, type: 'sqlite', from, primaryKey: null, path: this.database, table: name });
+
+  query(sql) {
+    const database = new DatabaseSync(this.database, { timeout: 5000 });
+    try {
+      return database
+        .prepare(sql)
+        .all()
+        .map((row) => ({ ...row }));
+    } finally {
+      database.close();
+    }
+  }
+
+  loseHome() {
+    rmSync(this.home.root, { recursive: true });
+    openHome({ CHAINMIRROR_HOME: this.home.root });
+  }
+
+  /** Runs until `isOver` says so, the range is delivered, or `onPoint` throws a `Crash`. Answers which. */
+  async run(parts, { isOver, startOver = false } = {}) {
+    const definition = { name: 'sim', description: null, resourceSize: null, status: null, transforms: [], ...parts };
+    const [engine, catalog] = [await openEngine({ folders: [this.home.root] }), await openCatalog(this.home.catalog)];
+    const stop = new AbortController();
+    let crashed = false;
+    // After a crash nothing more gets out, as if the process were gone.
+    const point = (name) => {
+      if (crashed) throw new Crash();
+      try {
+        this.onPoint(name);
+      } catch (error) {
+        crashed = error instanceof Crash;
+        if (crashed) stop.abort();
+        throw error;
+      }
+    };
+    const pipeline = new Pipeline(
+      this.#surroundings(engine, catalog, point),
+      definition,
+      await planPipeline(definition, engine),
+    );
+    const running = pipeline.run(stop.signal, { startOver });
+    const watch = setInterval(() => isOver?.(pipeline.progress()) && stop.abort(), 10);
+    try {
+      const outcome = await running;
+      return crashed ? 'crashed' : outcome;
+    } catch (error) {
+      if (crashed) return 'crashed';
+      throw error;
+    } finally {
+      clearInterval(watch);
+      engine.close();
+      await catalog.destroy();
+    }
+  }
+
+  /** Runs until every sink has each chain's present head. */
+  catchUp(parts, options = {}) {
+    const isOver = ({ chains }) => chains.length > 0 && chains.every(({ atHead }) => atHead);
+    return this.run(parts, { ...options, isOver });
+  }
+
+  close() {
+    rmSync(this.folder, { recursive: true, force: true });
+  }
+
+  #surroundings(engine, catalog, point) {
+    const around =
+      (name, work) =>
+      async (...given) => {
+        point(`before ${name}`);
+        const result = await work(...given);
+        point(`after ${name}`);
+        return result;
+      };
+    const clock = {
+      now: () => this.#now,
+      random: () => 0.5,
+      sleep: async (ms, signal) => {
+        this.#now += ms;
+        await sleep(ms === this.tuning.drainMs ? ms : 1, undefined, { signal }).catch(() => {});
+      },
+    };
+    const connect = (chain) => () => {
+      let closed = false;
+      return {
+        post: around('rpc', async (body) => {
+          await sleep(0);
+          if (closed) throw Object.assign(new Error('closed'), { code: 'UND_ERR_DESTROYED' });
+          const text = JSON.stringify(this.chains[chain].answer(JSON.parse(body)));
+          return { status: 200, retryAfterMs: 0, body: [Buffer.from(text)] };
+        }),
+        watchHeads: async () => false,
+        close: async () => {
+          closed = true;
+        },
+      };
+    };
+    const plugin = {
+      transformQuery({ node }) {
+        point('before catalog');
+        return node;
+      },
+      async transformResult({ result }) {
+        point('after catalog');
+        return result;
+      },
+    };
+    return {
+      home: this.home,
+      catalog: catalog.withPlugin(plugin),
+      engine: { ...engine, run: around('engine', engine.run), all: around('engine', engine.all) },
+      clock,
+      tuning: this.tuning,
+      log: (_level, message) => this.logs.push(message),
+      createNode: (chain) => new ChainNode(chainNamed(chain), [new URL('http://model.invalid')], clock, connect(chain)),
+      createSink: async (definition, context) => {
+        const sink =
+          definition.type === 'blackhole'
+            ? this.#unkeptSink(definition.name, context)
+            : await createSink(definition, context);
+        const write = (batch, encoded) => {
+          this.sent.set(definition.name, (this.sent.get(definition.name) ?? 0) + batch.rows);
+          return sink.write(batch, encoded);
+        };
+        return {
+          open: around('sink open', (claim) => sink.open(claim)),
+          encode: (batch) => sink.encode(batch),
+          write: around('sink write', write),
+          discard: async (encoded) => sink.discard?.(encoded),
+          close: () => sink.close(),
+        };
+      },
+    };
+  }
+
+  #unkeptSink(name, { engine, key }) {
+    const rows = this.unkept.get(name) ?? new Map();
+    this.unkept.set(name, rows);
+    return {
+      open: async () => 'unkept',
+      encode: async (batch) => (batch.rows > 0 ? engine.all(batch.query) : []),
+      async write(_batch, changes) {
+        for (const row of changes) {
+          const id = key.map((column) => row[column]).join();
+          if (row._gs_op === 'd') rows.delete(id);
+          else rows.set(id, row);
+        }
+      },
+      close: async () => {},
+    };
+  }
+}
