@@ -6,6 +6,8 @@ export interface Problem {
   path: readonly (string | number)[];
   /** Where in that value, in UTF-16 units, when it is text. */
   offset?: number | undefined;
+  /** The key itself is wrong, not its value. */
+  inKey?: boolean | undefined;
   message: string;
   hint?: string | undefined;
 }

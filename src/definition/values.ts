@@ -1,0 +1,107 @@
+import { critical } from '../base/errors.ts';
+import { suggest } from '../base/suggest.ts';
+import { shown } from './redact.ts';
+
+// Each parser here reads one value of a definition, or throws a MirrorError with the cause.
+
+export const PIPELINE_NAME = /^[a-z0-9-]{1,49}$/;
+export const MAX_NAME_LENGTH = 255;
+
+/** Postgres cuts a longer name short, so two tables could become one. */
+const MAX_POSTGRES_NAME_BYTES = 63;
+
+const MODIFIER = String.raw`(?: ?\( ?\d+ ?(?:, ?-?\d+ ?)?\))?`;
+/** Types of several words are listed, as any other second word would be a constraint or a default. */
+const POSTGRES_TYPE = new RegExp(
+  `^(?:(?:double precision|(?:character|char|bit) varying|(?:[a-z_]\\w*\\.)?[a-z_]\\w*)${MODIFIER}` +
+    `|time(?:stamp)?${MODIFIER} with(?:out)? time zone)(?: ?\\[\\d*\\]){0,6}$`,
+  'i',
+);
+
+export function didYouMean(typed: string, known: readonly string[]): string | undefined {
+  if (typed.length > MAX_NAME_LENGTH) return undefined;
+  const squeezed = (word: string): string => word.toLowerCase().replace(/[-_ ]/g, '');
+  const meant = known.find((word) => squeezed(word) === squeezed(typed)) ?? suggest(typed, known);
+  return meant === undefined ? undefined : `Did you mean ${meant}?`;
+}
+
+export function parsePipelineName(typed: string): string {
+  if (PIPELINE_NAME.test(typed)) return typed;
+  const mended = typed.toLowerCase().replace(/[_ .]/g, '-');
+  throw critical('must be 1 to 49 lowercase letters, digits and hyphens', {
+    hint: PIPELINE_NAME.test(mended) ? `Did you mean ${mended}?` : undefined,
+  });
+}
+
+export function parseName(typed: string): string {
+  if (typed.trim() === '') throw critical('must not be empty');
+  if (typed.length > MAX_NAME_LENGTH) throw critical(`is longer than ${MAX_NAME_LENGTH} characters`);
+  if (/\p{Cc}/u.test(typed)) throw critical('must not hold a line break or another control character');
+  if (typed !== typed.trim()) throw critical('must not start or end with a space');
+  return typed;
+}
+
+export function parsePostgresName(typed: string): string {
+  const bytes = Buffer.byteLength(typed);
+  if (bytes <= MAX_POSTGRES_NAME_BYTES) return parseName(typed);
+  throw critical(`is ${bytes} bytes long, and Postgres keeps only ${MAX_POSTGRES_NAME_BYTES} bytes of a name`, {
+    hint: 'Choose a shorter name.',
+  });
+}
+
+export function parsePostgresType(typed: string): string {
+  const type = typed.trim().replace(/\s+/g, ' ');
+  if (POSTGRES_TYPE.test(type)) return type;
+  throw critical(`${shown(typed)} is not the name of a Postgres type`, {
+    hint: 'Write a type alone, such as jsonb, numeric(78,0) or text[]. For constraints, create the table yourself.',
+  });
+}
+
+/** Never quotes the value: what is not a name is often the secret itself. */
+export function parseSecretName(typed: string): string {
+  if (/^\w+$/.test(typed)) return parseName(typed).toUpperCase();
+  const isConnection = /[:@=]/.test(typed);
+  throw critical(
+    isConnection
+      ? 'must be the name of a secret, not the connection itself'
+      : 'must be letters, digits and underscores',
+    { hint: 'Write a name such as MY_DB, and put the connection URL in CHAINMIRROR_SECRET_MY_DB.' },
+  );
+}
+
+export function parsePrimaryKey(typed: string | string[]): string[] {
+  const columns = (typeof typed === 'string' ? typed.split(',') : typed).map((column) => column.trim());
+  if (columns.length === 0 || columns.includes('')) throw critical('has an empty column name');
+  if (new Set(columns.map((column) => column.toLowerCase())).size < columns.length) {
+    throw critical('names a column twice');
+  }
+  return columns.map(parseName);
+}
+
+export function parseBlockNumber(typed: string): number {
+  if (/^\d{1,15}$/.test(typed.trim())) return Number(typed);
+  throw critical(`${shown(typed)} is not a block number`, { hint: 'Write plain digits, such as 19000000.' });
+}
+
+export function parseFilePath(typed: string): string {
+  if (typed.trim() === '' || /\p{Cc}/u.test(typed)) throw critical('must be the path of a file');
+  if (typed === ':memory:' || /^file:|:\/\//i.test(typed)) throw critical('must be the path of a file, not an address');
+  if (/^~(?:[\\/]|$)|\$\{/.test(typed)) {
+    throw critical('"~" and variables are not expanded here', { hint: 'Write the path out.' });
+  }
+  return typed;
+}
+
+export function parseQuery(typed: string): string {
+  if (typed.trim() === '') throw critical('must not be empty');
+  return typed;
+}
+
+/** A parser for one of some words, in any letter case. */
+export const oneOf =
+  <Word extends string>(words: readonly Word[]) =>
+  (typed: string): Word => {
+    const word = words.find((each) => each.toLowerCase() === typed.trim().toLowerCase());
+    if (word !== undefined) return word;
+    throw critical(`${shown(typed)} is not one of ${words.join(', ')}`, { hint: didYouMean(typed, words) });
+  };
