@@ -34,6 +34,8 @@ export class Endpoint {
   readonly transport: Transport;
   readonly logLimits = new LogLimits();
   hasBlockReceipts = true;
+  /** False once a result that was saved unparsed has turned out to be no JSON. */
+  hasPlainEnvelope = true;
 
   readonly #clock: Clock;
   readonly #secrets: string[];
@@ -114,7 +116,8 @@ export class Endpoint {
         const reply = await this.transport.post(JSON.stringify(requests.length === 1 ? requests[0] : requests));
         if (reply.retryAfterMs > 0) this.#pause(Math.min(reply.retryAfterMs, RETRY_AFTER_MS_MAX));
         const body = bounded(reply.body);
-        const text = path && reply.status === 200 ? await saveResultArray(body, path) : await readText(body);
+        const unparsed = path && reply.status === 200 && this.hasPlainEnvelope;
+        const text = unparsed ? await saveResultArray(body, path) : await readText(body);
         outcomes = text === null ? [] : this.#match(method, calls.length, reply.status, text);
       } catch (error) {
         const { code = '', syscall } = error as NodeJS.ErrnoException;

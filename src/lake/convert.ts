@@ -32,7 +32,7 @@ export async function convert(
 ): Promise<{ path: string; rows: number }> {
   const path = draft();
   const { size } = await stat(json);
-  if (size <= '[]'.length) return { path, rows: 0 };
+  if (size === '[]'.length) return { path, rows: 0 };
   const write = (objectBytes: number): Promise<number> =>
     writeSegmentFile(engine, selectFromJson(table, json, objectBytes), path);
   const rows = await write(OBJECT_BYTES.usual)
@@ -43,6 +43,7 @@ export async function convert(
     .catch((error: unknown) => {
       const [said = ''] = messageOf(error).replaceAll(json, 'reply').split('\n');
       if (!/^(Conversion|Invalid Input) Error/.test(said)) throw error;
+      if (said.startsWith('Invalid Input')) endpoint.hasPlainEnvelope = false;
       throw endpoint.fault('refused', place, `the ${table} do not fit the schema: ${said}`);
     });
   const [misfit] = await engine.all<{ name: string }>(

@@ -1,0 +1,67 @@
+// What is timed: each job's SQL, and the rows that it must leave, worked out from the chain alone.
+
+const logId = (log) => `log_${log.blockHash}_${Number(log.logIndex)}`;
+const addressIn = (topic) => `0x${topic.slice(26)}`;
+
+const transfers = {
+  dataset: 'erc20_transfers',
+  key: 'id',
+  columns: 'id, block_number, block_timestamp, transaction_hash, address, sender, recipient, amount',
+  rows: (chain, block) =>
+    chain
+      .read(block, 'transfers')
+      .map((log) => [
+        logId(log),
+        block,
+        Number(log.blockTimestamp),
+        log.transactionHash,
+        log.address,
+        addressIn(log.topics[1]),
+        addressIn(log.topics[2]),
+        BigInt(log.data),
+      ]),
+};
+
+export const JOBS = {
+  transfers,
+  'transfers-from-lake': { ...transfers, warm: true },
+  'transfers-to-sqlite': { ...transfers, sqlite: true },
+  'latest-per-holder': {
+    dataset: 'erc20_transfers',
+    key: 'recipient',
+    columns: 'recipient, block_number, amount',
+    rows: (chain, block) =>
+      chain.read(block, 'transfers').map((log) => [addressIn(log.topics[2]), block, BigInt(log.data)]),
+  },
+  logs: {
+    dataset: 'logs',
+    key: 'id',
+    columns:
+      'id, block_number, block_hash, transaction_hash, transaction_index, log_index, address, data, topics, block_timestamp',
+    rows: (chain, block) =>
+      chain
+        .read(block, 'receipts')
+        .flatMap(({ logs }) => logs)
+        .map((log) => [
+          logId(log),
+          block,
+          log.blockHash,
+          log.transactionHash,
+          Number(log.transactionIndex),
+          Number(log.logIndex),
+          log.address,
+          log.data,
+          log.topics.join(),
+          Number(log.blockTimestamp),
+        ]),
+  },
+  transactions: {
+    dataset: 'receipt_transactions',
+    key: 'id',
+    columns: 'id, block_number, from_address, to_address, value, input, receipt_status',
+    rows: (chain, block) =>
+      chain
+        .read(block, 'transactions')
+        .map(({ hash, from, to, value, input }) => [`transaction_${hash}`, block, from, to, BigInt(value), input, 1]),
+  },
+};

@@ -1,0 +1,67 @@
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import fc from 'fast-check';
+import { expect, onTestFinished, test } from 'vitest';
+import { classify, statedCap } from '../../src/chain/faults.ts';
+import { saveResultArray } from '../../src/chain/reply.ts';
+
+test.each([
+  [200, '-32005 query returned more than 10000 results', 'refused'],
+  [200, '-32005 daily request count exceeded, request rate limited', 'throttled'],
+  [200, '429 exceeded its compute units per second capacity', 'throttled'],
+  [200, '-32007 25/second request limit reached', 'throttled'],
+  [200, '-32008 Response is too big Exceeded max limit of 157286400', 'refused'],
+  [403, '-32600 Monthly capacity limit exceeded', 'denied'],
+  [403, '-32600 block range is too wide', 'refused'],
+  [200, '-32601 the method eth_getBlockReceipts does not exist/is not available', 'unsupported'],
+  [403, '-32001 rpc method is not whitelisted', 'unsupported'],
+  [200, '-32000 Receipt not available for From block', 'refused'],
+])('HTTP %i with "%s" is %s', (status, text, kind) => {
+  expect(classify(status, text)).toBe(kind);
+});
+
+test.each([
+  ['-32600 up to a 500 block range, this block range should work: [0x10, 0x203]', { blocks: 500 }],
+  ['-32614 eth_getLogs is limited to a 10,000 range', { blocks: 10_000 }],
+  ['-32000 block range = 51200, max block range = 5000', { blocks: 5000 }],
+  ['-32602 query exceeds max results 20000, retry with the range 100-180', { rows: 20_000 }],
+  ['-32000 logs matched by query exceeds limit of 10000', { rows: 10_000 }],
+  ['-32600 block range is too wide', null],
+  ['HTTP 502 without an answer: bad gateway', null],
+])('"%s" states the cap %o', (text, cap) => {
+  expect(statedCap(text, 51_200)).toEqual(cap);
+});
+
+test('however a reply is laid out and cut into chunks, its result or its whole text comes through', async () => {
+  const folder = mkdtempSync(join(tmpdir(), 'chainmirror-reply-'));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const path = join(folder, 'result.json');
+  const members = fc.shuffledSubarray(['jsonrpc', 'id', 'result', 'other'], { minLength: 1 });
+  const values = fc.record({
+    jsonrpc: fc.constant('2.0'),
+    id: fc.nat(),
+    result: fc.oneof(fc.array(fc.jsonValue(), { size: 'medium' }), fc.jsonValue()),
+    other: fc.jsonValue(),
+  });
+  let saved = 0;
+  await fc.assert(
+    fc.asyncProperty(members, values, fc.nat(2), fc.integer({ min: 1, max: 400 }), async (names, all, indent, size) => {
+      const text = JSON.stringify(Object.fromEntries(names.map((name) => [name, all[name]])), null, indent);
+      const bytes = Buffer.from(text);
+      const chunks = Array.from({ length: Math.ceil(bytes.length / size) }, (_, index) =>
+        bytes.subarray(index * size, (index + 1) * size),
+      );
+      const returned = await saveResultArray(chunks, path);
+      if (returned !== null) return returned === text;
+      saved++;
+      const [file, { result, other }] = [readFileSync(path, 'utf8'), JSON.parse(text)];
+      // A list after the result looks like its end. That file is no JSON, which the reader of it notices.
+      if (Array.isArray(other) && names.indexOf('other') > names.indexOf('result'))
+        expect(() => JSON.parse(file)).toThrow();
+      else expect(JSON.parse(file)).toEqual(result);
+    }),
+    { seed: 1, numRuns: 400 },
+  );
+  expect(saved).toBeGreaterThan(20);
+});
