@@ -1,3 +1,5 @@
+import { CHAIN_TABLE, REPEATS_LOG_INDEX } from './chain-table.ts';
+
 /** What is known of a chain before any node is asked. */
 export interface ChainProfile {
   /** The one name under which its data is kept. */
@@ -10,10 +12,13 @@ export interface ChainProfile {
   repeatsLogIndex?: true;
 }
 
-const KNOWN_CHAINS: readonly ChainProfile[] = [
-  { name: 'ethereum', aliases: ['mainnet'], id: 1, blockTimeMs: 12_000 },
-  { name: 'base', aliases: [], id: 8453, blockTimeMs: 2000 },
-];
+export const KNOWN_CHAINS: readonly ChainProfile[] = CHAIN_TABLE.map(([name, id, blockTimeMs, ...aliases]) => ({
+  name,
+  aliases,
+  id,
+  blockTimeMs,
+  ...(REPEATS_LOG_INDEX.includes(name) && { repeatsLogIndex: true }),
+}));
 
 /** Any name that is not known is a custom chain. */
 export function chainNamed(typed: string): ChainProfile {

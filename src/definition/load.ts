@@ -3,7 +3,7 @@ import { text } from 'node:stream/consumers';
 import { critical, type MirrorError, messageOf } from '../base/errors.ts';
 import type { Definition } from './definition.ts';
 import { placeOf } from './locate.ts';
-import { DefinitionError, type Problem } from './problem.ts';
+import { DefinitionError, MAX_LISTED, type Problem } from './problem.ts';
 import { report } from './report.ts';
 import { toDefinition } from './to-definition.ts';
 import { parseYaml } from './yaml.ts';
@@ -52,7 +52,8 @@ export function parseDocument(content: string, fileName: string): DefinitionDocu
   const explain = (problems: readonly Problem[]): MirrorError =>
     report(
       file,
-      problems.map((problem) => ({ ...problem, ...placeOf(problem, document, file.text) })),
+      problems.slice(0, MAX_LISTED).map((problem) => ({ ...problem, ...placeOf(problem, document, file.text) })),
+      problems.length - MAX_LISTED,
     );
   return { data, explain };
 }

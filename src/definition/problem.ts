@@ -1,5 +1,8 @@
 import { MirrorError } from '../base/errors.ts';
 
+/** How many problems one error shows. */
+export const MAX_LISTED = 20;
+
 /** One thing wrong with a definition. */
 export interface Problem {
   /** Keys as the file spells them, such as `['transforms', 'slim', 'sql']`. */

@@ -1,5 +1,5 @@
 /** All of a URL after its scheme: providers put keys in the host, the path and the query as well as before the "@". */
-export const URL_BODY = /(?<=:\/\/)(?:.{0,256}@)?[^\s'"]+/g;
+export const URL_BODY = /(?<=:\/\/)(?:(?:(?!:\/\/).){0,256}@)?[^\s'"]+/g;
 
 const MAX_SHOWN = 80;
 

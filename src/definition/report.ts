@@ -12,7 +12,6 @@ export interface SourceFile {
 
 type Finding = Problem & Place;
 
-const MAX_LISTED = 20;
 /** Characters shown on each side of the caret. */
 const CONTEXT = 80;
 /** Stands for a hidden character until the caret is placed. No file that parses holds it. */
@@ -20,10 +19,9 @@ const HIDDEN = '\0';
 const KEY = /(?<=^|[\s{,])(?:"([\w.$<-]+)" ?:|'?([\w.$<-]+)'? ?:(?=\s|$))/g;
 
 /** One error that lists the findings in the file's order, each with its line and its next step. */
-export function report(file: SourceFile, findings: readonly Finding[]): MirrorError {
-  const listed = findings.toSorted((a, b) => a.at - b.at).slice(0, MAX_LISTED);
-  const parts = listed.map((finding) => describe(file, finding));
-  if (findings.length > listed.length) parts.push(`${file.name}: and ${findings.length - listed.length} more problems`);
+export function report(file: SourceFile, findings: readonly Finding[], unlisted = 0): MirrorError {
+  const parts = findings.toSorted((a, b) => a.at - b.at).map((finding) => describe(file, finding));
+  if (unlisted > 0) parts.push(`${file.name}: and ${unlisted} more`);
   return critical(parts.join('\n\n'));
 }
 
@@ -42,7 +40,7 @@ function describe({ name, text }: SourceFile, { at, query, path, message, hint }
 }
 
 function excerpt(masked: string, lineNumber: number, column: number): string[] {
-  const tidy = (part: string): string => printable(part.replace(/\0+/g, '***'));
+  const tidy = (part: string): string => printable(part.replace(/\0(?:[\0 ,]*\0)?/g, '***'));
   const from = Math.max(0, column - CONTEXT);
   const before = (from > 0 ? '…' : '') + tidy(masked.slice(from, column));
   const after = tidy(masked.slice(column, column + CONTEXT)) + (masked.length > column + CONTEXT ? '…' : '');
@@ -61,6 +59,7 @@ function excerpt(masked: string, lineNumber: number, column: number): string[] {
 function mask(line: string, [queryStart, queryEnd]: readonly [number, number]): string {
   let masked = '';
   let open = false;
+  let pastHeaders = false;
   const addValue = (end: number): void => {
     const value = line.slice(masked.length, end);
     masked += open ? value : value.replace(/[^\s{}[\],]+/g, hide);
@@ -69,7 +68,9 @@ function mask(line: string, [queryStart, queryEnd]: readonly [number, number]): 
     addValue(match.index);
     masked += match[0];
     const key = match[1] ?? match[2] ?? '';
-    open = KNOWN_KEYS.has(key) && !/secret|config/.test(key);
+    // A header may have the name of one of our keys.
+    pastHeaders ||= key === 'headers';
+    open = !pastHeaders && KNOWN_KEYS.has(key) && !/secret|config/.test(key);
   }
   addValue(line.length);
   masked = masked.replace(/(?<=(?:^|\s)#).+/s, hide);

@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { checkKeys, type Fields, isFields } from './check-keys.ts';
 import type { Definition, SinkDefinition, SourceDefinition, TransformDefinition } from './definition.ts';
-import { DefinitionError, type Problem } from './problem.ts';
+import { DefinitionError, MAX_LISTED, type Problem } from './problem.ts';
 import { abridged, shown } from './redact.ts';
 import { type NodeOf, pipelineSchema, type Section } from './schema.ts';
 import { type NamedNode, readSection } from './sections.ts';
@@ -76,15 +76,18 @@ function checkReferences(
   problems: Problem[],
 ): void {
   const names = [...inputs.values()];
+  const listing = `Write one of ${abridged(names.join(', '))}.`;
   for (const [section, nodes] of Object.entries(sections)) {
     for (const { name, fields } of nodes) {
       if (typeof fields.from !== 'string' && typeof fields.from !== 'number') continue;
       const from = String(fields.from);
       if (inputs.has(from.toLowerCase())) continue;
+      // A suggestion compares with every name, so none is made for a problem that will not be shown.
+      const meant = problems.length < MAX_LISTED ? didYouMean(from, names) : undefined;
       problems.push({
         path: [section, name, 'from'],
         message: `no source or transform is named ${shown(from)}`,
-        hint: didYouMean(from, names) ?? `Write one of ${abridged(names.join(', '))}.`,
+        hint: meant ?? listing,
       });
     }
   }

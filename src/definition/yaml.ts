@@ -27,11 +27,14 @@ const NODE_WEIGHT = 64;
 
 type Refuse = (at: number, message: string, hint: string) => MirrorError;
 
+type Cause = [message: string, hint: string];
+
 const QUOTE_HINT = 'Put the value in single quotes, or write it as a | block on the lines below its key.';
 const LAYOUT_HINT = 'Line up the keys of one map, end each with ": ", and close every quote and bracket.';
+const NO_BREAK_SPACE: Cause = ['this line holds no-break spaces', 'Replace them with ordinary spaces.'];
 
 /** In our own words, because the library's messages quote the file, secrets included. */
-const SYNTAX_FAULTS: Partial<Record<ErrorCode, [message: string, hint: string]>> = {
+const SYNTAX_FAULTS: Partial<Record<ErrorCode, Cause>> = {
   TAB_AS_INDENT: ['this line is indented with a tab', 'YAML is indented with spaces only.'],
   BAD_INDENT: ['the indentation is wrong here, or a bracket above is not closed', LAYOUT_HINT],
   BAD_DQ_ESCAPE: ['a backslash in double quotes starts an escape, and this one is not valid', QUOTE_HINT],
@@ -43,6 +46,13 @@ const SYNTAX_FAULTS: Partial<Record<ErrorCode, [message: string, hint: string]>>
   TAG_RESOLVE_FAILED: ['"!" starts a YAML tag, and this tag is not supported', QUOTE_HINT],
 };
 
+/** What a faulty line tells better than the parser does. */
+const PASTING_FAULTS: readonly [line: RegExp, cause: Cause][] = [
+  [/^ *```/, ['this line is a Markdown code fence', 'Remove the lines that start with ```.']],
+  [/^\s*\/[/*]/, ['YAML and JSON have no // or /* comments', 'Remove the comment, or start it with #.']],
+  [/\u00a0/, NO_BREAK_SPACE],
+];
+
 /** Reads one YAML or JSON document within the limits, or throws an error with its line. */
 export function parseYaml(file: SourceFile): { document: Document.Parsed; data: unknown } {
   const refuse: Refuse = (at, message, hint) => report(file, [{ at, path: [], message, hint }]);
@@ -50,7 +60,7 @@ export function parseYaml(file: SourceFile): { document: Document.Parsed; data: 
   if (undecoded >= 0) {
     throw refuse(undecoded, 'the file is not UTF-8 text; it may be UTF-16 or Latin-1', 'Save it as UTF-8.');
   }
-  const document = onlyDocument(tokenize(file.text, refuse), refuse);
+  const document = onlyDocument(file.text, refuse);
   checkTree(document.contents, refuse);
   return { document, data: document.toJS({ maxAliasCount: -1 }) };
 }
@@ -74,7 +84,7 @@ function tokenize(text: string, refuse: Refuse): CST.Token[] {
   return [...tokens, ...parser.end()];
 }
 
-function onlyDocument(tokens: CST.Token[], refuse: Refuse): Document.Parsed {
+function onlyDocument(text: string, refuse: Refuse): Document.Parsed {
   const composer = new Composer({
     schema: 'core',
     merge: true,
@@ -83,16 +93,20 @@ function onlyDocument(tokens: CST.Token[], refuse: Refuse): Document.Parsed {
     // The library's check takes quadratic time; checkKeys does it instead.
     uniqueKeys: false,
   });
-  const documents = [...composer.compose(tokens, true)];
+  const documents = [...composer.compose(tokenize(text, refuse), true)];
   // What follows the first fault is mostly its echo.
   const [fault] = documents.flatMap(({ errors, warnings }) => [...errors, ...warnings]).sort(byPosition);
-  if (fault) {
-    throw refuse(fault.pos[0], ...(SYNTAX_FAULTS[fault.code] ?? ['this is not valid YAML or JSON', LAYOUT_HINT]));
-  }
+  if (fault) throw refuse(fault.pos[0], ...syntaxCause(fault, text));
   const [first, second] = documents.filter(({ contents }) => !isBlank(contents));
   if (!first) throw refuse(0, 'the file is empty', 'A pipeline has a name, sources and sinks.');
   if (second) throw refuse(second.range[0], 'a second document starts here', 'Keep one pipeline in each file.');
   return first;
+}
+
+function syntaxCause({ code, pos: [at] }: YAMLError, text: string): Cause {
+  const [line = ''] = text.slice(text.slice(0, at).lastIndexOf('\n') + 1).split('\n', 1);
+  const pasted = PASTING_FAULTS.find(([pattern]) => pattern.test(line));
+  return pasted?.[1] ?? SYNTAX_FAULTS[code] ?? ['this is not valid YAML or JSON', LAYOUT_HINT];
 }
 
 const byPosition = (a: YAMLError, b: YAMLError): number => a.pos[0] - b.pos[0];
@@ -172,9 +186,7 @@ function checkKeys(map: YAMLMap.Parsed, refuse: Refuse): void {
     const [at] = key.range;
     if (seen.has(name)) throw refuse(at, `the key ${shown(name)} appears twice`, 'Remove or rename one of them.');
     if (name === '__proto__') throw refuse(at, '"__proto__" cannot be a key', 'Choose another name.');
-    if (name.startsWith('\u00a0')) {
-      throw refuse(at, 'this line is indented with no-break spaces', 'Replace them with ordinary spaces.');
-    }
+    if (name.startsWith('\u00a0')) throw refuse(at, ...NO_BREAK_SPACE);
     seen.add(name);
   }
 }
