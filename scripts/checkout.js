@@ -1,0 +1,39 @@
+import { spawnSync } from 'node:child_process';
+import { chmodSync, existsSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+const ROOT = fileURLToPath(new URL('..', import.meta.url));
+export const MAIN = join(ROOT, 'dist/cli/main.js');
+
+const readJson = (path) => JSON.parse(readFileSync(join(ROOT, path), 'utf8'));
+
+/** Runs a tool with its output on stderr, which leaves stdout to the program. Exits if it fails. */
+function run(command, words, options) {
+  const { status, error } = spawnSync(command, words, { cwd: ROOT, stdio: ['ignore', 2, 2], ...options });
+  if (error) console.error(error.message);
+  if (status !== 0) process.exit(status ?? 1);
+}
+
+function isInstalled() {
+  const record = 'node_modules/.package-lock.json';
+  if (!existsSync(join(ROOT, record))) return false;
+  const installed = readJson(record).packages;
+  return Object.entries(readJson('package-lock.json').packages).every(
+    ([path, { version, optional }]) => path === '' || optional || installed[path]?.version === version,
+  );
+}
+
+/** Installs what the lock file names, unless that is there already. */
+export function install() {
+  if (isInstalled()) return;
+  console.error('Installing dependencies...');
+  // Every binary comes prebuilt in its package, so no install script is needed. On Windows, npm is a shell script.
+  run('npm ci --include=dev --ignore-scripts --no-audit --no-fund', [], { shell: true });
+}
+
+/** Compiles the source, unless `dist` is up to date. */
+export function build() {
+  run(process.execPath, [join(ROOT, 'node_modules/typescript/bin/tsc'), '--build']);
+  chmodSync(MAIN, 0o755);
+}

@@ -1,0 +1,4 @@
+import { build, install } from './checkout.js';
+
+install();
+build();
