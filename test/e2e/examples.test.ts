@@ -1,0 +1,12 @@
+import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { expect, test } from 'vitest';
+import { workspace } from '../support/program.ts';
+
+const EXAMPLES = fileURLToPath(new URL('../../examples', import.meta.url));
+
+test.for(readdirSync(EXAMPLES))('examples/%s is valid', async (file) => {
+  const result = await workspace().run('pipeline', 'validate', join(EXAMPLES, file));
+  expect(result).toEqual({ code: 0, stdout: expect.stringContaining('is valid.'), stderr: '' });
+});
