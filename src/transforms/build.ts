@@ -1,0 +1,97 @@
+import type { Expression, NamedTable, Query, Select, Star, Table, TypeName } from './tree.ts';
+
+const constant = (kind: string, text: string): Expression => ({
+  class: 'CONSTANT',
+  type: 'VALUE_CONSTANT',
+  literal: { kind, text },
+});
+
+export const text = (value: string): Expression => constant('STRING', value);
+export const integer = (value: number | bigint): Expression => constant('INTEGER', String(value));
+export const NULL = constant('NULL_LITERAL', '');
+
+export const column = (name: string): Expression => ({ class: 'COLUMN_REF', type: 'COLUMN_REF', column_names: [name] });
+
+export const named = (node: Expression, alias: string): Expression => ({ ...node, alias });
+
+export const call = (name: string, ...values: Expression[]): Expression => ({
+  class: 'FUNCTION',
+  type: 'FUNCTION',
+  function_name: name,
+  is_operator: !/^\w/.test(name),
+  order_bys: { type: 'ORDER_MODIFIER', orders: [] },
+  arguments: values.map((expression) => ({ name: '', expression })),
+});
+
+export const typeName = (name: string, ...children: Expression[]): TypeName => ({
+  class: 'TYPE',
+  type: 'TYPE',
+  type_name: name,
+  children,
+});
+
+export const cast = (child: Expression, type: string | TypeName, lenient = false): Expression => ({
+  class: 'CAST',
+  type: 'OPERATOR_CAST',
+  child,
+  try_cast: lenient,
+  type_expr: typeof type === 'string' ? typeName(type) : type,
+});
+
+export const comparison = (type: string, left: Expression, right: Expression): Expression => ({
+  class: 'COMPARISON',
+  type,
+  left,
+  right,
+});
+
+export const allOf = (children: Expression[]): Expression => ({
+  class: 'CONJUNCTION',
+  type: 'CONJUNCTION_AND',
+  children,
+});
+
+export const operator = (type: string, ...children: Expression[]): Expression => ({
+  class: 'OPERATOR',
+  type,
+  children,
+});
+
+export const lambda = (parameter: string, expr: Expression): Expression => ({
+  class: 'LAMBDA',
+  type: 'LAMBDA',
+  lhs: column(parameter),
+  expr,
+  syntax_type: 'LAMBDA_KEYWORD',
+});
+
+export const star = (relation = ''): Star => ({
+  class: 'STAR',
+  type: 'STAR',
+  relation_name: relation,
+  columns: false,
+  expr: null,
+  exclude_list: [],
+  qualified_exclude_list: [],
+  replace_list: [],
+  rename_list: [],
+});
+
+export const table = (name: string): NamedTable =>
+  ({ type: 'BASE_TABLE', table_name: name, qualified_name: { path: [name] } }) as NamedTable;
+
+export const subquery = (node: Query, alias: string): Table => ({ type: 'SUBQUERY', subquery: { node }, alias });
+
+export const select = (
+  list: Expression[],
+  from: Table = { type: 'EMPTY' },
+  where: Expression | null = null,
+): Select => ({
+  type: 'SELECT_NODE',
+  modifiers: [],
+  cte_map: { map: [] },
+  select_list: list,
+  from_table: from,
+  where_clause: where,
+  aggregate_handling: 'STANDARD_HANDLING',
+});

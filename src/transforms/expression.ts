@@ -1,0 +1,178 @@
+import { BIGINT, BOOLEAN, INTEGER, SQLNULL, VARCHAR } from '@duckdb/node-api';
+import { allOf, comparison, operator } from './build.ts';
+import { applyFunction } from './calls.ts';
+import { castValue } from './casts.ts';
+import { compareWide, membersOf, someWide, unify, wideConstant, wouldRound } from './exact.ts';
+import { hexOf, ignoringHexCase } from './hex.ts';
+import { placed, Refusal } from './refusal.ts';
+import * as tree from './tree.ts';
+import { isBoolean, isNull, isText, typeSql } from './types.ts';
+import { type Binder, derive, type Value } from './value.ts';
+
+/** What an expression can reach. Each method throws a `Refusal` for what it does not allow. */
+export interface Scope {
+  binder: Binder;
+  column(node: tree.ColumnRef): Value | Promise<Value>;
+  subquery(node: tree.Subquery): Promise<Value>;
+  /** Answers with the scope of its arguments, for a call that is more than a function of them; otherwise null. */
+  admit(name: string, node: tree.Call): Promise<Scope | null>;
+}
+
+const UNSUPPORTED: Record<string, [what: string, hint: string]> = {
+  LAMBDA: ['A lambda, or the -> operator,', 'For JSON, use json_extract.'],
+  STAR: ['COLUMNS, or * inside an expression,', 'Name each column.'],
+  POSITIONAL_REFERENCE: ['A column by position', 'Name the column.'],
+  PARAMETER: ['A parameter', 'Write the value in its place.'],
+  COLLATE: ['COLLATE', 'To ignore letter case, use lower().'],
+};
+
+function unsupported(kind: string): Refusal {
+  const [what, hint] = UNSUPPORTED[kind] ?? [kind, 'See docs/sql.md for what SQL can hold.'];
+  return new Refusal(`${what} is not supported.`, hint);
+}
+
+/** One after another, so that the first mistake in the text is the one reported. */
+export async function rewriteAll(nodes: readonly tree.Expression[], scope: Scope): Promise<Value[]> {
+  const values: Value[] = [];
+  for (const node of nodes) values.push(await rewrite(node, scope));
+  return values;
+}
+
+export async function rewriteCondition(node: tree.Expression, scope: Scope): Promise<Value> {
+  const value = await rewrite(node, scope);
+  if (isBoolean(value.type) || isNull(value.type)) return value;
+  throw new Refusal(`A condition must be true or false, not ${typeSql(value.type)}.`, 'Compare it with a value.', node);
+}
+
+async function rewriteConstant(written: tree.Constant, binder: Binder): Promise<Value> {
+  const node = { ...written, alias: '' };
+  const { kind, text } = node.literal;
+  if (kind === 'STRING') return { ...derive(VARCHAR, [], node), literal: text };
+  if (kind === 'NULL_LITERAL') return derive(SQLNULL, [], node);
+  const literal = text.replaceAll('_', '');
+  if (kind !== 'INTEGER') {
+    return { ...(await binder.apply([], () => node)), literal: kind === 'NUMERIC' ? literal : undefined };
+  }
+  const number = BigInt(literal);
+  if (BigInt.asIntN(64, number) !== number) return wideConstant(number);
+  return { ...derive(BigInt.asIntN(32, number) === number ? INTEGER : BIGINT, [], node), literal: String(number) };
+}
+
+/** Long filters are mostly comparisons of text, which need no binding. */
+function predicate(operands: Value[], build: (nodes: tree.Expression[]) => tree.Expression, binder: Binder) {
+  if (!operands.every(({ type }) => isText(type))) return binder.apply(operands, build);
+  return derive(BOOLEAN, operands, build(operands.map(({ node }) => node)));
+}
+
+async function compare(type: string, left: Value, right: Value, binder: Binder): Promise<Value> {
+  if (someWide([left, right])) return compareWide(type, left, right);
+  const build = (nodes: tree.Expression[]) => comparison(type, ...(nodes as [tree.Expression, tree.Expression]));
+  return predicate(ignoringHexCase([left, right]), build, binder);
+}
+
+async function rewriteCase(node: tree.Case, scope: Scope): Promise<Value> {
+  const conditions: Value[] = [];
+  const written: Value[] = [];
+  for (const { when_expr, then_expr } of node.case_checks) {
+    conditions.push(await rewriteCondition(when_expr, scope));
+    written.push(await rewrite(then_expr, scope));
+  }
+  const results = unify('CASE', [...written, await rewrite(node.else_expr, scope)]);
+  const operands = results.flatMap((result, index) => [...conditions.slice(index, index + 1), result]);
+  return { ...(await scope.binder.apply(operands, (nodes) => tree.withChildren(node, nodes))), hex: hexOf(results) };
+}
+
+async function rewriteOperator(node: tree.Expression, scope: Scope): Promise<Value> {
+  const { binder } = scope;
+  const children = tree.childrenOf(node);
+  const build = (nodes: tree.Expression[]) => tree.withChildren(node, nodes);
+  if (node.class === 'CONJUNCTION' || node.type === 'OPERATOR_NOT') {
+    const conditions: Value[] = [];
+    for (const child of children) conditions.push(await rewriteCondition(child, scope));
+    return derive(BOOLEAN, conditions, build(conditions.map((condition) => condition.node)));
+  }
+  const operands = await rewriteAll(children, scope);
+  switch (node.type) {
+    case 'COMPARE_IN':
+    case 'COMPARE_NOT_IN':
+      return predicate(ignoringHexCase(membersOf(operands)), build, binder);
+    case 'OPERATOR_IS_NULL':
+    case 'OPERATOR_IS_NOT_NULL':
+      return derive(BOOLEAN, operands, operator(node.type, (operands[0] as Value).node));
+    case 'OPERATOR_COALESCE':
+      return { ...(await binder.apply(unify('COALESCE', operands), build)), hex: hexOf(operands) };
+    case 'ARRAY_CONSTRUCTOR':
+      return applyFunction('list_value', operands, (ready) => binder.apply(ready, build), binder);
+    case 'ARRAY_EXTRACT':
+    case 'ARRAY_SLICE':
+    case 'STRUCT_EXTRACT':
+    case 'OPERATOR_TRY':
+      if (someWide(operands.slice(1))) throw wouldRound('An index');
+      return { ...(await binder.apply(operands, build)), hex: operands[0]?.hex };
+    default:
+      throw unsupported(node.type);
+  }
+}
+
+async function rewriteCall(node: tree.Call, scope: Scope): Promise<Value> {
+  const name = node.function_name.toLowerCase();
+  if (node.schema) {
+    throw new Refusal(
+      `${node.schema}.${name}() is not supported.`,
+      `Call ${name} by its own name, with every argument.`,
+    );
+  }
+  const inner = await scope.admit(name, node);
+  if (!inner && (node.distinct || node.filter || node.order_bys?.orders.length)) {
+    throw new Refusal(`${name} takes no DISTINCT, FILTER or ORDER BY.`, 'Remove it.');
+  }
+  const operands = await rewriteAll(tree.argumentsOf(node), inner ?? scope);
+  const frame = { ...node, arguments: [] };
+  const clauses = await rewriteAll(tree.childrenOf(frame), inner ?? scope);
+  const bind = (ready: Value[]) =>
+    scope.binder.apply([...ready, ...clauses], (nodes) => ({
+      ...(tree.withChildren(frame, nodes.slice(ready.length)) as tree.Call),
+      arguments: tree.withExpressions(node.arguments, nodes),
+    }));
+  const value = await applyFunction(name, operands, bind, scope.binder);
+  return inner ? { ...value, constant: false } : value;
+}
+
+async function rewriteNode(node: tree.Expression, scope: Scope): Promise<Value> {
+  const { binder } = scope;
+  switch (node.class) {
+    case 'CONSTANT':
+      return rewriteConstant(node, binder);
+    case 'COLUMN_REF':
+      return scope.column(node);
+    case 'SUBQUERY':
+      return scope.subquery(node);
+    case 'FUNCTION':
+    case 'WINDOW':
+      return rewriteCall(node, scope);
+    case 'CAST':
+      return castValue(await rewrite(node.child, scope), node.type_expr, node.try_cast, binder);
+    case 'CASE':
+      return rewriteCase(node, scope);
+    case 'CONJUNCTION':
+    case 'OPERATOR':
+      return rewriteOperator(node, scope);
+    case 'COMPARISON':
+      return compare(node.type, await rewrite(node.left, scope), await rewrite(node.right, scope), binder);
+    case 'BETWEEN': {
+      const input = await rewrite(node.input, scope);
+      const above = await compare('COMPARE_GREATERTHANOREQUALTO', input, await rewrite(node.lower, scope), binder);
+      const below = await compare('COMPARE_LESSTHANOREQUALTO', input, await rewrite(node.upper, scope), binder);
+      return derive(BOOLEAN, [above, below], allOf([above.node, below.node]));
+    }
+    default:
+      throw unsupported(node.class);
+  }
+}
+
+/** Checks and types an expression, and rewrites it so that it means what Goldsky's SQL does and rounds nothing. */
+export function rewrite(node: tree.Expression, scope: Scope): Promise<Value> {
+  return rewriteNode(node, scope).catch((error: unknown) => {
+    throw placed(error, node);
+  });
+}

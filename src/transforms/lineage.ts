@@ -1,0 +1,36 @@
+import type { Origin } from './relation.ts';
+import { argumentsOf, type Expression, isCallOf } from './tree.ts';
+
+/** Casts that leave the text of a whole number as it is. Text becomes a number only through a function. */
+const FAITHFUL_CASTS = new Set(['VARCHAR', 'STRING', 'TEXT', 'INTEGER', 'BIGINT', 'BIGNUM']);
+
+function concatenate(left: Origin, right: Origin): Origin {
+  if (!left || !right) return null;
+  if (!('constant' in left)) return 'constant' in right ? { ...left, suffix: left.suffix + right.constant } : null;
+  if ('constant' in right) return { constant: left.constant + right.constant };
+  return { ...right, prefix: left.constant + right.prefix };
+}
+
+/** A dataset's text is lowercase already. */
+function lower(origin: Origin): Origin {
+  if (!origin) return null;
+  const constants = 'constant' in origin ? origin.constant : origin.prefix + origin.suffix;
+  return /^[a-z0-9_:. -]*$/.test(constants) ? origin : null;
+}
+
+/** Where a rewritten expression's value comes from, in one branch. */
+export function originOf(node: Expression, ofColumn: (name: string) => Origin): Origin {
+  if (node.class === 'COLUMN_REF') return ofColumn(node.column_names[0] as string);
+  if (node.class === 'CONSTANT') {
+    const { kind, text } = node.literal;
+    if (kind === 'INTEGER') return { constant: String(BigInt(text.replaceAll('_', ''))) };
+    return kind === 'STRING' ? { constant: text } : null;
+  }
+  if (node.class === 'CAST') {
+    const isFaithful = !node.try_cast && FAITHFUL_CASTS.has(node.type_expr.type_name.toUpperCase());
+    return isFaithful ? originOf(node.child, ofColumn) : null;
+  }
+  if (!isCallOf(node, '||', 'lower')) return null;
+  const [first = null, second = null] = argumentsOf(node).map((argument) => originOf(argument, ofColumn));
+  return node.function_name === '||' ? concatenate(first, second) : lower(first);
+}

@@ -1,0 +1,63 @@
+import type { SinkDefinition } from '../definition/definition.ts';
+import { DefinitionError, type Problem } from '../definition/problem.ts';
+import { type Column, POSITION } from '../engine/columns.ts';
+import { quoteName } from '../engine/quote.ts';
+import { keyScopeOf } from './key-scope.ts';
+import type { Output } from './plan.ts';
+import { didYouMean } from './refusal.ts';
+import { type Origin, type Relation, sameName, withInputs } from './relation.ts';
+import { columnTypeOf, selectStored } from './storage.ts';
+import { typeSql } from './types.ts';
+
+type Path = Problem['path'];
+
+function columnsOf({ fields }: Relation, path: Path): Column[] {
+  return fields.map(({ name, type: bound }) => {
+    const type = columnTypeOf(bound);
+    if (type) return { name, type };
+    const message = `The column ${name} has the type ${typeSql(bound)}, which a sink cannot hold.`;
+    throw new DefinitionError([{ path, message, hint: 'Cast it to another type, such as STRING.' }]);
+  });
+}
+
+/** The key, as positions among the fields. */
+function findKey(key: Relation['key'], { fields }: Relation, from: string, path: Path): number[] {
+  if (!key) {
+    const message = `The inputs of ${from} have different keys, so it has none to take over.`;
+    throw new DefinitionError([{ path, message, hint: 'Give it a primary_key.' }]);
+  }
+  const names = fields.map(({ name }) => name);
+  const positions = key.map((wanted) => {
+    const position = names.findIndex((name) => sameName(name, wanted));
+    if (position >= 0) return position;
+    const hint = didYouMean(wanted, names, `Select it, or set primary_key to some of ${names.join(', ')}.`);
+    throw new DefinitionError([{ path, message: `The key column ${wanted} is not a column of ${from}.`, hint }]);
+  });
+  return [...new Set(positions)];
+}
+
+const isPlainColumn = (origin: Origin | undefined): boolean => !!origin && 'column' in origin;
+
+/** `place` is where the sink's input is defined: `['transforms', name]` or `['sources', name]`. */
+export function planOutput(sink: SinkDefinition, input: Relation, place: Path): Output {
+  const columns = columnsOf(input, [...place, 'sql']);
+  const keyPath = [...(sink.primaryKey ? ['sinks', sink.name] : place), 'primary_key'];
+  const key = findKey(sink.primaryKey ?? input.key, input, sink.from, keyPath);
+  const stored = columns.map((column, index) =>
+    selectStored(
+      column,
+      input.branches.every(({ origins }) => isPlainColumn(origins[index])),
+    ),
+  );
+  // Written in place at each use, so that DuckDB computes only the columns that are read.
+  const steps = [...withInputs(input)].map(({ name, sql }) => `${quoteName(name)} AS NOT MATERIALIZED (${sql})`);
+  const list = [...stored, ...Object.values(POSITION)];
+  return {
+    sink: sink.name,
+    sources: [...new Set(input.branches.map(({ source }) => source))],
+    columns,
+    key: key.map((position) => (columns[position] as Column).name),
+    keyScope: keyScopeOf(input.branches, key),
+    query: `WITH ${steps.join(', ')} SELECT ${list.join(', ')} FROM ${quoteName(input.name)}`,
+  };
+}

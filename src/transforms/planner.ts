@@ -1,0 +1,110 @@
+import type { Definition, SinkDefinition, TransformDefinition } from '../definition/definition.ts';
+import { DefinitionError } from '../definition/problem.ts';
+import { HIDDEN_PREFIX } from '../engine/columns.ts';
+import type { Engine } from '../engine/engine.ts';
+import { planOutput } from './output.ts';
+import type { Output, Plan, PlannedSource } from './plan.ts';
+import { planQuery } from './query.ts';
+import { didYouMean, inDefinition, Refusal } from './refusal.ts';
+import type { Relation } from './relation.ts';
+import { planSource } from './source.ts';
+import { parseQuery } from './syntax.ts';
+import type { Located } from './tree.ts';
+import { Binder } from './value.ts';
+
+export const NODES_MAX = 1000;
+
+/** Plans each source and transform once, when it is first read. Names match in any letter case. */
+class Graph {
+  readonly sources: PlannedSource[] = [];
+  readonly #definition: Definition;
+  readonly #binder: Binder;
+  readonly #relations = new Map<string, Relation>();
+  readonly #transforms: Map<string, TransformDefinition>;
+  #namesGiven = 0;
+
+  constructor(definition: Definition, engine: Engine) {
+    this.#definition = definition;
+    this.#binder = new Binder(engine);
+    this.#transforms = new Map(definition.transforms.map((transform) => [transform.name.toLowerCase(), transform]));
+  }
+
+  async planNodes(): Promise<void> {
+    for (const source of this.#definition.sources) {
+      const { planned, relation } = await planSource(source, this.#newName(), this.#binder);
+      this.sources.push(planned);
+      this.#relations.set(source.name.toLowerCase(), relation);
+    }
+    for (const { name } of this.#definition.transforms) await this.#relation(name, []);
+  }
+
+  async planSink(sink: SinkDefinition): Promise<Output> {
+    const input = await inDefinition(['sinks', sink.name, 'from'], sink.from, () => this.#relation(sink.from, []));
+    const transform = this.#transforms.get(sink.from.toLowerCase());
+    return planOutput(sink, input, transform ? ['transforms', transform.name] : ['sinks', sink.name]);
+  }
+
+  #newName(): string {
+    return `${HIDDEN_PREFIX}step_${this.#namesGiven++}`;
+  }
+
+  /** `readers` are the transforms that wait for this one, outermost first. */
+  async #relation(name: string, readers: readonly string[], at?: Located): Promise<Relation> {
+    const planned = this.#relations.get(name.toLowerCase());
+    if (planned) return planned;
+    const transform = this.#transforms.get(name.toLowerCase());
+    if (!transform) {
+      const { sources, transforms } = this.#definition;
+      const known = [...sources, ...transforms].map((node) => node.name).filter((own) => own !== readers.at(-1));
+      const hint = didYouMean(name, known, `The names are ${known.join(', ')}.`);
+      throw new Refusal(`There is no source or transform named ${name}.`, hint, at);
+    }
+    if (readers.includes(transform.name)) {
+      const cycle = [...readers.slice(readers.indexOf(transform.name)), transform.name].join(' reads ');
+      throw new Refusal(`The transforms form a cycle: ${cycle}.`, 'Have one of them read a source.', at);
+    }
+    const relation = await this.#planTransform(transform, [...readers, transform.name]);
+    this.#relations.set(name.toLowerCase(), relation);
+    return relation;
+  }
+
+  #planTransform({ name, sql, primaryKey }: TransformDefinition, readers: readonly string[]): Promise<Relation> {
+    return inDefinition(['transforms', name, 'sql'], sql, async () => {
+      const relation = await planQuery(await parseQuery(this.#binder.engine, sql), {
+        binder: this.#binder,
+        input: (input, at) => this.#relation(input, readers, at),
+        newName: () => this.#newName(),
+      });
+      return { ...relation, key: primaryKey ?? relation.key };
+    });
+  }
+}
+
+function checkNodes({ sources, transforms, sinks }: Definition): void {
+  if (sources.length + transforms.length + sinks.length > NODES_MAX) {
+    const message = `A pipeline has at most ${NODES_MAX} sources, transforms and sinks.`;
+    throw new DefinitionError([{ path: [], message, hint: 'Split it into several.' }]);
+  }
+  const seen = new Map<string, string>();
+  for (const [section, nodes] of Object.entries({ sources, transforms })) {
+    for (const { name } of nodes) {
+      const earlier = seen.get(name.toLowerCase());
+      if (earlier !== undefined) {
+        const message = `SQL cannot tell the names ${earlier} and ${name} apart.`;
+        throw new DefinitionError([{ path: [section, name], message, hint: 'Rename one.' }]);
+      }
+      seen.set(name.toLowerCase(), name);
+    }
+  }
+}
+
+/** Checks every source and transform, and gives each sink one query. Reads no chain and no file. */
+export async function planPipeline(definition: Definition, engine: Engine): Promise<Plan> {
+  checkNodes(definition);
+  const graph = new Graph(definition, engine);
+  await graph.planNodes();
+  const outputs: Output[] = [];
+  for (const sink of definition.sinks) outputs.push(await graph.planSink(sink));
+  const read = new Set(outputs.flatMap(({ sources }) => sources));
+  return { sources: graph.sources.filter(({ name }) => read.has(name)), outputs };
+}

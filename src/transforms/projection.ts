@@ -1,0 +1,78 @@
+import { rewrite, type Scope } from './expression.ts';
+import { didYouMean, Refusal } from './refusal.ts';
+import { sameName } from './relation.ts';
+import { checkName, fieldValue, type Input, OPERATION, pathOf, unknownColumn } from './row-scope.ts';
+import type { Expression, Located, Star } from './tree.ts';
+import type { Value } from './value.ts';
+
+/** One column of a SELECT; an expression without an alias has no name. */
+export interface Item {
+  name: string | undefined;
+  value: Value;
+  at: Located | undefined;
+}
+
+function expandStar(star: Star, input: Input): Item[] {
+  if (star.columns || star.expr) throw new Refusal('COLUMNS is not supported.', 'Name each column, or use *.', star);
+  if (star.replace_list.length + star.rename_list.length + star.qualified_exclude_list.length > 0) {
+    const message = 'After *, only EXCLUDE with plain column names is supported.';
+    throw new Refusal(message, 'In place of REPLACE or RENAME, exclude the column and select it anew.', star);
+  }
+  const table = star.relation_name;
+  if (table && !input.qualifiers.some((name) => sameName(name, table))) {
+    throw new Refusal(
+      `${table}.* names no input of this SELECT.`,
+      didYouMean(table, input.qualifiers, 'Write *.'),
+      star,
+    );
+  }
+  const excluded = new Set(star.exclude_list.map((name) => name.toLowerCase()));
+  const known = new Set([OPERATION, ...input.fields.map(({ name }) => name.toLowerCase())]);
+  const unknown = star.exclude_list.find((name) => !known.has(name.toLowerCase()));
+  if (unknown !== undefined) throw unknownColumn(unknown, input.fields, star);
+  return input.fields
+    .filter(({ name }) => !excluded.has(name.toLowerCase()))
+    .map((field) => ({ name: field.name, value: fieldValue(field), at: star }));
+}
+
+async function itemsOf(node: Expression, input: Input, scope: Scope): Promise<Item[]> {
+  if (node.class === 'STAR') return expandStar(node, input);
+  const path = node.class === 'COLUMN_REF' ? pathOf(node, input) : [];
+  const isOperation = sameName(path.join('.'), OPERATION) && sameName(node.alias || OPERATION, OPERATION);
+  if (isOperation) return [];
+  const value = await rewrite(node, scope);
+  // A column keeps its input's spelling, in whatever case it was asked for.
+  const own = path.length === 1 && value.node.class === 'COLUMN_REF' ? value.node.column_names[0] : path.at(-1);
+  return [{ name: node.alias || own, value, at: node }];
+}
+
+export const COLUMNS_MAX = 1000;
+
+export async function project(list: readonly Expression[], input: Input, scope: Scope): Promise<Item[]> {
+  const items: Item[] = [];
+  for (const node of list) {
+    items.push(...(await itemsOf(node, input, scope)));
+    if (items.length > COLUMNS_MAX)
+      throw new Refusal(`A SELECT has at most ${COLUMNS_MAX} columns.`, 'Select fewer.', node);
+  }
+  if (items.length === 0) throw new Refusal('The SELECT has no columns.', 'Select at least its key.', list[0]);
+  return items;
+}
+
+/** The names of a relation's columns: those in `given` first, then the items' own. */
+export function nameItems(items: readonly Item[], given: readonly string[]): string[] {
+  if (given.length > items.length) {
+    throw new Refusal(`${given.length} names are given for ${items.length} columns.`, 'Remove some.', items[0]?.at);
+  }
+  const taken = new Set<string>();
+  return items.map(({ name: own, at }, index) => {
+    const name = given[index] ?? own;
+    if (!name) throw new Refusal(`Column ${index + 1} has no name.`, 'Give it an alias, with AS.', at);
+    checkName(name, at);
+    if (taken.has(name.toLowerCase())) {
+      throw new Refusal(`There are two columns named ${name}.`, `Rename one, or write * EXCLUDE (${name}).`, at);
+    }
+    taken.add(name.toLowerCase());
+    return name;
+  });
+}

@@ -1,0 +1,178 @@
+import { sumOf } from '../base/lists.ts';
+import { POSITION } from '../engine/columns.ts';
+import { call, column, integer, NULL, named, operator, select, table } from './build.ts';
+import { unify } from './exact.ts';
+import { rewriteCondition } from './expression.ts';
+import { hexOf } from './hex.ts';
+import { originOf } from './lineage.ts';
+import { type Item, nameItems, project } from './projection.ts';
+import { placed, Refusal } from './refusal.ts';
+import { type Branch, type Field, type Relation, sameName } from './relation.ts';
+import { checkClauses, refuseTable } from './row-clauses.ts';
+import { rowScope } from './row-scope.ts';
+import { printQuery } from './syntax.ts';
+import type { Expression, Located, Query, Select, Table } from './tree.ts';
+import { isNull, isText, isWhole, typeSql } from './types.ts';
+import type { Binder, Value } from './value.ts';
+
+export const SELECTS_MAX = 1000;
+
+/** What a transform's SQL can read. */
+export interface Surroundings {
+  binder: Binder;
+  input(name: string, at: Located): Promise<Relation>;
+  /** A name that no other relation of the plan has. */
+  newName(): string;
+}
+
+/** One SELECT of a UNION ALL, or the only one. */
+interface Arm {
+  input: Relation;
+  items: Item[];
+  where: Expression | null;
+}
+
+async function readTable(from: Table, around: Surroundings): Promise<{ input: Relation; qualifiers: string[] }> {
+  const renamed = from.column_name_alias ?? [];
+  if (from.type === 'SUBQUERY') {
+    return { input: await planQuery(from.subquery.node, around, renamed), qualifiers: from.alias ? [from.alias] : [] };
+  }
+  if (from.type !== 'BASE_TABLE') throw refuseTable(from);
+  if (from.at_clause || renamed.length > 0) {
+    throw new Refusal(
+      'AT, or a list of column names, after an input is not supported.',
+      'Rename columns with AS.',
+      from,
+    );
+  }
+  const { path } = from.qualified_name;
+  const name = path.join('.');
+  const qualifiers = from.alias ? [from.alias] : [name, name.split('.').at(-1) as string];
+  return { input: await around.input(name, from), qualifiers };
+}
+
+async function readSelect(query: Select, around: Surroundings): Promise<Arm> {
+  const { input, qualifiers } = await readTable(query.from_table, around);
+  const visible = { fields: input.fields, qualifiers };
+  const scope = rowScope(visible, around.binder);
+  const items = await project(query.select_list, visible, scope);
+  return { input, items, where: query.where_clause && (await rewriteCondition(query.where_clause, scope)).node };
+}
+
+/** Each WITH name hides an input of that name from what follows it. */
+async function readWith(query: Query, outer: Surroundings): Promise<Surroundings> {
+  const defined = new Map<string, Relation>();
+  const around: Surroundings = {
+    ...outer,
+    input: async (name, at) => defined.get(name.toLowerCase()) ?? outer.input(name, at),
+  };
+  for (const { key, value } of query.cte_map.map) {
+    defined.set(key.toLowerCase(), await planQuery(value.query_node, around, value.aliases));
+  }
+  return around;
+}
+
+async function readArms(query: Query, outer: Surroundings): Promise<Arm[]> {
+  checkClauses(query);
+  const around = await readWith(query, outer);
+  if (query.type === 'SELECT_NODE') return [await readSelect(query, around)];
+  const arms: Arm[] = [];
+  for (const child of query.children) arms.push(...(await readArms(child, around)));
+  return arms;
+}
+
+/** Gives one column of every arm the same type. */
+async function alignColumn(name: string, items: Item[], binder: Binder): Promise<{ field: Field; values: Value[] }> {
+  const written = items.map(({ value }) => value);
+  const [only] = written as [Value];
+  if (items.length === 1) return { field: { name, type: only.type, hex: only.hex }, values: written };
+  const values = unify(`UNION ALL of the column ${name}`, written);
+  const types = new Map(values.filter(({ type }) => !isNull(type)).map(({ type }) => [typeSql(type), type]));
+  const samples = [...types.values()].map((type) => ({ node: NULL, type, constant: false }));
+  const { type } = await (samples.length < 2
+    ? (samples[0] ?? only)
+    : binder
+        .apply(samples, (nodes) => operator('OPERATOR_COALESCE', ...nodes))
+        .catch(() => {
+          const message = `UNION ALL mixes ${[...types.keys()].join(' and ')} in the column ${name}.`;
+          throw new Refusal(message, 'Columns are matched by position. Check their order, or cast them to one type.');
+        }));
+  return { field: { name, type, hex: hexOf(written) }, values };
+}
+
+/** A UNION ALL that makes floats of whole numbers may make two of them equal. */
+const keepsOrigin = ({ type }: Field): boolean => isText(type) || isWhole(type);
+
+function branchesOf({ input }: Arm, values: readonly Value[], fields: readonly Field[]): Branch[] {
+  const positions = new Map(input.fields.map(({ name }, position) => [name, position]));
+  return input.branches.map((branch) => ({
+    ...branch,
+    origins: values.map(({ node }, index) =>
+      keepsOrigin(fields[index] as Field)
+        ? originOf(node, (name) => branch.origins[positions.get(name) as number] ?? null)
+        : null,
+    ),
+  }));
+}
+
+function inheritedKey(arms: readonly Arm[]): Relation['key'] {
+  const [first = null, ...others] = arms.map(({ input }) => input.key);
+  return first && others.every((key) => key && sameName(key.join(), first.join())) ? first : null;
+}
+
+function checkArms(arms: readonly Arm[]): void {
+  const width = arms[0]?.items.length;
+  const odd = arms.find(({ items }) => items.length !== width);
+  if (odd) {
+    const message = `UNION ALL joins a SELECT of ${width} columns with one of ${odd.items.length}.`;
+    throw new Refusal(message, 'Give each the same columns, in the same order.', odd.items[0]?.at);
+  }
+  if (sizeOf(arms) > SELECTS_MAX) {
+    const message = `With its inputs written out, this query has more than ${SELECTS_MAX} SELECTs.`;
+    throw new Refusal(message, 'Use fewer steps or branches.');
+  }
+}
+
+const sizeOf = (arms: readonly Arm[]): number => sumOf(arms, ({ input }) => input.size + 1);
+
+function selectArm(
+  { input, where }: Arm,
+  values: readonly Value[],
+  names: readonly string[],
+  firstBranch: number,
+): Select {
+  const position = Object.values(POSITION).map((name) =>
+    name === POSITION.branch && firstBranch > 0
+      ? named(call('+', column(name), integer(firstBranch)), name)
+      : column(name),
+  );
+  const list = values.map(({ node }, index) => named(node, names[index] as string));
+  return select([...list, ...position], table(input.name), where);
+}
+
+/** Plans a query whose every row comes from one row of one input. `given` renames its first columns. */
+export async function planQuery(query: Query, around: Surroundings, given: readonly string[] = []): Promise<Relation> {
+  const arms = await readArms(query, around);
+  checkArms(arms);
+  const names = nameItems((arms[0] as Arm).items, given);
+  const columns = [];
+  for (const [index, name] of names.entries()) {
+    const items = arms.map((arm) => arm.items[index] as Item);
+    columns.push(
+      await alignColumn(name, items, around.binder).catch((error: unknown) => {
+        throw placed(error, items[0]?.at);
+      }),
+    );
+  }
+  const fields = columns.map(({ field }) => field);
+  const branches: Branch[] = [];
+  const selects: string[] = [];
+  for (const [index, arm] of arms.entries()) {
+    const values = columns.map((aligned) => aligned.values[index] as Value);
+    selects.push(await printQuery(around.binder.engine, selectArm(arm, values, names, branches.length)));
+    branches.push(...branchesOf(arm, values, fields));
+  }
+  const inputs = arms.map(({ input }) => input);
+  const sql = selects.join(' UNION ALL ');
+  return { name: around.newName(), sql, inputs, fields, branches, key: inheritedKey(arms), size: sizeOf(arms) };
+}

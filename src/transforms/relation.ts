@@ -1,0 +1,44 @@
+import type { DuckDBType } from '@duckdb/node-api';
+import type { Dataset, DatasetColumn } from '../datasets/dataset.ts';
+import type { Value } from './value.ts';
+
+export interface Field {
+  name: string;
+  type: DuckDBType;
+  hex?: Value['hex'];
+}
+
+/** A value that is, as text, a constant, or a dataset's column between two constants. Null for anything else. */
+export type Origin = { constant: string } | { prefix: string; column: DatasetColumn; suffix: string } | null;
+
+/** One way from a source to a relation. It gives each of the source's rows at most once. */
+export interface Branch {
+  source: string;
+  chain: string;
+  dataset: Dataset;
+  /** One for each field. */
+  origins: Origin[];
+}
+
+/** A source, a transform or a part of one: one common table expression, with `fields` and then the position. */
+export interface Relation {
+  name: string;
+  sql: string;
+  inputs: Relation[];
+  fields: Field[];
+  /** In the order written, which the hidden branch column counts. */
+  branches: Branch[];
+  /** Null where the inputs of a UNION ALL have different keys. */
+  key: readonly string[] | null;
+  /** How many SELECTs DuckDB binds for it, once it has put each input in the place of its name. */
+  size: number;
+}
+
+export const sameName = (a: string, b: string): boolean => a.toLowerCase() === b.toLowerCase();
+
+/** A relation and all that it reads, each once, inputs first. */
+export function withInputs(relation: Relation, found = new Set<Relation>()): Set<Relation> {
+  if (found.has(relation)) return found;
+  for (const input of relation.inputs) withInputs(input, found);
+  return found.add(relation);
+}

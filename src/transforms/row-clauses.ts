@@ -1,0 +1,50 @@
+import { Refusal } from './refusal.ts';
+import { notRowByRow } from './row-scope.ts';
+import { expressionsIn, type Query, type Select, type SetOperation, type Table } from './tree.ts';
+
+const MODIFIERS: Record<string, string> = { DISTINCT_MODIFIER: 'DISTINCT', ORDER_MODIFIER: 'ORDER BY' };
+
+function checkSelect(query: Select): void {
+  const grouped = query.group_sets?.length || query.aggregate_handling !== 'STANDARD_HANDLING';
+  if (grouped) throw notRowByRow('GROUP BY', query.group_expressions?.[0]);
+  if (query.having) throw notRowByRow('HAVING', query.having);
+  if (query.qualify) throw notRowByRow('QUALIFY', query.qualify);
+  if (query.sample || query.from_table.sample) throw notRowByRow('Sampling', query.from_table);
+}
+
+function checkSetOperation({ setop_type: type, setop_all: all }: SetOperation): void {
+  if (type === 'UNION_BY_NAME') {
+    throw new Refusal('UNION BY NAME is not supported.', 'Use UNION ALL, with the columns in the same order.');
+  }
+  if (type !== 'UNION') throw notRowByRow(type);
+  if (!all) throw new Refusal(notRowByRow('UNION without ALL').message, 'Write UNION ALL.');
+}
+
+/** Refuses each clause that looks at more than one row. */
+export function checkClauses(query: Query): asserts query is Select | SetOperation {
+  if (query.type === 'SELECT_NODE') checkSelect(query);
+  else if (query.type === 'SET_OPERATION_NODE') checkSetOperation(query);
+  else throw notRowByRow('WITH RECURSIVE');
+  const [modifier] = query.modifiers;
+  if (modifier) throw notRowByRow(MODIFIERS[modifier.type] ?? 'LIMIT or OFFSET', expressionsIn(modifier)[0]);
+}
+
+/** Why a FROM that is neither a name nor a subquery cannot be read. */
+export function refuseTable(table: Table): Refusal {
+  const hint = 'Select FROM a source or a transform.';
+  switch (table.type) {
+    case 'JOIN':
+      if (table.right.type === 'TABLE_FUNCTION') return refuseTable(table.right);
+      return notRowByRow('JOIN', table.right);
+    case 'PIVOT':
+      return notRowByRow('PIVOT or UNPIVOT', table);
+    case 'EMPTY':
+      return new Refusal('A SELECT with no FROM is not supported: its row belongs to no block.', hint);
+    case 'EXPRESSION_LIST':
+      return new Refusal('VALUES is not supported: its rows belong to no block.', hint);
+    case 'TABLE_FUNCTION':
+      return new Refusal(`The table function ${table.function.function_name} is not supported.`, hint, table);
+    default:
+      return new Refusal('DESCRIBE, SHOW and SUMMARIZE are not supported.', hint, table);
+  }
+}

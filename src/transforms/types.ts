@@ -1,0 +1,41 @@
+import { type DuckDBType, DuckDBTypeId as Id } from '@duckdb/node-api';
+import { quoteName } from '../engine/quote.ts';
+
+const among =
+  (...ids: Id[]) =>
+  (type: DuckDBType): boolean =>
+    ids.includes(type.typeId);
+
+export const isWide = among(Id.BIGNUM, Id.HUGEINT, Id.UHUGEINT, Id.UBIGINT);
+export const isNarrow = among(Id.TINYINT, Id.SMALLINT, Id.INTEGER, Id.BIGINT, Id.UTINYINT, Id.USMALLINT, Id.UINTEGER);
+export const isFloat = among(Id.FLOAT, Id.DOUBLE);
+export const isDecimal = among(Id.DECIMAL);
+export const isText = among(Id.VARCHAR);
+export const isBoolean = among(Id.BOOLEAN);
+export const isNull = among(Id.SQLNULL);
+
+export const isWhole = (type: DuckDBType): boolean => isWide(type) || isNarrow(type);
+export const isFraction = (type: DuckDBType): boolean => isFloat(type) || isDecimal(type);
+export const isNumber = (type: DuckDBType): boolean => isWhole(type) || isFraction(type);
+
+export const itemTypeOf = (type: DuckDBType): DuckDBType | undefined =>
+  type.typeId === Id.LIST || type.typeId === Id.ARRAY ? type.valueType : undefined;
+
+export function innerTypesOf(type: DuckDBType): readonly DuckDBType[] {
+  if (type.typeId === Id.STRUCT) return type.entryTypes;
+  if (type.typeId === Id.UNION) return type.memberTypes;
+  if (type.typeId === Id.MAP) return [type.keyType, type.valueType];
+  return type.typeId === Id.LIST || type.typeId === Id.ARRAY ? [type.valueType] : [];
+}
+
+/** Whether a type, or any type inside it, passes a test. */
+export const holds = (type: DuckDBType, test: (type: DuckDBType) => boolean): boolean =>
+  test(type) || innerTypesOf(type).some((inner) => holds(inner, test));
+
+export const holdsWide = (type: DuckDBType): boolean => holds(type, isWide);
+
+export const typeSql = (type: DuckDBType): string => type.alias ?? String(type);
+
+/** A relation to bind against: its columns have types, and are no constants that DuckDB could fold. */
+export const selectTyped = (columns: readonly { name: string; type: DuckDBType }[]): string =>
+  `SELECT ${columns.map(({ name, type }) => `NULL::${typeSql(type)} AS ${quoteName(name)}`).join(', ') || 'NULL'}`;

@@ -1,0 +1,56 @@
+import type { DuckDBType } from '@duckdb/node-api';
+import type { Engine } from '../engine/engine.ts';
+import { column } from './build.ts';
+import { refusalFrom } from './refusal.ts';
+import { printExpression, serialize } from './syntax.ts';
+import type { Expression } from './tree.ts';
+import { selectTyped } from './types.ts';
+
+/** An expression that has been checked, rewritten and typed. */
+export interface Value {
+  node: Expression;
+  type: DuckDBType;
+  /** It reads no column. */
+  constant: boolean;
+  /** The text of a string, or the digits of a number before DuckDB rounds them. */
+  literal?: string | undefined;
+  /** Whether all of its rows, or only some, are a dataset's lowercase hex. */
+  hex?: 'all' | 'some' | undefined;
+}
+
+/** An operation whose type is known without asking DuckDB. */
+export const derive = (type: DuckDBType, operands: readonly Value[], node: Expression): Value => ({
+  node,
+  type,
+  constant: operands.every(({ constant }) => constant),
+});
+
+/** Finds types by binding one operation at a time, over stand-ins for its operands, so work grows with the text. */
+export class Binder {
+  readonly engine: Engine;
+  readonly #types = new Map<string, DuckDBType>();
+
+  constructor(engine: Engine) {
+    this.engine = engine;
+  }
+
+  async describe(sql: string): Promise<{ name: string; type: DuckDBType }[]> {
+    return this.engine.describe(sql).catch((error: unknown) => {
+      throw refusalFrom(error);
+    });
+  }
+
+  async apply(operands: readonly Value[], build: (operands: Expression[]) => Expression): Promise<Value> {
+    const standIns = operands.flatMap(({ constant, type }, index) => (constant ? [] : [{ name: `c${index}`, type }]));
+    const probe = build(operands.map(({ constant, node }, index) => (constant ? node : column(`c${index}`))));
+    const from = selectTyped(standIns);
+    const key = serialize(probe) + from;
+    let type = this.#types.get(key);
+    if (!type) {
+      const [result] = await this.describe(`SELECT ${await printExpression(this.engine, probe)} FROM (${from})`);
+      type = result?.type as DuckDBType;
+      this.#types.set(key, type);
+    }
+    return derive(type, operands, build(operands.map(({ node }) => node)));
+  }
+}
