@@ -1,0 +1,97 @@
+// The SQL that applies staged rows. They are a relation `s` of text columns: c0, c1, … and perhaps `op`.
+import { quoteName } from '../../engine/quote.ts';
+import { nameList } from '../table-fit.ts';
+import type { Bookkeeping } from './bookkeeping.ts';
+import { literal } from './connection.ts';
+import type { PostgresColumn, Table } from './inspect.ts';
+import { belongsTo, IDENTITY_COLUMNS, identityValues } from './shelves.ts';
+
+/** A column that a batch writes. */
+export interface Field {
+  column: PostgresColumn;
+  /** Its name among the staged columns. */
+  staged: string;
+  isKey: boolean;
+}
+
+export interface Staging {
+  table: Table;
+  fields: readonly Field[];
+  /** What follows FROM to give `s`. */
+  source: string;
+}
+
+const typed = ({ staged, column }: Field): string => `s.${staged}::${column.type.sql}`;
+const namesOf = (fields: readonly Field[]): string[] => fields.map(({ column }) => column.name);
+const keyOf = (fields: readonly Field[]): Field[] => fields.filter(({ isKey }) => isKey);
+const textArray = (values: readonly string[]): string => `ARRAY[${values.join(', ')}]::text[]`;
+const nameArray = (names: readonly string[]): string => textArray(names.map((name) => literal(name)));
+
+const sameKey = (fields: readonly Field[]): string =>
+  keyOf(fields)
+    .map((field) => `t.${quoteName(field.column.name)} = ${typed(field)}`)
+    .join(' AND ');
+
+/** A digest, since a key that fits the table's index may not fit ours beside four names. */
+function imageKey(fields: readonly Field[]): string {
+  const key = keyOf(fields);
+  const values = textArray(key.map(({ staged }) => `s.${staged}`));
+  return `sha256(convert_to(jsonb_object(${nameArray(namesOf(key))}, ${values})::text, 'UTF8'))`;
+}
+
+export const copyInto = (table: string, names: readonly string[]): string =>
+  `COPY ${table} (${nameList(names)}) FROM STDIN (FORMAT csv)`;
+
+/** A row that is there already is left alone, so sending it again fires no update trigger and leaves no dead row. */
+export function upsert({ table, fields, source }: Staging, skipDeletes: boolean): string {
+  const others = namesOf(fields.filter(({ isKey }) => !isKey)).map(quoteName);
+  const rowOf = (alias: string): string => `ROW(${others.map((name) => `${alias}.${name}`).join(', ')})`;
+  const update = `UPDATE SET (${others.join(', ')}) = ${rowOf('excluded')}
+    WHERE record_image_ne(${rowOf('t')}, ${rowOf('excluded')})`;
+  return `INSERT INTO ${table.sql} AS t (${nameList(namesOf(fields))}) OVERRIDING SYSTEM VALUE
+    SELECT ${fields.map(typed).join(', ')} FROM ${source} ${skipDeletes ? "WHERE s.op <> 'd'" : ''}
+    ON CONFLICT (${nameList(namesOf(keyOf(fields)))}) DO ${others.length > 0 ? update : 'NOTHING'}`;
+}
+
+function doomed({ fields }: Staging, images: Bookkeeping | null): string {
+  const deleted = `s.op = 'd' AND ${sameKey(fields)}`;
+  if (!images) return deleted;
+  return `${deleted} AND NOT EXISTS (
+    SELECT FROM ${images.shelf.displaced} d WHERE ${belongsTo(images.identity)} AND d.key = ${imageKey(fields)})`;
+}
+
+/** Deletes the rows that have no image to go back to. */
+export const remove = (staging: Staging, images: Bookkeeping | null): string =>
+  `DELETE FROM ${staging.table.sql} t USING ${staging.source} WHERE ${doomed(staging, images)}`;
+
+export const findUnremoved = (staging: Staging, images: Bookkeeping | null): string =>
+  `SELECT FROM ${staging.table.sql} t, ${staging.source} WHERE ${doomed(staging, images)} LIMIT 1`;
+
+/** Each value is kept as its own text, which every type reads back exactly. */
+export function saveImages({ table, fields, source }: Staging, { shelf, identity }: Bookkeeping): string {
+  const names = table.columns.map(({ name }) => name);
+  const image = `jsonb_object(${nameArray(names)}, ${textArray(names.map((name) => `t.${quoteName(name)}::text`))})`;
+  return `INSERT INTO ${shelf.displaced} (${IDENTITY_COLUMNS}, key, image, overwritten)
+    SELECT ${identityValues(identity)}, ${imageKey(fields)}, ${image}, ${nameArray(namesOf(fields))}
+    FROM ${table.sql} t, ${source} WHERE s.op = 'i' AND ${sameKey(fields)}
+    ON CONFLICT (${IDENTITY_COLUMNS}, key) DO UPDATE SET image = excluded.image, overwritten = excluded.overwritten`;
+}
+
+/** Puts back the columns that we wrote, then or now. What the user has since done to the others stays. */
+export function restoreImages({ table, fields, source }: Staging, { shelf, identity }: Bookkeeping): string {
+  const key = namesOf(keyOf(fields));
+  const written = namesOf(fields);
+  const assignments = table.columns
+    .filter(({ name, generated, identity: counted }) => !generated && !counted && !key.includes(name))
+    .map(({ name, type, notNull }) => {
+      const ours = written.includes(name) ? 'true' : `${literal(name)} = ANY (s.overwritten)`;
+      const known = notNull ? `s.image ? ${literal(name)}` : 'true';
+      const saved = `(s.image ->> ${literal(name)})::${type.sql}`;
+      return `${quoteName(name)} = CASE WHEN ${ours} AND ${known} THEN ${saved} ELSE t.${quoteName(name)} END`;
+    });
+  const forget = `DELETE FROM ${shelf.displaced} d USING ${source}
+    WHERE s.op = 'd' AND ${belongsTo(identity)} AND d.key = ${imageKey(fields)}`;
+  if (assignments.length === 0) return forget;
+  return `WITH forgotten AS (${forget} RETURNING s.*, d.image, d.overwritten)
+    UPDATE ${table.sql} t SET ${assignments.join(', ')} FROM forgotten s WHERE ${sameKey(fields)}`;
+}

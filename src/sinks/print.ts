@@ -1,0 +1,66 @@
+import { critical, messageOf } from '../base/errors.ts';
+import { CHAIN_ORDER, POSITION } from '../engine/columns.ts';
+import { quoteName } from '../engine/quote.ts';
+import { JSON_LINES, readWholeLines, removeRowFile, writeRowFile } from './row-file.ts';
+import { type Batch, OP, type Sink, type SinkContext } from './sink.ts';
+import { asJson } from './values.ts';
+
+const PIECE_BYTES = 64 * 1024;
+
+/** A write hears of its own failure; the same error as an event would end the process. */
+const ignoreError = (): void => undefined;
+
+/** Writes one JSON object a line. Pieces end at a line's end, so that sinks sharing a stream keep their lines whole. */
+export class PrintSink implements Sink<string | null> {
+  readonly #context: SinkContext;
+  #closed = false;
+  #cutOff: (() => void) | undefined;
+
+  constructor(context: SinkContext) {
+    this.#context = context;
+  }
+
+  async open(): Promise<'unkept'> {
+    // It stays after `close`, since the event can come later.
+    this.#context.stdout.off('error', ignoreError).on('error', ignoreError);
+    return 'unkept';
+  }
+
+  async encode({ query, columns, rows }: Batch): Promise<string | null> {
+    if (rows === 0) return null;
+    const fields = columns.map(
+      ({ name, type }) => `(${asJson(`b.${quoteName(name)}`, type)})::JSON AS ${quoteName(name)}`,
+    );
+    const order = [POSITION.time, ...CHAIN_ORDER].join(', ');
+    return writeRowFile(
+      this.#context,
+      `SELECT ${fields.join(', ')}, ${OP} FROM (${query}) b ORDER BY ${order}`,
+      JSON_LINES,
+    );
+  }
+
+  async write(_batch: Batch, path: string | null): Promise<void> {
+    if (path) for (const piece of readWholeLines(path, PIECE_BYTES)) await this.#send(piece);
+  }
+
+  discard(path: string | null): Promise<void> {
+    return removeRowFile(path);
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    this.#cutOff?.();
+  }
+
+  #send(piece: Buffer): Promise<void> {
+    return new Promise((resolve, reject) => {
+      this.#cutOff = () => reject(critical('The sink was closed before its rows were printed.'));
+      if (this.#closed) return this.#cutOff();
+      this.#context.stdout.write(piece, (error) => {
+        if (!error) return resolve();
+        const hint = 'Keep the program that reads the output running; the next run prints this batch again.';
+        reject(critical(`Cannot print, as the output is closed or full: ${messageOf(error)}`, { hint, cause: error }));
+      });
+    });
+  }
+}

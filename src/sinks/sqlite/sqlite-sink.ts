@@ -1,0 +1,131 @@
+import { mkdirSync, statSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { DatabaseSync } from '@photostructure/sqlite';
+import { critical, MirrorError, messageOf, transient } from '../../base/errors.ts';
+import type { SqliteSinkDefinition } from '../../definition/definition.ts';
+import { tableReplaced } from '../position.ts';
+import { removeRowFile } from '../row-file.ts';
+import type { Batch, Position, Sink, SinkContext } from '../sink.ts';
+import { Bookkeeping } from './bookkeeping.ts';
+import { installFunctions, type Load, prepareWriter, readChanges, writeLoad } from './rows.ts';
+import { type Database, findMark, prepareTable, type Table } from './table.ts';
+
+/** Short, because the wait stops the whole process. The pipeline does the longer waiting. */
+const BUSY_TIMEOUT_MS = 250;
+
+const LOCKED = 'Another program is writing to the file. End its transaction.';
+
+/** By SQLite's primary result code: BUSY, LOCKED, IOERR, FULL and PROTOCOL. */
+const TRANSIENT_HINTS: Record<number, string> = {
+  5: LOCKED,
+  6: LOCKED,
+  10: 'Check the disk.',
+  13: 'Free some space on the disk.',
+  15: LOCKED,
+};
+
+const CONSTRAINT = 19;
+
+function explain(path: string, error: unknown): MirrorError {
+  if (error instanceof MirrorError) return error;
+  const message = `SQLite file ${path}: ${messageOf(error)}`;
+  const code = ((error as { errcode?: number }).errcode ?? 0) & 0xff;
+  const hint = TRANSIENT_HINTS[code];
+  if (hint) return transient(message, { hint, cause: error });
+  return critical(message, {
+    hint:
+      code === CONSTRAINT
+        ? 'The table or a trigger refused a row. Change it, or filter the row in a SQL transform.'
+        : 'Check that the path names a SQLite database, or a new file, in a folder that you can write to.',
+    cause: error,
+  });
+}
+
+/** Each transaction runs without yielding, so sinks that share a file and a process never wait for each other. */
+export class SqliteSink implements Sink<Load | null> {
+  readonly #definition: SqliteSinkDefinition;
+  readonly #context: SinkContext;
+  #database: Database | undefined;
+  #inode: bigint | undefined;
+  #table!: Table;
+  #bookkeeping!: Bookkeeping;
+
+  constructor(definition: SqliteSinkDefinition, context: SinkContext) {
+    this.#definition = definition;
+    this.#context = context;
+  }
+
+  async open(claim: 'take' | 'keep'): Promise<Position | null> {
+    const { name, path, table } = this.#definition;
+    const { pipeline, writer } = this.#context;
+    try {
+      mkdirSync(dirname(path), { recursive: true });
+      this.#database = new DatabaseSync(path, { timeout: BUSY_TIMEOUT_MS });
+      this.#database.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -32768');
+      installFunctions(this.#database);
+      this.#inode = this.#inodeAtPath();
+    } catch (error) {
+      throw explain(path, error);
+    }
+    return this.#transaction((database) => {
+      this.#bookkeeping = new Bookkeeping(database, { table, pipeline, sink: name, writer });
+      this.#bookkeeping.claim(claim);
+      const prepared = prepareTable(database, table, this.#context);
+      this.#table = prepared.table;
+      if (prepared.isNew) this.#bookkeeping.voidAll();
+      return this.#bookkeeping.position();
+    });
+  }
+
+  async encode(batch: Batch): Promise<Load | null> {
+    return batch.rows === 0 ? null : writeLoad(this.#context, this.#table, batch);
+  }
+
+  async write(batch: Batch, load: Load | null): Promise<void> {
+    this.#transaction((database) => {
+      // A deleted file would take our writes all the same.
+      if (this.#inodeAtPath() !== this.#inode) throw tableReplaced();
+      const due = this.#bookkeeping.advance(batch.position);
+      if (findMark(database, this.#table.name) !== this.#table.mark) throw tableReplaced();
+      if (due && load) this.#apply(database, batch, load);
+    });
+  }
+
+  discard(load: Load | null): Promise<void> {
+    return removeRowFile(load?.path);
+  }
+
+  async close(): Promise<void> {
+    const database = this.#database;
+    this.#database = undefined;
+    database?.close();
+  }
+
+  #inodeAtPath(): bigint | undefined {
+    return statSync(this.#definition.path, { bigint: true, throwIfNoEntry: false })?.ino;
+  }
+
+  #apply(database: Database, { repeat }: Batch, load: Load): void {
+    const { key, keyRepeats } = this.#context;
+    const writer = prepareWriter(database, this.#bookkeeping, this.#table, load, key);
+    for (const { op, values } of readChanges(load)) {
+      if (op === 'i' && keyRepeats && !repeat) writer.saveImage(values);
+      if (op !== 'd') writer.upsert(values);
+      else if (!(keyRepeats && writer.restoreImage(values))) writer.remove(values);
+    }
+  }
+
+  #transaction<T>(work: (database: Database) => T): T {
+    const database = this.#database;
+    if (!database) throw transient(`SQLite file ${this.#definition.path}: the connection was closed`);
+    try {
+      database.exec('BEGIN IMMEDIATE');
+      const result = work(database);
+      database.exec('COMMIT');
+      return result;
+    } catch (error) {
+      if (database.isTransaction) database.exec('ROLLBACK');
+      throw explain(this.#definition.path, error);
+    }
+  }
+}
