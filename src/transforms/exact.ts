@@ -1,6 +1,6 @@
 import { BIGNUM, BOOLEAN, DOUBLE, DuckDBTypeId, VARCHAR } from '@duckdb/node-api';
 import { type Rounding, readDecimal, wholeNumber } from '../engine/numbers.ts';
-import { call, cast, comparison, integer, text } from './build.ts';
+import { call, cast, comparison, text } from './build.ts';
 import { Refusal } from './refusal.ts';
 import { holdsWide, isDecimal, isFraction, isNull, isNumber, isText, isWhole, isWide, typeSql } from './types.ts';
 import { type Binder, derive, type Value } from './value.ts';
@@ -19,9 +19,9 @@ export const wideConstant = (digits: bigint | string): Value => ({
 export const toText = (value: Value): Value =>
   isText(value.type) ? value : derive(VARCHAR, [value], cast(value.node, 'VARCHAR'));
 
-/** For whole numbers and NULL only. */
+/** For whole numbers and NULL. Through text, or DuckDB undoes the cast in a comparison and fails on the other side. */
 export const toWide = (value: Value): Value =>
-  value.type.typeId === DuckDBTypeId.BIGNUM ? value : derive(BIGNUM, [value], cast(value.node, 'BIGNUM'));
+  value.type.typeId === DuckDBTypeId.BIGNUM ? value : derive(BIGNUM, [value], cast(toText(value).node, 'BIGNUM'));
 
 const toDouble = (value: Value): Value =>
   derive(DOUBLE, [value], cast((isWide(value.type) ? toText(value) : value).node, 'DOUBLE'));
@@ -107,7 +107,7 @@ export async function arithmetic(name: string, operands: readonly Value[], binde
   if (someWide(operands)) {
     if (right) return wideArithmetic(name, left, right);
     // DuckDB's own negation of a BIGNUM prints right and compares wrong.
-    return wideArithmetic(name, derive(BIGNUM, [], cast(integer(0), 'BIGNUM')), left);
+    return wideArithmetic(name, wideConstant(0n), left);
   }
   const truncates = name === '/' && operands.every(isWholeOrNull);
   const value = await binder.apply(operands, (nodes) => call(truncates ? '//' : name, ...nodes));

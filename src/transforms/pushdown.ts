@@ -3,7 +3,7 @@ import type { Dataset, Meaning } from '../datasets/dataset.ts';
 import type { Engine } from '../engine/engine.ts';
 import { wholeNumber } from '../engine/numbers.ts';
 import { printExpression } from './syntax.ts';
-import { argumentsOf, childrenOf, type Expression, isCallOf } from './tree.ts';
+import { argumentsOf, type Cast, childrenOf, type Expression, isCallOf } from './tree.ts';
 
 /** At least the logs and blocks for which a condition can be true. */
 export interface Reach {
@@ -60,6 +60,9 @@ const BOUNDS: Record<string, { mirror: string; from?: 'at' | 'past'; to?: 'at' |
   COMPARE_LESSTHAN: { mirror: 'COMPARE_GREATERTHAN', to: 'past' },
   COMPARE_LESSTHANOREQUALTO: { mirror: 'COMPARE_GREATERTHANOREQUALTO', to: 'at' },
 };
+
+const isCastTo = (node: Expression, type: string): node is Cast =>
+  node.class === 'CAST' && node.type_expr.type_name === type;
 
 const readsColumn = (node: Expression): boolean => node.class === 'COLUMN_REF' || childrenOf(node).some(readsColumn);
 
@@ -138,7 +141,7 @@ export class Pushdown {
 
   /** Looks through lower() and widening, which change no value of a dataset's column. */
   #bare(node: Expression): Expression {
-    if (node.class === 'CAST' && node.type_expr.type_name === 'BIGNUM') return this.#bare(node.child);
+    if (isCastTo(node, 'BIGNUM') && isCastTo(node.child, 'VARCHAR')) return node.child.child;
     return isCallOf(node, 'lower') ? this.#bare(argumentsOf(node)[0] as Expression) : node;
   }
 

@@ -24,7 +24,8 @@ function checkSetOperation({ setop_type: type, setop_all: all }: SetOperation): 
 export function checkClauses(query: Query): asserts query is Select | SetOperation {
   if (query.type === 'SELECT_NODE') checkSelect(query);
   else if (query.type === 'SET_OPERATION_NODE') checkSetOperation(query);
-  else throw notRowByRow('WITH RECURSIVE');
+  else if (query.type === 'RECURSIVE_CTE_NODE') throw notRowByRow('WITH RECURSIVE');
+  else throw new Refusal('WITH can hold only a SELECT.', 'Remove the other statement.');
   const [modifier] = query.modifiers;
   if (modifier) throw notRowByRow(MODIFIERS[modifier.type] ?? 'LIMIT or OFFSET', expressionsIn(modifier)[0]);
 }

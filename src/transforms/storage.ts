@@ -40,7 +40,7 @@ export function columnTypeOf(type: DuckDBType): ColumnType | undefined {
 /** Sums and differences are exact at any size, so their size is checked only here, on the way out. */
 function withinWide(value: string, name: string): string {
   const complaint = quoteText(`a value of the column ${name} does not fit 256 bits`);
-  const isTooWide = `${value}::BIGNUM NOT BETWEEN '${-WIDE_MAX}'::BIGNUM AND '${WIDE_MAX}'::BIGNUM`;
+  const isTooWide = `${value}::VARCHAR::BIGNUM NOT BETWEEN '${-WIDE_MAX}'::BIGNUM AND '${WIDE_MAX}'::BIGNUM`;
   return `CASE WHEN ${isTooWide} THEN error(${complaint}) ELSE ${value}::VARCHAR END`;
 }
 

@@ -15,7 +15,7 @@ const CONDITION_START = 'SELECT 1 WHERE ';
 
 type Parsed =
   | { error: false; statements: { node: Query }[] }
-  | { error: true; error_type: string; error_message: string; location?: [number, number] };
+  | { error: true; error_type: string; error_message: string; position?: string };
 
 function levelsOf(part: object): number {
   if (!isExpression(part)) return 'from_table' in part ? 1 : 0;
@@ -51,7 +51,7 @@ async function parse(engine: Engine, start: string, sql: string): Promise<Query>
   const [row] = await engine.all<{ tree: string }>(`SELECT json_serialize_sql(${quoteText(source)})::VARCHAR AS tree`);
   const parsed = JSON.parse(row?.tree as string) as Parsed;
   if (parsed.error && parsed.error_type === 'parser') {
-    const at = parsed.location && { query_location: Math.max(0, parsed.location[0] - start.length) };
+    const at = { query_location: Math.max(0, Number(parsed.position) - start.length) };
     const hint = /near "array"/i.test(parsed.error_message)
       ? 'Write a list type as INTEGER[], not ARRAY<INTEGER>.'
       : 'Check the SQL there. A name that is a keyword, or has a hyphen, needs `backticks`.';

@@ -127,7 +127,7 @@ export interface SetOperation extends QueryBase {
   children: Query[];
 }
 
-export type Query = Select | SetOperation | (QueryBase & { type: 'RECURSIVE_CTE_NODE' });
+export type Query = Select | SetOperation | (QueryBase & { type: 'RECURSIVE_CTE_NODE' | 'DELETE_QUERY_NODE' });
 
 export const isExpression = (part: unknown): part is Expression =>
   typeof part === 'object' && part !== null && 'class' in part;

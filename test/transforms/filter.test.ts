@@ -1,0 +1,163 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { matchesLog, matchesNothing } from '../../src/chain/log-filter.ts';
+import { address, capitals, log, plan, problemOf, run, runWithPosition, TRANSFER, word } from './support.ts';
+
+const [A, B, C] = [0xa, 0xb, 0xc].map(address);
+const [X, Y] = [0xe, 0xf].map(word);
+
+const filtered = (filter, source = {}) => ({ sources: { t: { dataset: 'base.logs', filter, ...source } } });
+const sourceOf = async (filter, source) => (await plan(filtered(filter, source))).sources[0];
+
+test.each([
+  [`address = '${A}'`, [A], []],
+  [`lower('${capitals(A)}') = LOWER(address) -- the token`, [A], []],
+  [`address IN ('${capitals(B)}', '0x' || '${A.slice(2)}', '0x12', 'it''s')`, [A, B], []],
+  [`address IN ('${A}', '${B}') AND (address = '${B}' OR address = '${C}')`, [B], []],
+  [`topics LIKE '${capitals(X)}%' OR topics like '${Y},%'`, null, [[X, Y]]],
+  [`topics LIKE '${X},${Y}%'`, null, [[X], [Y]]],
+  [`topics LIKE '${X}%,${Y}%'`, null, [[X]]],
+  [`topics = '${X},${Y}'`, null, [[X], [Y]]],
+  [`SPLIT_INDEX(topics, ',', 2) IN ('${X}', '${Y}') AND address = '${A}'`, [A], [null, null, [X, Y]]],
+  [`topics LIKE '${X.slice(0, 10)}%'`, null, []],
+  [`topics LIKE '%${X}%'`, null, []],
+  [`address = '${A}' OR log_index = 1`, null, []],
+  [`NOT address = '${A}'`, null, []],
+  [`address NOT IN ('${A}')`, null, []],
+  [`address IN ('${A}', transaction_hash)`, null, []],
+])('the node is asked for %s', async (filter, addresses, topics) => {
+  expect((await sourceOf(filter)).logFilter).toEqual({ addresses, topics });
+});
+
+test('a malformed address asks for nothing', async () => {
+  expect(matchesNothing((await sourceOf("address = '0x12'")).logFilter)).toBe(true);
+});
+
+test("the dataset's own filter stays, and an address in a topic is not pushed down", async () => {
+  const pipeline = filtered(`address = '${A}' AND sender = '${B}'`, { dataset: 'base.erc20_transfers' });
+  expect((await plan(pipeline)).sources[0].logFilter).toEqual({ addresses: [A], topics: [[TRANSFER]] });
+  const dirty = log(1, 0, 1n, { address: A, topic1: `0x${'f'.repeat(24)}${B.slice(2)}` });
+  expect(await run(pipeline, [dirty, log(1, 1, 1n, { address: A })])).toMatchObject([{ sender: B }]);
+});
+
+test.each([
+  ['block_number >= 5', {}, 5, null],
+  ['5 < block_number AND 9 > block_number', {}, 6, 8],
+  ['block_number BETWEEN 1e3 AND 2 * 1_000', {}, 1000, 2000],
+  ['block_number > 1.5 AND block_number < 4.5', {}, 2, 4],
+  ["block_number = '7'", {}, 7, 7],
+  ['block_number IN (3, 9) OR block_number = 12', {}, 3, 12],
+  [`block_number < ${10n ** 30n} AND block_number > -5`, {}, 0, null],
+  ['block_number <> 5', {}, 0, null],
+  ['block_number NOT BETWEEN 5 AND 6', {}, 0, null],
+  ['block_number BETWEEN 5 AND 50', { startBlock: 10, endBlock: 90 }, 10, 50],
+  ['number <= 5', { dataset: 'base.blocks' }, 0, 5],
+])('the blocks of %s %j', async (filter, source, fromBlock, toBlock) => {
+  expect(await sourceOf(filter, source)).toMatchObject({ fromBlock, toBlock });
+});
+
+test('the selection ignores block bounds, spacing and letter case, and nothing else', async () => {
+  const selectionOf = async (filter, source) => (await sourceOf(filter, source)).selection;
+  const plain = await selectionOf(`address = '${A}'`);
+  expect(
+    await selectionOf(`block_number > 5 and (\r\n ADDRESS='${capitals(A)}' AND block_number BETWEEN 1 AND 9)`),
+  ).toBe(plain);
+  expect(await selectionOf('block_number < 9', { startBlock: 2 })).toBe(await selectionOf(null));
+  const others = [
+    await selectionOf(`address = '${B}'`),
+    await selectionOf(`address = '${A}'`, { dataset: 'base.erc20_transfers' }),
+    await selectionOf(`address = '${A}' AND block_number IN (1, 9)`),
+    await selectionOf(`address = '${A}' OR block_number > 5`),
+  ];
+  expect(new Set([plain, ...others]).size).toBe(5);
+});
+
+test.each([
+  ['true UNION ALL SELECT 1', /one condition/],
+  ['true LIMIT 1', /one condition/],
+  ['true GROUP BY 1', /one condition/],
+  ['true; SELECT 1', /one SELECT/],
+  ['true) OR (true', /cannot be read/],
+  ['random() < 0.5', /chance/],
+  ['_cm_block > 1', /no column/],
+  ['address', /true or false/],
+  ['block_number > 9 AND block_number < 5', /No block/],
+])('the filter %s is refused', async (filter, message) => {
+  expect(await problemOf(filtered(filter))).toMatchObject({
+    path: ['sources', 't', 'filter'],
+    message: expect.stringMatching(message),
+  });
+});
+
+test("an offset counts from the filter's own start", async () => {
+  expect(await problemOf(filtered("true AND adress = ''"))).toMatchObject({ offset: 9, hint: 'Did you mean address?' });
+});
+
+test('a list of ten thousand addresses is pushed down whole', async () => {
+  const addresses = Array.from({ length: 10_000 }, (_, index) => address(index));
+  const { logFilter } = await sourceOf(`address IN (${addresses.map((value) => `'${capitals(value)}'`)})`);
+  expect(logFilter.addresses).toEqual(addresses);
+});
+
+test('what is pushed down never changes a result', async () => {
+  const topicLists = [[], [X], [Y], [X, X], [X, Y], [Y, X, Y], [X, Y, X, Y], [X, Y, X, Y, X]];
+  const logs = [1, 2, 3, 4].flatMap((block) =>
+    [A, B].flatMap((from) => topicLists.map((topics) => ({ block, address: from, topics }))),
+  );
+  const raw = logs.map(({ block, address: from, topics }, index) => {
+    const [topic0 = null, topic1 = null, topic2 = null, ...rest] = topics;
+    return log(block, index, 1n, { address: from, topic0, topic1, topic2, topic3: rest.join() || null });
+  });
+  const pick = fc.constantFrom;
+  const sql = (parts, ...holes) => fc.tuple(...holes).map((values) => String.raw({ raw: parts }, ...values));
+  const someAddress = pick(
+    `'${A}'`,
+    `'${capitals(B)}'`,
+    `lower('${capitals(A)}')`,
+    `'${C}'`,
+    "'0xa'",
+    'NULL',
+    'address',
+  );
+  const topic = pick(X, capitals(Y), X.slice(0, 20), `${X.slice(0, 65)}_`, '');
+  const number = pick(
+    '0',
+    '1',
+    '2',
+    '3',
+    '2.5',
+    '3e0',
+    "'2'",
+    "'2.6'",
+    '1 + 1',
+    'NULL',
+    'log_index',
+    String(2n ** 70n),
+  );
+  const compared = pick('=', '<', '<=', '>', '>=', '<>');
+  const leaf = fc.oneof(
+    sql`${pick('address', 'lower(address)')} ${pick('=', '=', '<>')} ${someAddress}`,
+    sql`address ${pick('IN', 'NOT IN')} (${someAddress}, ${someAddress})`,
+    sql`topics ${pick('LIKE', '=', 'NOT LIKE')} '${pick('', '', '%')}${topic}${pick('', '%', ',%')}'`,
+    sql`topics LIKE '${topic}${pick(',', '%', '_', '%,')}${topic}%'`,
+    sql`SPLIT_INDEX(topics, ${pick("','", "','", "'x'")}, ${pick(-1, 0, 1, 2, 3, 4)}) = '${topic}'`,
+    sql`block_number ${compared} ${number}`,
+    sql`${number} ${compared} block_number`,
+    sql`block_number ${pick('BETWEEN', 'NOT BETWEEN')} ${number} AND ${number}`,
+  );
+  const joining = (part) => fc.oneof(part, sql`${pick('', '', '', 'NOT ')}(${part} ${pick('AND', 'OR')} ${part})`);
+  const property = fc.asyncProperty(joining(joining(leaf)), async (filter) => {
+    const everything = await run({ ...filtered(null), transforms: { x: `SELECT * FROM t WHERE ${filter}` } }, raw);
+    const planned = await plan(filtered(filter)).catch((error) => expect(error.message).toMatch(/No block/));
+    if (!planned?.sources) return void expect(everything).toEqual([]);
+    const { logFilter, fromBlock, toBlock } = planned.sources[0];
+    for (const value of logFilter.addresses ?? []) expect(value).toMatch(/^0x[0-9a-f]{40}$/);
+    for (const value of logFilter.topics.flatMap((allowed) => allowed ?? [])) expect(value).toMatch(/^0x[0-9a-f]{64}$/);
+    const fetched = raw.filter(
+      ({ block_number: block }, index) =>
+        block >= fromBlock && block <= (toBlock ?? block) && matchesLog(logFilter, logs[index]),
+    );
+    expect((await runWithPosition(planned, fetched)).map(({ id }) => id)).toEqual(everything.map(({ id }) => id));
+  });
+  await fc.assert(property, { seed: 4, numRuns: 150 });
+});
