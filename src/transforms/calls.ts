@@ -80,6 +80,11 @@ export async function applyFunction(
   if (only && name === 'log') {
     throw new Refusal('LOG with one argument has another base in each SQL dialect.', 'Write LN or LOG10.');
   }
+  if (name === 'lower' && only?.literal && isText(only.type) && /^\w+$/.test(only.literal)) {
+    // A filter may list thousands of addresses so, and each would be bound and then evaluated.
+    const literal = only.literal.toLowerCase();
+    return { ...only, node: text(literal), literal };
+  }
   const special = only && isWide(only.type) && onOneWide(name, only);
   if (special) return special;
   if (name === 'regexp_replace' && operands.length === 3 && !someWide(operands)) {

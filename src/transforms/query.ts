@@ -16,6 +16,8 @@ import { isNull, isText, isWhole, typeSql } from './types.ts';
 import type { Binder, Value } from './value.ts';
 
 export const SELECTS_MAX = 1000;
+/** DuckDB binds a query for each batch, in time that grows with the square of its depth. */
+export const STEPS_MAX = 100;
 
 /** What a transform's SQL can read. */
 export interface Surroundings {
@@ -131,9 +133,13 @@ function checkArms(arms: readonly Arm[]): void {
     const message = `With its inputs written out, this query has more than ${SELECTS_MAX} SELECTs.`;
     throw new Refusal(message, 'Use fewer steps or branches.');
   }
+  if (depthOf(arms) > STEPS_MAX) {
+    throw new Refusal(`This query is more than ${STEPS_MAX} steps from its source.`, 'Merge some transforms.');
+  }
 }
 
 const sizeOf = (arms: readonly Arm[]): number => sumOf(arms, ({ input }) => input.size + 1);
+const depthOf = (arms: readonly Arm[]): number => Math.max(...arms.map(({ input }) => input.depth + 1));
 
 function selectArm(
   { input, where }: Arm,
@@ -174,5 +180,14 @@ export async function planQuery(query: Query, around: Surroundings, given: reado
   }
   const inputs = arms.map(({ input }) => input);
   const sql = selects.join(' UNION ALL ');
-  return { name: around.newName(), sql, inputs, fields, branches, key: inheritedKey(arms), size: sizeOf(arms) };
+  return {
+    name: around.newName(),
+    sql,
+    inputs,
+    fields,
+    branches,
+    key: inheritedKey(arms),
+    size: sizeOf(arms),
+    depth: depthOf(arms),
+  };
 }

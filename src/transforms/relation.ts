@@ -32,6 +32,8 @@ export interface Relation {
   key: readonly string[] | null;
   /** How many SELECTs DuckDB binds for it, once it has put each input in the place of its name. */
   size: number;
+  /** The most steps between a source and it. */
+  depth: number;
 }
 
 export const sameName = (a: string, b: string): boolean => a.toLowerCase() === b.toLowerCase();

@@ -92,6 +92,7 @@ export async function planSource(
       branches: [{ source: name, chain, dataset, origins }],
       key: ['id'],
       size: 1,
+      depth: 0,
     },
   };
 }

@@ -148,8 +148,11 @@ test('what is pushed down never changes a result', async () => {
   const joining = (part) => fc.oneof(part, sql`${pick('', '', '', 'NOT ')}(${part} ${pick('AND', 'OR')} ${part})`);
   const property = fc.asyncProperty(joining(joining(leaf)), async (filter) => {
     const everything = await run({ ...filtered(null), transforms: { x: `SELECT * FROM t WHERE ${filter}` } }, raw);
-    const planned = await plan(filtered(filter)).catch((error) => expect(error.message).toMatch(/No block/));
-    if (!planned?.sources) return void expect(everything).toEqual([]);
+    const planned = await plan(filtered(filter)).catch((error) => error);
+    if (planned instanceof Error) {
+      expect([planned.message, everything]).toEqual([expect.stringMatching(/No block/), []]);
+      return;
+    }
     const { logFilter, fromBlock, toBlock } = planned.sources[0];
     for (const value of logFilter.addresses ?? []) expect(value).toMatch(/^0x[0-9a-f]{40}$/);
     for (const value of logFilter.topics.flatMap((allowed) => allowed ?? [])) expect(value).toMatch(/^0x[0-9a-f]{64}$/);

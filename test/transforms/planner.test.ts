@@ -68,6 +68,14 @@ describe('projection and filter', () => {
     expect(await run({ transforms: { x } }, RAW)).toEqual([{ id: idOf(2, 0) }]);
   });
 
+  test('a column of NULLs takes the type that a later step gives it', async () => {
+    const a = 'SELECT id, amount, NULL AS n, [] AS l FROM t UNION ALL SELECT id, amount, NULL, [] FROM t';
+    const b = `SELECT id, coalesce(n, 'x') AS c, lower(n) AS d, coalesce(n, amount) AS e, coalesce(l[1], 'y') AS f,
+      CAST(n AS DATE) AS g, n, l FROM a WHERE n OR true`;
+    const [row] = await run({ transforms: { a, b } }, RAW);
+    expect(row).toMatchObject({ c: 'x', d: null, e: '5', f: 'y', g: null, n: null, l: '[]' });
+  });
+
   test('_gs_op is dropped', async () => {
     const transforms = { a: 'SELECT id, _gs_op FROM t', b: 'SELECT a._GS_OP, *, _gs_op AS _gs_op FROM a' };
     expect(await namesOf({ transforms })).toEqual(['id']);

@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { PURE_FUNCTIONS } from '../../src/transforms/function-names.ts';
 import { NODES_MAX } from '../../src/transforms/planner.ts';
+import { STEPS_MAX } from '../../src/transforms/query.ts';
 import { NESTING_MAX, SQL_BYTES_MAX } from '../../src/transforms/syntax.ts';
 import { engine, evaluate, problemOf } from './support.ts';
 
@@ -138,6 +139,12 @@ describe('limits', () => {
 
   test('nesting just below the limit runs', async () => {
     expect(await evaluate(`amount${' * 1'.repeat(NESTING_MAX - 5)}`, 3n)).toEqual(['3']);
+  });
+
+  test('steps', async () => {
+    const chain = Array.from({ length: STEPS_MAX + 1 }, (_, index) => [`n${index + 1}`, `FROM n${index}`]);
+    const pipeline = { sources: { n0: 'base.logs' }, transforms: Object.fromEntries(chain) };
+    expect((await problemOf(pipeline)).message).toMatch(/steps from its source/);
   });
 
   test('nodes', async () => {
