@@ -80,11 +80,15 @@ function toBytes({ value, type, column }: Source): string | null {
     ELSE error(${complaint} || to_json(left(${value}, 80))::VARCHAR) END`;
 }
 
+/** Outside a string. DuckDB takes it for JSON, and Postgres does not. */
+const TRAILING_COMMA = /^(?:"(?:[^"\\]|\\.)*"|[^"])*,\s*[\]}]/;
+
 /** Text that is JSON already is stored as that JSON; any other text, as a string. */
 function toJson({ value, type }: Source): string {
   const json = asJson(value, type);
   if (type.kind !== 'text') return jsonWithoutNul(json);
-  return jsonWithoutNul(`CASE WHEN json_valid(${value}) THEN ${standardJson(value)} ELSE ${json} END`);
+  const isJson = `json_valid(${value}) AND NOT regexp_matches(${value}, ${quoteText(TRAILING_COMMA.source)})`;
+  return jsonWithoutNul(`CASE WHEN ${isJson} THEN ${standardJson(value)} ELSE ${json} END`);
 }
 
 /** The items of a list, or of comma-joined text such as `topics`, as an array literal. */

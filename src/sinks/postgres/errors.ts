@@ -28,7 +28,7 @@ const BY_CODE: readonly [pattern: RegExp, kind: ErrorKind, hint: string][] = [
 /** Poolers refuse a login under the code of a lost connection or an internal error. */
 const POOLER_CODE = /^(08P01|XX000)/;
 const LOGIN_REFUSED =
-  /authentication failed|wrong password|no such (database|user)|user not found|(ssl|tls).* required|startup parameter/i;
+  /authentication failed|wrong password|no such (database|user)|user not found|does not exist|(ssl|tls).* required|startup parameter/i;
 
 const CERTIFICATE_REFUSED = /CERT|SELF_SIGNED|UNABLE_TO_|INVALID_CA|INVALID_PURPOSE/;
 
