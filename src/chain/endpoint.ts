@@ -34,6 +34,8 @@ export class Endpoint {
   readonly transport: Transport;
   readonly logLimits = new LogLimits();
   hasBlockReceipts = true;
+  /** True once log indexes have been seen to run on from one transaction to the next. */
+  numbersLogsByBlock = false;
   /** False once a result that was saved unparsed has turned out to be no JSON. */
   hasPlainEnvelope = true;
 

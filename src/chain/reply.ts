@@ -1,4 +1,5 @@
 import { closeSync, ftruncateSync, openSync, readFileSync, writeSync } from 'node:fs';
+import { usedBuffer } from '../base/garbage.ts';
 
 /** Far below the longest string that Node can make. A larger reply is cut off, and less is asked for. */
 const REPLY_BYTES_MAX = 256 * 2 ** 20;
@@ -32,6 +33,7 @@ export async function saveResultArray(body: AsyncIterable<Buffer>, path: string)
     const write = (bytes: Buffer): void => {
       for (let done = 0; done < bytes.length; ) done += writeSync(file, bytes, done);
       written += bytes.length;
+      usedBuffer(bytes.length);
       tail = bytes.length >= ENVELOPE_BYTES ? '' : tail.slice(-ENVELOPE_BYTES);
       tail += bytes.toString('latin1', Math.max(0, bytes.length - ENVELOPE_BYTES));
     };

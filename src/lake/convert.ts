@@ -6,7 +6,7 @@ import type { ChainView } from '../chain/heads.ts';
 import type { Engine } from '../engine/engine.ts';
 import { quoteText } from '../engine/quote.ts';
 import { readParquet } from './lake.ts';
-import { misfitColumn, selectFromJson, type TableName } from './tables.ts';
+import { selectFits, selectFromJson, selectLowercase, type TableName } from './tables.ts';
 
 /** What one fetch works with. */
 export interface Fetching {
@@ -46,11 +46,18 @@ export async function convert(
       if (said.startsWith('Invalid Input')) endpoint.hasPlainEnvelope = false;
       throw endpoint.fault('refused', place, `the ${table} do not fit the schema: ${said}`);
     });
-  const [misfit] = await engine.all<{ name: string }>(
-    `SELECT name FROM (SELECT ${misfitColumn(table)} AS name FROM ${readParquet([path])}) WHERE name IS NOT NULL LIMIT 1`,
-  );
-  if (misfit) throw endpoint.fault('refused', place, `${table}.${misfit.name} is missing or malformed`);
-  return { path, rows };
+  if (rows === 0 || !(await misfitIn(engine, table, path))) return { path, rows };
+  // Few nodes write checksummed addresses, so letter case is seen to only once a value has failed.
+  const lowered = draft();
+  await writeSegmentFile(engine, selectLowercase(table, readParquet([path])), lowered);
+  const misfit = await misfitIn(engine, table, lowered);
+  if (misfit) throw endpoint.fault('refused', place, `${table}.${misfit} is missing or malformed`);
+  return { path: lowered, rows };
+}
+
+async function misfitIn(engine: Engine, table: TableName, path: string): Promise<string | undefined> {
+  const [fits = {}] = await engine.all(selectFits(table, readParquet([path])));
+  return Object.keys(fits).find((column) => !fits[column]);
 }
 
 export const describeRange = (from: number, to: number): string =>

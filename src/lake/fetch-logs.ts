@@ -3,7 +3,7 @@ import { chunked } from '../base/lists.ts';
 import { isFault } from '../chain/faults.ts';
 import { fetchHeader, fetchHeaders, type Header, type Link, linkOf, parentOf, toHex } from '../chain/headers.ts';
 import { type LogFilter, matchesLog } from '../chain/log-filter.ts';
-import { type Execution, fetchExecutions } from '../chain/whole-blocks.ts';
+import { type Execution, fetchExecutions, type Log } from '../chain/whole-blocks.ts';
 import { quoteText } from '../engine/quote.ts';
 import { convert, describeRange, type Fetching, writeSegmentFile } from './convert.ts';
 import { type Draft, readParquet } from './lake.ts';
@@ -18,6 +18,7 @@ interface BlockSummary extends Link {
   timestamp: number | null;
   logs: number;
   indexes: number;
+  lastTransaction: number | null;
 }
 
 const HEADERS_AT_ONCE = 400;
@@ -30,27 +31,43 @@ function summarize({ engine }: Fetching, path: string): Promise<BlockSummary[]> 
   // Some nodes write a timestamp of zero for "unknown".
   return engine.all<BlockSummary>(`
     SELECT block_number::DOUBLE AS number, block_hash AS hash, nullif(block_timestamp, 0)::DOUBLE AS timestamp,
-      count(*)::INTEGER AS logs, count(DISTINCT log_index)::INTEGER AS indexes
+      count(*)::INTEGER AS logs, count(DISTINCT log_index)::INTEGER AS indexes,
+      max(transaction_index)::DOUBLE AS "lastTransaction"
     FROM ${readParquet([path])} GROUP BY ALL ORDER BY number`);
 }
 
-/** Compares the last block of a reply with its receipts, and asks whether any logs follow it. */
-async function sampleEnd(
-  { endpoint }: Fetching,
-  filter: LogFilter,
-  last: BlockSummary,
-  to: number,
-): Promise<'whole' | 'cut off' | 'log indexes repeat'> {
-  const header = await fetchHeader(endpoint, last.number);
-  const [{ logs }] = (await fetchExecutions(endpoint, [header])) as [Execution];
-  if (header.hash !== last.hash || header.timestamp !== (last.timestamp ?? header.timestamp)) {
-    throw endpoint.fault('refused', `block ${last.number}`, "its logs disagree with the block's header");
+/** All the logs of a block that the reply has some of, from its receipts. */
+async function logsFromReceipts({ endpoint }: Fetching, block: BlockSummary): Promise<Log[]> {
+  const header = await fetchHeader(endpoint, block.number);
+  if (header.hash !== block.hash || header.timestamp !== (block.timestamp ?? header.timestamp)) {
+    throw endpoint.fault('refused', `block ${block.number}`, "its logs disagree with the block's header");
   }
-  if (logs.some((log) => log.repeat)) return 'log indexes repeat';
-  if (logs.filter((log) => matchesLog(filter, log)).length !== last.logs) return 'cut off';
-  if (last.number === to) return 'whole';
-  const after = await endpoint.call('eth_getLogs', filterParams(filter, last.number + 1, to));
-  return Array.isArray(after) && after.length === 0 ? 'whole' : 'cut off';
+  const [{ logs }] = (await fetchExecutions(endpoint, [header])) as [Execution];
+  return logs;
+}
+
+/**
+ * A filter can hide that a log shares its index, and so has another id. Blocks where that could be are looked at
+ * until one, with logs in two transactions, shows how this endpoint numbers them.
+ */
+async function hidesRepeats(fetching: Fetching, blocks: readonly BlockSummary[]): Promise<boolean> {
+  const doubtful = blocks.filter(({ lastTransaction }) => lastTransaction !== 0);
+  for (const block of doubtful.sort((a, b) => (b.lastTransaction ?? 0) - (a.lastTransaction ?? 0))) {
+    if (fetching.endpoint.numbersLogsByBlock) break;
+    const logs = await logsFromReceipts(fetching, block);
+    if (logs.some((log) => log.repeat)) return true;
+    fetching.endpoint.numbersLogsByBlock ||= logs[0]?.transactionHash !== logs.at(-1)?.transactionHash;
+  }
+  return false;
+}
+
+/** Compares the last block of a reply with its receipts, and asks whether any logs follow it. */
+async function isCutOff(fetching: Fetching, filter: LogFilter, last: BlockSummary, to: number): Promise<boolean> {
+  const logs = await logsFromReceipts(fetching, last);
+  if (logs.filter((log) => matchesLog(filter, log)).length !== last.logs) return true;
+  if (last.number === to) return false;
+  const after = await fetching.endpoint.call('eth_getLogs', filterParams(filter, last.number + 1, to));
+  return !Array.isArray(after) || after.length > 0;
 }
 
 /** For a node that leaves the time out of its logs. */
@@ -108,10 +125,9 @@ async function tryRange(
   }
   const doubled = blocks.find(({ logs, indexes }) => logs !== indexes);
   if (doubled) return doubled.number > from ? doubled.number - from : 'one block is too much';
+  if (await hidesRepeats(fetching, blocks)) return 'log indexes repeat';
   if (last && limits.maybeCutOff(rows)) {
-    const verdict = await sampleEnd(fetching, filter, last, to);
-    if (verdict === 'log indexes repeat') return verdict;
-    if (verdict === 'cut off') {
+    if (await isCutOff(fetching, filter, last, to)) {
       limits.provedCutOff(rows);
       return count === 1 ? 'one block is too much' : Math.ceil(count / 2);
     }

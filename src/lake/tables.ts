@@ -21,7 +21,7 @@ const field = (name: string, type: string, convert: (reference: string) => strin
 
 /** Bytes, and quantities of up to 256 bits, stay lowercase hex text: datasets decode only what is read. */
 const hex = (name: string, pattern = '0x[0-9a-f]*'): RawColumn => ({
-  ...field(name, 'VARCHAR', (value) => `lower(${value})`),
+  ...field(name, 'VARCHAR', (value) => value),
   pattern,
 });
 const WORD = '0x[0-9a-f]{64}';
@@ -33,7 +33,7 @@ const long = (name: string): RawColumn => field(name, 'BIGINT', (value) => `${va
 
 const topic = (sql: string, pattern = WORD): RawColumn => ({
   fields: { topics: 'VARCHAR[]' },
-  sql: `lower(${sql})`,
+  sql,
   type: 'VARCHAR',
   pattern,
 });
@@ -148,11 +148,25 @@ export function selectNothing(table: TableName): string {
   return `SELECT * FROM (SELECT ${columns.join(', ')}) WHERE false`;
 }
 
-/** An expression that names the first column of a row that does not fit the schema; NULL if all do. */
-export function misfitColumn(table: TableName): string {
-  const cases = Object.entries(TABLES[table]).flatMap(([name, { pattern, required }]) => [
-    ...(required ? [`WHEN "${name}" IS NULL THEN '${name}'`] : []),
-    ...(pattern ? [`WHEN NOT regexp_full_match("${name}", '${pattern}') THEN '${name}'`] : []),
-  ]);
-  return `CASE ${cases.join(' ')} END`;
+/**
+ * A query with one row, which says for each checked column whether all its values fit the schema. With an aggregate
+ * for each, DuckDB tests a value that repeats only once.
+ */
+export function selectFits(table: TableName, relation: string): string {
+  const checks = Object.entries(TABLES[table]).flatMap(([name, { pattern, required }]) => {
+    const conditions = [
+      ...(required ? [`count("${name}") = count(*)`] : []),
+      ...(pattern ? [`bool_and(regexp_full_match("${name}", '${pattern}')) IS NOT false`] : []),
+    ];
+    return conditions.length > 0 ? `${conditions.join(' AND ')} AS "${name}"` : [];
+  });
+  return `SELECT ${checks.join(', ')} FROM ${relation}`;
+}
+
+/** A query for a relation's rows with their hex in lower case. */
+export function selectLowercase(table: TableName, relation: string): string {
+  const lowered = Object.entries(TABLES[table]).flatMap(([name, { pattern }]) =>
+    pattern ? `lower("${name}") AS "${name}"` : [],
+  );
+  return `SELECT * REPLACE (${lowered.join(', ')}) FROM ${relation}`;
 }

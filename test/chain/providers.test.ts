@@ -158,7 +158,7 @@ describe('the forms that replies take', () => {
 });
 
 describe('wrong answers are never written', () => {
-  const lastWith = (chain) => chain.blocks.findLast((block) => block.transactions.length > 1).number;
+  const lastWith = (chain) => chain.blocks.slice(0, -1).findLast((block) => block.transactions.length > 1).number;
   test.each([
     ['a missing receipt', 'eth_getBlockReceipts', (receipts) => receipts.slice(1)],
     ['null for receipts', 'eth_getBlockReceipts', () => null],
