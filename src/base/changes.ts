@@ -1,4 +1,5 @@
 import { EventEmitter, once } from 'node:events';
+import { transient } from './errors.ts';
 
 /** Lets loops sleep until shared state has changed. */
 export class Changes {
@@ -42,4 +43,14 @@ export async function allFinished<T>(tasks: readonly Promise<T>[]): Promise<T[]>
   } finally {
     await Promise.allSettled(tasks);
   }
+}
+
+/** Stops waiting for work, which itself goes on, when the signal aborts. */
+export function abandonable<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const abandon = (): void => reject(transient('Stopped.'));
+    if (signal.aborted) abandon();
+    signal.addEventListener('abort', abandon);
+    work.then(resolve, reject).finally(() => signal.removeEventListener('abort', abandon));
+  });
 }

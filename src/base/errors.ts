@@ -5,17 +5,21 @@ export interface ErrorDetails {
   /** The next step for the user. */
   hint?: string | undefined;
   cause?: unknown;
+  /** It clears by itself in the end, as a spent quota does, so no deadline applies to it. */
+  patient?: boolean | undefined;
 }
 
 /** An error fit to show: the message gives place and cause, and holds no secret. Any other error is a bug. */
 export class MirrorError extends Error {
   readonly kind: ErrorKind;
   readonly hint: string | undefined;
+  readonly patient: boolean;
 
-  constructor(kind: ErrorKind, message: string, { hint, cause }: ErrorDetails = {}) {
+  constructor(kind: ErrorKind, message: string, { hint, cause, patient = false }: ErrorDetails = {}) {
     super(message, { cause });
     this.kind = kind;
     this.hint = hint;
+    this.patient = patient;
   }
 }
 
@@ -39,6 +43,7 @@ export function within(place: string, error: unknown): MirrorError {
   const known = error instanceof MirrorError ? error : undefined;
   return new MirrorError(known?.kind ?? 'critical', `${place}: ${messageOf(error)}`, {
     hint: known?.hint,
+    patient: known?.patient,
     cause: error,
   });
 }

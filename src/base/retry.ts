@@ -39,7 +39,7 @@ export async function retrying<T>(
     } catch (error) {
       if (!isTransient(error)) throw error;
       if (signal.aborted) return undefined;
-      if (failures++ === 0) failingSince = clock.now();
+      if (failures++ === 0 || error.patient) failingSince = clock.now();
       if (clock.now() - failingSince >= patienceMs) {
         const minutes = Math.round(patienceMs / 60_000);
         throw critical(`${error.message} (gave up after ${minutes} minutes)`, { hint: error.hint, cause: error });

@@ -41,7 +41,8 @@ async function createLakeAndOutbox(db: Catalog): Promise<void> {
       file: 'text?',
       parcel: 'text?',
     }).addPrimaryKeyConstraint('entries_key', ['lane', 'entry']),
-    db.schema.createIndex('entries_by_block').on('entries').columns(['lane', 'chain', 'standing_to']),
+    db.schema.createIndex('entries_by_start').on('entries').columns(['lane', 'chain', 'from_block']),
+    db.schema.createIndex('entries_by_end').on('entries').columns(['lane', 'chain', 'standing_to']),
     db.schema
       .createIndex('entries_unsettled')
       .on('entries')

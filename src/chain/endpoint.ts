@@ -33,6 +33,8 @@ export class Endpoint {
   readonly label: string;
   readonly transport: Transport;
   readonly logLimits = new LogLimits();
+  /** Calls made, by method. */
+  readonly calls = new Map<string, number>();
   hasBlockReceipts = true;
   /** True once log indexes have been seen to run on from one transaction to the next. */
   numbersLogsByBlock = false;
@@ -113,6 +115,7 @@ export class Endpoint {
     return this.#requests(async () => {
       const pauseMs = this.#pausedUntil - this.#clock.now();
       if (pauseMs > 0) await this.#clock.sleep(pauseMs, this.#closed.signal);
+      this.calls.set(method, (this.calls.get(method) ?? 0) + calls.length);
       let outcomes: Outcome[];
       try {
         const reply = await this.transport.post(JSON.stringify(requests.length === 1 ? requests[0] : requests));

@@ -4,7 +4,9 @@ import { MirrorError } from '../base/errors.ts';
 export type FaultKind =
   /** Slow down, and ask the same again. */
   | 'throttled'
-  /** Will not clear in seconds: a key that is refused, or a quota that is spent. */
+  /** Clears when the plan renews. */
+  | 'quota'
+  /** The key is refused. */
   | 'denied'
   | 'unsupported'
   /** Nothing was asked, so asking for less will not help. */
@@ -14,7 +16,8 @@ export type FaultKind =
 
 const HINTS: Partial<Record<FaultKind, string>> = {
   throttled: "The provider's rate limit is lower than this pipeline needs.",
-  denied: "Check the key in the endpoint's URL, and the quota of its plan.",
+  quota: "The plan's quota is spent. Wait for it to renew, raise it, or add another endpoint.",
+  denied: "Check the key in the endpoint's URL.",
   unreachable: 'Check that the node is running and that its address is right.',
 };
 
@@ -24,7 +27,10 @@ export class RpcFault extends MirrorError {
   readonly detail: string;
 
   constructor(fault: FaultKind, place: string, detail: string) {
-    super('transient', `${place}: ${detail}`, { hint: HINTS[fault] });
+    super('transient', `${place}: ${detail}`, {
+      hint: HINTS[fault],
+      patient: fault === 'quota' || fault === 'throttled',
+    });
     this.fault = fault;
     this.detail = detail;
   }
@@ -35,7 +41,7 @@ export const isFault = (error: unknown, kind: FaultKind): error is RpcFault =>
 
 /** The first match wins. `text` is the error's code, message and data together. */
 const RULES: readonly { kind: FaultKind; statuses: readonly number[]; text: RegExp }[] = [
-  { kind: 'denied', statuses: [], text: /monthly|quota|out of credits/i },
+  { kind: 'quota', statuses: [402], text: /monthly|quota|out of credits/i },
   {
     kind: 'throttled',
     statuses: [429],
@@ -47,7 +53,7 @@ const RULES: readonly { kind: FaultKind; statuses: readonly number[]; text: RegE
     text: /^-32601\b|unsupported method|method\b.*\bnot (found|exist|available|supported|whitelisted|allowed)/i,
   },
   { kind: 'refused', statuses: [], text: /\b(range|batch)\b/i },
-  { kind: 'denied', statuses: [401, 402, 403], text: /unauthori[sz]ed|invalid (api.?key|project)/i },
+  { kind: 'denied', statuses: [401, 403], text: /unauthori[sz]ed|invalid (api.?key|project)/i },
 ];
 
 export const classify = (status: number, text: string): FaultKind =>

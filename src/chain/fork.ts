@@ -1,5 +1,7 @@
-import type { Endpoint } from './endpoint.ts';
-import { areCanonical, type Link } from './headers.ts';
+import type { Link } from './headers.ts';
+
+/** For each link, whether the canonical chain holds it now. */
+export type CanonicalCheck = (links: readonly Link[]) => Promise<boolean[]>;
 
 /** Some known links are off the canonical chain. `ancestor` is the highest that is still on it, if any is. */
 export interface Fork {
@@ -11,7 +13,7 @@ export interface Fork {
  * newest page first. Links above the head are no evidence: a node that is behind has not reorganised.
  */
 export async function findFork(
-  endpoint: Endpoint,
+  areCanonical: CanonicalCheck,
   pages: AsyncIterable<readonly Link[]> | Iterable<readonly Link[]>,
   head: number,
 ): Promise<Fork | null> {
@@ -23,7 +25,7 @@ export async function findFork(
     while (firstOn - lastOff > 1) {
       const probe = Math.min(lastOff + stride, Math.floor((lastOff + firstOn + 1) / 2), firstOn - 1);
       const link = links[probe] as Link;
-      if ((await areCanonical(endpoint, [link]))[0]) firstOn = probe;
+      if ((await areCanonical([link]))[0]) firstOn = probe;
       else [lastOff, stride, conflict] = [probe, stride * 2, link.number];
     }
     const ancestor = links[firstOn];

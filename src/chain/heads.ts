@@ -6,12 +6,10 @@ import { isFault } from './faults.ts';
 import { fetchHeader, type Header } from './headers.ts';
 import type { ChainNode } from './node.ts';
 
-/** Where a chain stands. */
+/** The head, with the `final` and `settled` blocks that go with it. */
 export interface ChainView {
   head: Header;
-  /** The last block that the node calls final. Later blocks are always fetched whole. */
   final: number;
-  /** Well below `final`. Undoing later blocks is kept quick; undoing these is slow, and still possible. */
   settled: number;
 }
 
@@ -28,7 +26,8 @@ export interface Depths {
 export const DEPTHS: Depths = { finalMin: 32, finalMax: 20_000, finalAssumed: 256, settling: 1024 };
 
 const POLL_MS = { min: 100, max: 2000, withSocket: 3000 };
-const VIEW_AGE_MS_MAX = 2000;
+/** Longer than any pause between polls, so that a pipeline at the head makes no call of its own. */
+const VIEW_AGE_MS_MAX = 4000;
 const FINAL_AGE = { ms: 60_000, blocks: 32 };
 const SOCKET_RETRY_MS = { dropped: 5000, refused: 3_600_000 };
 
@@ -38,8 +37,11 @@ export class Heads {
   readonly #clock: Clock;
   readonly #depths: Depths;
   readonly #announced = new Changes();
+  readonly #closed = new AbortController();
   #view: ChainView | undefined;
   #viewAt = 0;
+  #asking: Promise<ChainView> | undefined;
+  #polling: Promise<void> | undefined;
   #finalized = { number: null as number | null, at: 0, head: Number.NEGATIVE_INFINITY };
   #blockTimeMs: number;
   #movedAt = 0;
@@ -63,7 +65,28 @@ export class Heads {
     return this.#view && this.#clock.now() - this.#viewAt < VIEW_AGE_MS_MAX ? this.#view : this.fresh();
   }
 
-  async fresh(): Promise<ChainView> {
+  /** Callers at the same time share one call. */
+  fresh(): Promise<ChainView> {
+    this.#asking ??= this.#ask().finally(() => {
+      this.#asking = undefined;
+    });
+    return this.#asking;
+  }
+
+  /** Resolves when the head is another, or has been asked for once more. All callers share one poll. */
+  async change(knownHash: string): Promise<void> {
+    if (this.#view?.head.hash !== knownHash) return;
+    this.#polling ??= this.#poll().finally(() => {
+      this.#polling = undefined;
+    });
+    return this.#polling;
+  }
+
+  close(): void {
+    this.#closed.abort();
+  }
+
+  async #ask(): Promise<ChainView> {
     this.#unread = false;
     const view = await this.#node.using(async (endpoint) => {
       const head = await fetchHeader(endpoint, 'latest');
@@ -78,23 +101,17 @@ export class Heads {
     return view;
   }
 
-  /** Waits until the head is worth asking for again. */
-  async pause(signal: AbortSignal): Promise<void> {
+  async #poll(): Promise<void> {
     this.#listen();
     if (!this.#unread) {
       const polling = clamp(this.#blockTimeMs / 4, POLL_MS.min, POLL_MS.max);
       // Polling goes on beside a socket, which can die in silence and says nothing of a rollback.
       const ms = this.#socketLive ? POLL_MS.withSocket : polling;
-      await scoped(signal, (scope) =>
+      await scoped(this.#closed.signal, (scope) =>
         Promise.race([this.#clock.sleep(ms, scope.signal), this.#announced.next(scope.signal)]),
       );
     }
-    this.forget();
-  }
-
-  /** The next view will be a fresh one. */
-  forget(): void {
-    this.#viewAt = Number.NEGATIVE_INFINITY;
+    await this.fresh();
   }
 
   #moved(blocks: number): void {

@@ -39,7 +39,7 @@ const isSocket = (url: URL): boolean => url.protocol.startsWith('ws');
 /** The endpoints of one chain. Work goes to one of them, and to the next once that has failed. */
 export class ChainNode {
   readonly profile: ChainProfile;
-  readonly #endpoints: Endpoint[];
+  readonly endpoints: readonly Endpoint[];
   readonly #identified = new Set<Endpoint>();
   #id: number | null;
   #turn = 0;
@@ -47,19 +47,19 @@ export class ChainNode {
   constructor(profile: ChainProfile, urls: readonly URL[], clock: Clock, connect: Connect = httpTransport) {
     this.profile = profile;
     this.#id = profile.id;
-    this.#endpoints = urls
+    this.endpoints = urls
       .filter((url) => !isSocket(url))
       .map((url) => new Endpoint(url, connect(url, urls.find(isSocket)), clock));
   }
 
   get current(): Endpoint {
-    return this.#endpoints[this.#turn % this.#endpoints.length] as Endpoint;
+    return this.endpoints[this.#turn % this.endpoints.length] as Endpoint;
   }
 
   /** Answers the chain id once an endpoint has confirmed it. One that is down is checked before its first use. */
   async identify(): Promise<number> {
     const failures: unknown[] = [];
-    const others = this.#endpoints.map((endpoint) =>
+    const others = this.endpoints.map((endpoint) =>
       this.#identify(endpoint).catch((error: unknown) => {
         if (!isTransient(error)) throw error;
         failures.push(error);
@@ -92,7 +92,7 @@ export class ChainNode {
   }
 
   async close(): Promise<void> {
-    await Promise.all(this.#endpoints.map((endpoint) => endpoint.close()));
+    await Promise.all(this.endpoints.map((endpoint) => endpoint.close()));
   }
 
   async #identify(endpoint: Endpoint): Promise<void> {

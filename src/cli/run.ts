@@ -5,6 +5,7 @@ import { openCatalog } from '../catalog/catalog.ts';
 import { chainNamed } from '../chain/known-chains.ts';
 import { ChainNode, endpointUrls } from '../chain/node.ts';
 import { openEngine } from '../engine/engine.ts';
+import { LocalChain } from '../lake/local-chain.ts';
 import { Pipeline, TUNING } from '../pipeline/pipeline.ts';
 import type { Surroundings } from '../pipeline/surroundings.ts';
 import { createSink } from '../sinks/create-sink.ts';
@@ -19,11 +20,6 @@ function secret(name: string): string {
   throw critical(`There is no secret named ${name}.`, {
     hint: `Set it: export ${variable}=postgres://user:password@host:5432/database`,
   });
-}
-
-function createNode(chain: string): ChainNode {
-  const profile = chainNamed(chain);
-  return new ChainNode(profile, endpointUrls(profile, process.env), systemClock);
 }
 
 /** The first signal drains the outbox; a second one does not wait for that, and loses nothing either. */
@@ -54,11 +50,19 @@ export async function run(file: string, { startOver = false }: { startOver?: boo
     opening,
     openCatalog(home.catalog),
   ]);
+  const folders = { lake: home.lake, scratch: home.pipeline(definition.name).scratch };
+  const chains = new Map(
+    [...new Set(plan.sources.map(({ chain }) => chain))].map((name) => {
+      const profile = chainNamed(name);
+      const node = new ChainNode(profile, endpointUrls(profile, process.env), systemClock);
+      return [name, new LocalChain({ node, catalog, engine, folders, clock: systemClock })];
+    }),
+  );
   const world: Surroundings = {
     home,
     catalog,
     engine,
-    createNode,
+    chain: (name) => chains.get(name) as LocalChain,
     clock: systemClock,
     log: display.log,
     createSink: (sink, context) => createSink(sink, { ...context, secret, stdout: display.stdout }),
@@ -67,13 +71,14 @@ export async function run(file: string, { startOver = false }: { startOver?: boo
   const pipeline = new Pipeline(world, definition, plan);
   display.watch(() => pipeline.progress());
   try {
-    const outcome = await pipeline.run(stop, { startOver });
+    const outcome = await pipeline.run(stop, startOver ? { at: Date.now(), restore: [] } : null);
     const { rows, chains } = pipeline.progress();
     const reached = chains.map(({ chain, delivered }) => `, ${chain} at block ${count(delivered)}`).join('');
     const summary = `${count(rows)} rows written in ${duration(Date.now() - startedAt)}${reached}.`;
     display.log('info', outcome === 'delivered' ? `Done: ${summary}` : `Stopped: ${summary} Run again to go on.`);
   } finally {
     display.close();
+    await Promise.all([...chains.values()].map((chain) => chain.close()));
     engine.close();
     await catalog.destroy();
   }

@@ -56,10 +56,10 @@ export class StatusDisplay {
       this.#drawnLines = fitted.length;
       return;
     }
-    const { chains, waitingOn } = now.progress;
+    const { chains, troubles } = now.progress;
     const caughtUp = chains.length > 0 && chains.every(isCaughtUp);
     const due =
-      now.at - this.#lastLine.at >= (caughtUp && waitingOn.length === 0 ? PLAIN_LINE_MS.live : PLAIN_LINE_MS.backfill);
+      now.at - this.#lastLine.at >= (caughtUp && troubles.length === 0 ? PLAIN_LINE_MS.live : PLAIN_LINE_MS.backfill);
     if (!due && (this.#lastLine.caughtUp || !caughtUp)) return;
     this.#lastLine = { at: now.at, caughtUp };
     this.log('info', lines().join('; '));

@@ -45,13 +45,13 @@ function describeChain(chain: ChainProgress, earlier: Sample, now: Sample, withB
 
 /** A line for each chain, one for the rows, and one for each thing being waited on. Rates run between the samples. */
 export function statusLines(earlier: Sample, now: Sample, withBar: boolean): string[] {
-  const { chains, rows, deletes, waitingOn } = now.progress;
+  const { chains, rows, deletes, troubles } = now.progress;
   const rate = (Math.max(0, rows - earlier.progress.rows) * 1000) / Math.max(1, now.at - earlier.at);
   const totals = `${count(rows)} rows written${deletes > 0 ? `, ${count(deletes)} retracted` : ''}, ${count(rate)} rows/s`;
   return [
     ...(chains.length > 0
       ? [...chains.map((chain) => describeChain(chain, earlier, now, withBar)), totals]
       : ['starting']),
-    ...waitingOn.map((cause) => `waiting on ${cause}`),
+    ...troubles.map(({ cause }) => `waiting: ${cause}`),
   ];
 }

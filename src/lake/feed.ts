@@ -1,6 +1,5 @@
 import pLimit from 'p-limit';
-import type { ChainView } from '../chain/heads.ts';
-import type { ChainReader, Slice } from './reader.ts';
+import type { ChainService, Slice } from './chain-service.ts';
 import { hashAt, type Need } from './segment.ts';
 
 interface Task {
@@ -16,20 +15,22 @@ const AHEAD = { slices: 3, tasks: 16 };
 
 /** Hands out one slice after another, while the following ones are already being fetched. */
 export class Feed {
-  readonly #reader: ChainReader;
+  readonly #chain: ChainService;
+  readonly #sliceRows: number;
   readonly #needs: readonly Need[];
   readonly #tasks = new Map<number, Task>();
   readonly #planning = pLimit(1);
-  #wanted: { from: number; limit: number; view: ChainView } | null = null;
+  #wanted: { from: number; limit: number } | null = null;
 
-  constructor(reader: ChainReader, needs: readonly Need[]) {
-    this.#reader = reader;
+  constructor(chain: ChainService, needs: readonly Need[], sliceRows: number) {
+    this.#chain = chain;
+    this.#sliceRows = sliceRows;
     this.#needs = needs;
   }
 
   /** The slice that starts at `from`, which is where the last one ended. `limit` never falls between calls. */
-  async next(from: number, limit: number, view: ChainView): Promise<Slice> {
-    const wanted = { from, limit, view };
+  async next(from: number, limit: number): Promise<Slice> {
+    const wanted = { from, limit };
     this.#wanted = wanted;
     await this.#topUp();
     let slice = await (this.#tasks.get(from) as Task).slice;
@@ -37,7 +38,7 @@ export class Feed {
     const taken = [from];
     for (let next = this.#tasks.get(slice.to + 1)?.done; next; next = this.#tasks.get(slice.to + 1)?.done) {
       const linked = hashAt(next.links, slice.to) === hashAt(slice.links, slice.to);
-      if (!linked || slice.rows + next.rows > this.#reader.sliceRows) break;
+      if (!linked || slice.rows + next.rows > this.#sliceRows) break;
       taken.push(next.from);
       slice = joined(slice, next);
     }
@@ -65,18 +66,23 @@ export class Feed {
       const wanted = this.#wanted;
       if (!wanted) return;
       let [from, rows] = [wanted.from, 0];
-      for (let count = 0; count < AHEAD.tasks && rows < AHEAD.slices * this.#reader.sliceRows; count++) {
+      for (let count = 0; count < AHEAD.tasks && rows < AHEAD.slices * this.#sliceRows; count++) {
         if (from > wanted.limit || from < wanted.from || !this.#wanted) return;
-        const task = this.#tasks.get(from) ?? (await this.#start(from, wanted.limit, wanted.view));
+        const task = this.#tasks.get(from) ?? (await this.#start(from, wanted.limit));
         [from, rows] = [task.to + 1, rows + task.rows];
       }
     });
   }
 
-  async #start(from: number, limit: number, view: ChainView): Promise<Task> {
+  async #start(from: number, limit: number): Promise<Task> {
     const later = [...this.#tasks.keys()].filter((start) => start > from);
-    const job = await this.#reader.plan(this.#needs, from, Math.min(limit, Math.min(...later) - 1), view);
-    const task: Task = { to: job.to, rows: job.rows, slice: this.#reader.load(job, view) };
+    const { to, rows } = await this.#chain.plan(
+      this.#needs,
+      from,
+      Math.min(limit, Math.min(...later) - 1),
+      this.#sliceRows,
+    );
+    const task: Task = { to, rows, slice: this.#chain.load(this.#needs, from, to, this.#sliceRows) };
     this.#tasks.set(from, task);
     task.slice.then(
       (slice) => {

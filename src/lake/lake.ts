@@ -6,9 +6,9 @@ import type { Clock } from '../base/clock.ts';
 import { publishFile } from '../base/files.ts';
 import type { Catalog, Tables } from '../catalog/schema.ts';
 import type { Link } from '../chain/headers.ts';
-import { ALL_LOGS, covers, intersect, type LogFilter } from '../chain/log-filter.ts';
+import { ALL_LOGS, intersect, type LogFilter } from '../chain/log-filter.ts';
 import { quoteText } from '../engine/quote.ts';
-import type { Level, Need, Piece, Segment } from './segment.ts';
+import { type Level, type Need, type Piece, type Segment, serves } from './segment.ts';
 import { selectNothing, type TableName } from './tables.ts';
 
 export interface Collection extends Need {
@@ -69,6 +69,8 @@ export async function chainsInLake(catalog: Catalog): Promise<{ name: string; id
 /** One chain's part of the lake: immutable Parquet segments, and the record of what they cover. */
 export class Lake {
   readonly folder: string;
+  /** How many segments this process has added. */
+  added = 0;
   readonly #catalog: Catalog;
   readonly #chain: { chain: string; chain_id: number };
   readonly #clock: Clock;
@@ -96,9 +98,7 @@ export class Lake {
 
   /** The next segments, from a block on, that hold at least what is needed. */
   async segmentsFrom(need: Need, from: number): Promise<Segment[]> {
-    const enough = (await this.collections()).filter(
-      ({ table, filter }) => table === need.table && covers(filter, need.filter),
-    );
+    const enough = (await this.collections()).filter((collection) => serves(collection, need));
     const pages = enough.map(({ id }) =>
       this.#standing(id).where('to_block', '>=', from).orderBy('to_block').limit(PAGE).execute(),
     );
@@ -141,6 +141,7 @@ export class Lake {
         rows: draft.rows,
         created_at: this.#clock.now(),
       };
+      this.added++;
       return toSegment(await db.insertInto('segments').values(values).returningAll().executeTakeFirstOrThrow());
     });
   }

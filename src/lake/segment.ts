@@ -1,5 +1,5 @@
 import type { Link } from '../chain/headers.ts';
-import type { LogFilter } from '../chain/log-filter.ts';
+import { covers, type LogFilter } from '../chain/log-filter.ts';
 import type { TableName } from './tables.ts';
 
 /** Rows that someone wants from the lake. The filter is `ALL_LOGS` for other tables than logs. */
@@ -7,6 +7,9 @@ export interface Need {
   table: TableName;
   filter: LogFilter;
 }
+
+export const serves = (wide: Need, narrow: Need): boolean =>
+  wide.table === narrow.table && covers(wide.filter, narrow.filter);
 
 /**
  * How a segment was verified. `linked`: whole blocks, joined by parent hashes, with a receipt for each transaction.
@@ -37,6 +40,10 @@ export interface Piece {
 
 export const hashAt = (links: readonly Link[], number: number): string | undefined =>
   links.find((link) => link.number === number)?.hash;
+
+/** The highest link of a segment that a node with this head can be asked about. */
+export const anchorOf = ({ links }: Segment, head: number): Link =>
+  links.findLast(({ number }) => number <= head) ?? { number: -1, hash: '' };
 
 /** Ascending, one for each block; null if two of them disagree. */
 export function mergeLinks(links: readonly Link[]): Link[] | null {

@@ -18,34 +18,30 @@ export interface Change {
   row: string;
 }
 
-export function latestByKey<Ranked extends Pick<Candidate, 'key' | 'rank'>>(
-  candidates: readonly Ranked[],
-): Map<string, Ranked> {
-  const latest = new Map<string, Ranked>();
+/** Of two at one place in the chain, the later in the list wins. */
+export function latestByKey(candidates: readonly Candidate[]): Map<string, Candidate> {
+  const latest = new Map<string, Candidate>();
   for (const candidate of candidates) {
     if (candidate.rank >= (latest.get(candidate.key)?.rank ?? '')) latest.set(candidate.key, candidate);
   }
   return latest;
 }
 
-/** What a sink must hear when rows arrive. A row that is earlier than its key's latest changes nothing. */
-export function changesOnArrival(
-  held: readonly Pick<Candidate, 'key' | 'rank'>[],
-  arriving: readonly Candidate[],
-): Change[] {
-  const before = latestByKey(held);
-  return [...latestByKey(arriving).values()].flatMap(({ key, rank, row }): Change[] => {
-    const previous = before.get(key);
-    if (!previous) return [{ op: 'i', row }];
-    return rank >= previous.rank ? [{ op: 'u', row }] : [];
-  });
+/** What a sink must hear when the candidates of some keys change. */
+export function changesBetween(held: readonly Candidate[], now: readonly Candidate[]): Change[] {
+  const [before, after] = [latestByKey(held), latestByKey(now)];
+  const gone = [...before.values()].filter(({ key }) => !after.has(key));
+  const changed = [...after.values()].filter((latest) => latest !== before.get(latest.key));
+  return [
+    ...gone.map(({ row }): Change => ({ op: 'd', row })),
+    ...changed.map(({ key, row }): Change => ({ op: before.has(key) ? 'u' : 'i', row })),
+  ];
 }
 
-/** What a sink must hear when some of the held rows go: the earlier row of a key, or a delete if it has none. */
-export function changesOnRemoval(held: readonly Candidate[], goes: (candidate: Candidate) => boolean): Change[] {
-  const after = latestByKey(held.filter((candidate) => !goes(candidate)));
-  return [...latestByKey(held).values()].filter(goes).map((lost): Change => {
-    const earlier = after.get(lost.key);
-    return earlier ? { op: 'u', row: earlier.row } : { op: 'd', row: lost.row };
-  });
+/** The keys that lose their settled row and get no other. Their earlier rows were let go, and must be found again. */
+export function keysToLookUp(going: readonly Candidate[], arriving: readonly Candidate[]): string[] {
+  const settledKeys = (candidates: readonly Candidate[]): string[] =>
+    candidates.filter(({ slot }) => slot === SETTLED_SLOT).map(({ key }) => key);
+  const replaced = new Set(settledKeys(arriving));
+  return settledKeys(going).filter((key) => !replaced.has(key));
 }

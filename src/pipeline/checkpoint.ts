@@ -28,8 +28,11 @@ export interface Track {
   chainId: number;
   /** The last block read. */
   position: Place;
-  /** While blocks are being read a second time: how far the earlier pass got. */
-  earlier: (Place & { recorded: boolean }) | null;
+  /**
+   * While blocks are being read a second time: how far the earlier pass got, whether the outbox has a record of it,
+   * and whether rows of it that are not made again get retracted.
+   */
+  earlier: (Place & { recorded: boolean; replaced: boolean }) | null;
   /** The last block whose rows were sent with no record left to retract them by. */
   unrecordedThrough: number | null;
   /** The last block that was final when it was read. */
@@ -42,6 +45,8 @@ export interface Track {
 export interface Checkpoint {
   format: typeof FORMAT;
   epoch: number;
+  /** When the last order that it has carried out was given. */
+  orderedAt: number;
   key: string[];
   keyed: boolean;
   selections: Selection[];
@@ -94,7 +99,7 @@ export function tipOf({ earlier, position }: Track): Link | null {
 function rewound(track: Track, number: number): Track {
   if (number >= track.position.number) return track;
   const tip = tipOf(track);
-  const earlier = track.earlier ?? (tip && { ...tip, recorded: true });
+  const earlier = track.earlier ?? (tip && { ...tip, recorded: true, replaced: false });
   return { ...track, position: { number, hash: null }, earlier, final: Math.min(track.final, number) };
 }
 
@@ -145,6 +150,7 @@ export function redefined(checkpoint: Checkpoint, { key, keyed, selections, chai
 export const emptyCheckpoint = (epoch: number): Checkpoint => ({
   format: FORMAT,
   epoch,
+  orderedAt: 0,
   key: [],
   keyed: false,
   selections: [],
@@ -167,13 +173,34 @@ export function adopted(found: Checkpoint, epoch: number, everything: boolean): 
   return { ...found, epoch, tracks };
 }
 
-/** Sends everything again, whatever became of the blocks that the sink has. */
-export function startedOver(found: Checkpoint, epoch: number): Checkpoint {
-  const { tracks, ...rest } = adopted(found, epoch, true);
-  return {
-    ...rest,
-    tracks: tracks.map((track) => ({ ...track, earlier: track.earlier && { ...track.earlier, hash: null } })),
-  };
+/** Goes back to a block of each chain, or to its start, to send all after it again in place of what was sent. */
+export function restored(checkpoint: Checkpoint, epoch: number, blocks: ReadonlyMap<string, number>): Checkpoint {
+  const tracks = checkpoint.tracks.map((track): Track => {
+    const bounds = boundsOf(checkpoint, track.chain);
+    if (!bounds) return track;
+    const block = blocks.get(track.chain) ?? -1;
+    const back = rewound(track, block);
+    const earlier = back.earlier && { ...back.earlier, replaced: true };
+    if (block >= bounds.first) return { ...back, earlier };
+    // Starting over is also the way on where there is no record, whatever has become of those blocks.
+    return {
+      ...back,
+      earlier: earlier?.recorded === false ? { ...earlier, hash: null } : earlier,
+      unrecordedThrough: null,
+    };
+  });
+  return { ...checkpoint, epoch, tracks };
+}
+
+/** The last block that a lane has to read of a chain. Rows that are being replaced may lie past its sources' end. */
+export function lastBlockOf(checkpoint: Checkpoint, chain: string): number {
+  const bounds = boundsOf(checkpoint, chain);
+  if (!bounds) return Number.NEGATIVE_INFINITY;
+  const { earlier } = trackOf(checkpoint, chain);
+  return Math.max(
+    bounds.last < bounds.first ? Number.NEGATIVE_INFINITY : bounds.last,
+    earlier?.replaced ? earlier.number : Number.NEGATIVE_INFINITY,
+  );
 }
 
 /** After reading up to `end`. */
@@ -188,15 +215,10 @@ export function advanced(track: Track, end: Link, view: { final: number; settled
 }
 
 /** After retracting every row above `cut`. */
-export function retracted(checkpoint: Checkpoint, track: Track, cut: Place): Track {
-  const lowered = { final: Math.min(track.final, cut.number), settled: Math.min(track.settled, cut.number) };
-  const atCut: Track = { ...track, ...lowered, position: cut, earlier: null };
-  // Below `settled` only the latest row of each key was kept, so the ones before it have to be found again.
-  if (checkpoint.keyed && cut.number < track.settled)
-    return rewound(atCut, (boundsOf(checkpoint, track.chain)?.first ?? 0) - 1);
-  return track.position.number < cut.number
-    ? { ...rewound(atCut, track.position.number), position: track.position }
-    : atCut;
+export function retracted(track: Track, cut: Place): Track {
+  const lowered = { ...track, final: Math.min(track.final, cut.number), settled: Math.min(track.settled, cut.number) };
+  if (track.position.number >= cut.number) return { ...lowered, position: cut, earlier: null };
+  return { ...lowered, earlier: track.earlier && { ...track.earlier, ...cut } };
 }
 
 /** Whether rows in the sink may be ours although the next entry calls them new. */

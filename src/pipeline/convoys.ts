@@ -1,9 +1,9 @@
 import { groupBy } from '../base/lists.ts';
-import { covers, matchesNothing } from '../chain/log-filter.ts';
-import type { Slice } from '../lake/reader.ts';
-import type { Need } from '../lake/segment.ts';
+import { matchesNothing } from '../chain/log-filter.ts';
+import type { Slice } from '../lake/chain-service.ts';
+import { type Need, serves } from '../lake/segment.ts';
 import type { Plan, PlannedSource } from '../transforms/plan.ts';
-import { boundsOf, trackOf } from './checkpoint.ts';
+import { lastBlockOf, trackOf } from './checkpoint.ts';
 import type { Lane } from './lane.ts';
 import type { Input } from './queries.ts';
 
@@ -19,14 +19,16 @@ export interface Convoy {
   inputsOf(slice: Slice): Map<Lane, Input[]>;
 }
 
-const needOf = ({ table, logFilter }: PlannedSource): Need => ({ table, filter: logFilter });
+export const needOf = ({ table, logFilter }: PlannedSource): Need => ({ table, filter: logFilter });
 
-const serves = (wide: Need, narrow: Need): boolean => wide.table === narrow.table && covers(wide.filter, narrow.filter);
+/** The fewest needs that serve them all. */
+export const widestOf = (needs: readonly Need[]): Need[] =>
+  needs.filter(
+    (need, index) => !needs.some((other, at) => serves(other, need) && (at < index || !serves(need, other))),
+  );
 
-export const isFinished = ({ checkpoint }: Lane, chain: string): boolean => {
-  const bounds = boundsOf(checkpoint, chain);
-  return !bounds || bounds.last < bounds.first || trackOf(checkpoint, chain).position.number >= bounds.last;
-};
+export const isFinished = ({ checkpoint }: Lane, chain: string): boolean =>
+  trackOf(checkpoint, chain).position.number >= lastBlockOf(checkpoint, chain);
 
 export function convoysOf(plan: Plan, lanes: readonly Lane[], chain: string): Convoy[] {
   const unfinished = lanes.filter((lane) => !isFinished(lane, chain));
@@ -45,14 +47,7 @@ export function convoysOf(plan: Plan, lanes: readonly Lane[], chain: string): Co
       ...together.map((lane) => trackOf(lane.checkpoint, chain).earlier?.number ?? -1),
       ...byPosition.keys(),
     ];
-    const needs = together
-      .flatMap(sourcesOf)
-      .map(needOf)
-      .reduce<Need[]>(
-        (kept, need) =>
-          kept.some((other) => serves(other, need)) ? kept : [...kept.filter((other) => !serves(need, other)), need],
-        [],
-      );
+    const needs = widestOf(together.flatMap(sourcesOf).map(needOf));
     const inputsFor = (lane: Lane, slice: Slice): Input[] =>
       sourcesOf(lane)
         .map((source) => ({

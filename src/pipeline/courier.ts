@@ -1,5 +1,6 @@
 import { scoped } from '../base/changes.ts';
-import { within } from '../base/errors.ts';
+import type { Clock } from '../base/clock.ts';
+import { transient, within } from '../base/errors.ts';
 import { readParquet } from '../lake/lake.ts';
 import type { Batch, Position, Sink } from '../sinks/sink.ts';
 import type { Cursor, Parcel } from './lane.ts';
@@ -29,15 +30,20 @@ export async function catchUp(outbox: Outbox, cursor: Cursor, stored: Stored): P
 export class Courier {
   readonly name: string;
   written = { rows: 0, deletes: 0 };
+  /** When the call to the sink that is under way began. */
+  busySince: number | null = null;
 
   readonly #create: () => Promise<Sink>;
   readonly #outbox: Outbox;
+  readonly #clock: Clock;
   #sink: Sink | null = null;
+  #closes = 0;
   /** What the sink held when this run took it over; it stays there until the first write. */
   #takenAt: string | undefined;
 
-  constructor(name: string, create: () => Promise<Sink>, outbox: Outbox) {
+  constructor(name: string, create: () => Promise<Sink>, outbox: Outbox, clock: Clock) {
     this.name = name;
+    this.#clock = clock;
     this.#create = create;
     this.#outbox = outbox;
   }
@@ -65,12 +71,23 @@ export class Courier {
   async close(): Promise<void> {
     const sink = this.#sink;
     this.#sink = null;
+    this.#closes++;
     await sink?.close();
   }
 
   async #open(claim: 'take' | 'keep'): Promise<Stored> {
-    this.#sink = await this.#create();
-    return this.#sink.open(claim);
+    const closes = this.#closes;
+    const sink = await this.#create();
+    if (closes !== this.#closes) throw transient('Stopped.');
+    this.#sink = sink;
+    return this.#timed(this.#sink.open(claim));
+  }
+
+  #timed<T>(call: Promise<T>): Promise<T> {
+    this.busySince = this.#clock.now();
+    return call.finally(() => {
+      this.busySince = null;
+    });
   }
 
   async #guarded<T>(work: () => Promise<T>): Promise<T> {
@@ -97,7 +114,7 @@ export class Courier {
         const { parcel, batch, encoded } = ready;
         coming = prepare(parcel.entry);
         coming.catch(() => undefined);
-        await sink.write(batch, encoded).finally(() => sink.discard?.(encoded));
+        await this.#timed(sink.write(batch, encoded)).finally(() => sink.discard?.(encoded));
         this.written = {
           rows: this.written.rows + batch.rows - batch.deletes,
           deletes: this.written.deletes + batch.deletes,

@@ -1,75 +1,69 @@
 import { transient } from '../base/errors.ts';
 import { sumOf } from '../base/lists.ts';
-import { areCanonical, type Link } from '../chain/headers.ts';
-import type { ChainView, Heads } from '../chain/heads.ts';
-import type { ChainNode } from '../chain/node.ts';
+import type { Link } from '../chain/headers.ts';
+import type { ChainService, ChainState, Slice } from '../lake/chain-service.ts';
 import { Feed } from '../lake/feed.ts';
-import type { ChainReader, Slice } from '../lake/reader.ts';
 import { boundsOf, tipOf, trackOf } from './checkpoint.ts';
 import { type Convoy, convoysOf, isFinished } from './convoys.ts';
+import { ENTRIES_A_QUERY } from './history.ts';
 import type { Lane } from './lane.ts';
 import type { Log } from './progress.ts';
 import { findLaneFork, retract } from './retract.ts';
 import { step } from './step.ts';
 import type { Workbench } from './workbench.ts';
 
-export interface ChainAccess {
-  node: ChainNode;
-  heads: Heads;
-  reader: ChainReader;
-}
-
 /** The outbox is full when any sink is this far behind. */
 const OUTBOX_MAX = { entries: 10_000, rowsInEntries: 40 };
 /** Reading further ahead of the fastest sink, in entries' worth of rows, would only take its processor time. */
 const LEAD_IN_ENTRIES = 2;
+const REPLACED_IN_ENTRIES = 4;
 
 /** Moves a pipeline's lanes along one chain: backfill, live and recovery are the same loop. */
 export class Follower {
   readonly chain: string;
   /** The last view of the chain. */
-  view: ChainView | null = null;
+  view: ChainState | null = null;
   /** Every lane is at its last block, which the node has been seen to hold. */
   finished = false;
-  waitingOn: string | null = null;
+  /** Set while the endpoint's head is below the lanes. */
+  behind: string | null = null;
 
   readonly #bench: Workbench;
-  readonly #access: ChainAccess;
+  readonly #service: ChainService;
   readonly #lanes: readonly Lane[];
   readonly #log: Log;
   readonly #feeds = new Map<string, Feed>();
   /** For each lane, the head and tip that were last found to agree. */
   readonly #agreed = new Map<Lane, string>();
 
-  constructor(bench: Workbench, access: ChainAccess, lanes: readonly Lane[], log: Log) {
-    this.chain = access.node.profile.name;
+  constructor(bench: Workbench, chain: string, service: ChainService, lanes: readonly Lane[], log: Log) {
+    this.chain = chain;
     this.#bench = bench;
-    this.#access = access;
+    this.#service = service;
     this.#lanes = lanes.filter((lane) => boundsOf(lane.checkpoint, this.chain));
     this.#log = log;
   }
 
   /** Runs until the signal aborts. After an error it can be called again. */
   async follow(signal: AbortSignal, succeeded: () => void): Promise<void> {
-    const { heads } = this.#access;
+    const service = this.#service;
     try {
       // The chain may have changed while nobody was looking.
-      await this.#mend(await heads.recent());
+      await this.#mend();
       while (!signal.aborted) {
-        const view = await heads.recent();
+        const view = await service.state('recent');
         this.view = view;
         const moved = await this.#round(view, signal);
         succeeded();
-        if (!moved) await heads.pause(signal);
+        if (!moved) await service.awaitHead(view.head.hash);
       }
     } finally {
-      heads.forget();
       await this.#closeFeeds([]);
     }
   }
 
   /** Gives each convoy one step. Answers whether anything changed. */
-  async #round(view: ChainView, signal: AbortSignal): Promise<boolean> {
+  async #round(view: ChainState, signal: AbortSignal): Promise<boolean> {
     const head = view.head.number;
     const convoys = convoysOf(this.#bench.plan, this.#lanes, this.chain);
     await this.#closeFeeds(convoys);
@@ -78,15 +72,15 @@ export class Follower {
 
     // No next block will show a lane at rest that its own have been replaced.
     const resting = this.#lanes.filter((lane) => !moving.some(({ lanes }) => lanes.includes(lane)));
-    if (resting.some((lane) => this.#needsALook(lane, view)) && (await this.#mend(view))) return true;
+    if (resting.some((lane) => this.#needsALook(lane, view)) && (await this.#mend())) return true;
     const finished = convoys.length === 0;
     if (finished !== this.finished) {
       this.finished = finished;
       this.#bench.outbox.changes.notify();
     }
     const ahead = Math.max(...tipsOf(this.#lanes));
-    this.waitingOn = ahead > head ? `the endpoint, which is at block ${head}, behind our block ${ahead}` : null;
-    if (ahead > head) this.#access.node.tryAnother();
+    this.behind = ahead > head ? `The endpoint of ${this.chain} is at block ${head}, behind our block ${ahead}.` : null;
+    if (ahead > head) await this.#service.tryAnother();
 
     for (const convoy of moving) {
       if (!(await this.#room(convoy, signal))) return true;
@@ -96,16 +90,33 @@ export class Follower {
   }
 
   /** One step. Answers false if it met a reorg instead. */
-  async #advance(convoy: Convoy, view: ChainView): Promise<boolean> {
-    const feed = this.#feeds.get(convoy.identity) ?? new Feed(this.#access.reader, convoy.needs);
+  async #advance(convoy: Convoy, view: ChainState): Promise<boolean> {
+    const feed = this.#feeds.get(convoy.identity) ?? new Feed(this.#service, convoy.needs, this.#bench.entryRows);
     this.#feeds.set(convoy.identity, feed);
-    const slice = await feed.next(convoy.from, Math.min(convoy.limit, view.head.number), view);
+    const slice = await feed.next(
+      convoy.from,
+      Math.min(convoy.limit, view.head.number, await this.#replaceLimit(convoy)),
+    );
     if (await this.#continues(convoy, slice)) {
       await step(this.#bench, this.chain, slice, view, convoy.inputsOf(slice));
       return true;
     }
-    if (await this.#mend(await this.#access.heads.fresh())) return false;
+    if (await this.#mend()) return false;
     throw transient(`Block ${slice.from} from the node does not link to its block ${slice.from - 1}.`);
+  }
+
+  /** Keeps the rows that one step replaces to a few entries' worth, however few the new ones are. */
+  async #replaceLimit({ lanes, from }: Convoy): Promise<number> {
+    const { outbox, entryRows } = this.#bench;
+    let limit = Number.POSITIVE_INFINITY;
+    for (const lane of lanes.filter(({ checkpoint }) => trackOf(checkpoint, this.chain).earlier?.replaced)) {
+      const entries = await outbox.beginningIn(lane, this.chain, from, Number.MAX_SAFE_INTEGER, ENTRIES_A_QUERY);
+      const enough = entries.find(
+        (_, index) => sumOf(entries.slice(0, index + 1), ({ rows }) => rows) >= REPLACED_IN_ENTRIES * entryRows,
+      );
+      limit = Math.min(limit, (enough ?? entries[ENTRIES_A_QUERY - 1])?.to ?? limit);
+    }
+    return limit;
   }
 
   /** Whether a slice lies on the same fork as all that the lanes have sent. */
@@ -115,20 +126,19 @@ export class Follower {
     if (places.some(({ hash }) => hash !== null && hash !== parent.hash)) return false;
     const earlierTips = places.flatMap(({ number, tip }) => (tip && tip.number > number ? [tip] : []));
     if (earlierTips.length === 0) return true;
-    return (await this.#access.node.using((endpoint) => areCanonical(endpoint, [...earlierTips, end]))).every(Boolean);
+    return (await this.#service.areCanonical([...earlierTips, end])).every(Boolean);
   }
 
   /** Takes every lane, and the lake, back to the canonical chain. Answers whether any lane had left it. */
-  async #mend(view: ChainView): Promise<boolean> {
-    const { node, reader, heads } = this.#access;
+  async #mend(): Promise<boolean> {
+    const service = this.#service;
     await this.#closeFeeds([]);
-    await reader.dropOrphans(view);
+    const view = await service.state('fresh');
+    await service.dropOrphans();
     let mended = false;
     for (const lane of this.#lanes) {
       const tip = this.#tip(lane);
-      const fork = await node.using((endpoint) =>
-        findLaneFork(this.#bench, endpoint, lane, this.chain, view.head.number),
-      );
+      const fork = await findLaneFork(this.#bench, service.areCanonical, lane, this.chain, view.head.number);
       if (!fork) {
         this.#agreed.set(lane, `${view.head.hash} ${tip?.hash}`);
         continue;
@@ -140,12 +150,11 @@ export class Follower {
         'info',
         `Reorg on ${this.chain}, ${depth} deep: sink ${lane.sink} goes back to block ${block}, retracting ${rows} ${rows === 1 ? 'row' : 'rows'}.`,
       );
-      heads.forget();
     }
     return mended;
   }
 
-  #needsALook(lane: Lane, { head, final }: ChainView): boolean {
+  #needsALook(lane: Lane, { head, final }: ChainState): boolean {
     const tip = this.#tip(lane);
     if (!tip || tip.hash === head.hash || this.#agreed.get(lane) === `${head.hash} ${tip.hash}`) return false;
     return !isFinished(lane, this.chain) || tip.number > final;

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { Changes } from '../base/changes.ts';
 import { publishFile } from '../base/files.ts';
 import { chunked } from '../base/lists.ts';
-import type { Catalog } from '../catalog/schema.ts';
+import type { Catalog, Tables } from '../catalog/schema.ts';
 import type { Link } from '../chain/headers.ts';
 import { type Checkpoint, parseCheckpoint } from './checkpoint.ts';
 import type { Cursor, Lane, Parcel } from './lane.ts';
@@ -30,13 +30,13 @@ export interface NewEntry extends Pick<Parcel, 'rows' | 'deletes' | 'repeat' | '
   chain: string;
   /** A Parquet file with the rows, which the outbox takes over. */
   draft: string;
-  /** The blocks that it adds, or the block above which it retracts everything. */
-  effect: { adds: Span } | { retractsAbove: number };
+  /** The blocks that it adds, perhaps in place of earlier entries, or the block above which it retracts all. */
+  effect: { adds: Span; replaces: boolean } | { retractsAbove: number };
   /** State that commits with it. */
   alongside?: ((db: Catalog) => Promise<void>) | undefined;
 }
 
-const PAGE_MAX = 256;
+const PAGE_MAX = 64;
 
 /** A pipeline's numbered entries: committed before anything is sent, and kept after, to undo a reorg by. */
 export class Outbox {
@@ -59,12 +59,14 @@ export class Outbox {
   }
 
   /** Reads the cursors of these sinks, forgets any others, and removes the files that a crash left behind. */
-  async load(sinks: readonly string[]): Promise<Cursor[]> {
+  async load(sinks: readonly string[]): Promise<{ cursors: Cursor[]; forgotten: Checkpoint[] }> {
     const db = this.#catalog;
     const cursors: Cursor[] = [];
+    const forgotten: Checkpoint[] = [];
     const files = new Set<string | null>();
     for (const row of await db.selectFrom('lanes').selectAll().where('pipeline', '=', this.#pipeline).execute()) {
       if (!sinks.includes(row.sink)) {
+        forgotten.push(parseCheckpoint(row.checkpoint));
         await db.transaction().execute((inside) => forget(inside, row.id));
         continue;
       }
@@ -81,7 +83,7 @@ export class Outbox {
     }
     await mkdir(this.#folder, { recursive: true });
     await this.#remove((await readdir(this.#folder)).filter((file) => !files.has(file)));
-    return cursors;
+    return { cursors, forgotten };
   }
 
   /** Gives a sink a cursor with no history, in place of any it had. */
@@ -168,40 +170,85 @@ export class Outbox {
   }
 
   /** A lane's entries with rows of a chain that still stand above a block, highest page first. */
-  async *standing({ id }: Cursor, chain: string, above: number): AsyncGenerator<StandingEntry[]> {
+  async *standing(cursor: Cursor, chain: string, above: number): AsyncGenerator<StandingEntry[]> {
+    const all = this.#standing(cursor, chain)
+      .where('standing_to', '>', above)
+      .orderBy('standing_to', 'desc')
+      .orderBy('entry', 'desc');
     for (let [offset, size] = [0, 4]; ; offset += size, size = Math.min(PAGE_MAX, size * 4)) {
-      const rows = await this.#catalog
-        .selectFrom('entries')
-        .selectAll()
-        .where((is) => is.and({ lane: id, chain }))
-        .where('standing_to', '>', above)
-        .whereRef('standing_to', '>=', 'from_block')
-        .orderBy('standing_to', 'desc')
-        .orderBy('entry', 'desc')
-        .limit(size)
-        .offset(offset)
-        .execute();
+      const rows = await all.limit(size).offset(offset).execute();
       if (rows.length === 0) return;
-      yield rows.map((row) => ({
-        from: row.from_block,
-        to: row.standing_to,
-        links: (JSON.parse(row.links) as Link[]).filter(({ number }) => number <= row.standing_to),
-        inputs: JSON.parse(row.inputs) as Input[],
-        version: row.version,
-        rows: row.rows,
-        path: row.file && this.pathOf(row.file),
-      }));
+      yield rows.map((row) => this.#toStanding(row));
     }
+  }
+
+  /** The standing entries that begin in a range, lowest first. */
+  async beginningIn(
+    cursor: Cursor,
+    chain: string,
+    from: number,
+    to: number,
+    limit = Number.MAX_SAFE_INTEGER,
+  ): Promise<StandingEntry[]> {
+    const rows = await this.#standing(cursor, chain)
+      .where((is) => is.between('from_block', from, to))
+      .orderBy('from_block')
+      .limit(limit)
+      .execute();
+    return rows.map((row) => this.#toStanding(row));
+  }
+
+  async firstStanding(cursor: Cursor, chain: string): Promise<number> {
+    return (await this.beginningIn(cursor, chain, 0, Number.MAX_SAFE_INTEGER, 1))[0]?.from ?? Number.POSITIVE_INFINITY;
+  }
+
+  /** The highest block, up to this one, that no standing entry reaches across. */
+  async seamAtOrBelow(cursor: Cursor, chain: string, block: number): Promise<number> {
+    const across = await this.#standing(cursor, chain)
+      .where('standing_to', '>', block)
+      .where('from_block', '<=', block)
+      .limit(1)
+      .executeTakeFirst();
+    return across ? this.seamAtOrBelow(cursor, chain, across.from_block - 1) : block;
+  }
+
+  #standing({ id }: Cursor, chain: string) {
+    return this.#catalog
+      .selectFrom('entries')
+      .selectAll()
+      .where((is) => is.and({ lane: id, chain }))
+      .whereRef('standing_to', '>=', 'from_block');
+  }
+
+  #toStanding(row: Tables['entries']): StandingEntry {
+    return {
+      from: row.from_block,
+      to: row.standing_to,
+      links: (JSON.parse(row.links) as Link[]).filter(({ number }) => number <= row.standing_to),
+      inputs: JSON.parse(row.inputs) as Input[],
+      version: row.version,
+      rows: row.rows,
+      path: row.file && this.pathOf(row.file),
+    };
   }
 
   async #insert(db: Catalog, { lane, chain, effect, alongside }: NewEntry, parcel: Parcel): Promise<void> {
     const span = 'adds' in effect ? effect.adds : { from: 0, to: -1, links: [], inputs: [] };
+    const own = { lane: lane.id, chain };
+    const update = db.updateTable('entries').where((is) => is.and(own));
+    const removeSettled = db
+      .deleteFrom('entries')
+      .where((is) => is.and(own))
+      .where('parcel', 'is', null);
     if ('retractsAbove' in effect) {
-      await db
-        .updateTable('entries')
-        .set({ standing_to: effect.retractsAbove })
-        .where((is) => is.and({ lane: lane.id, chain }))
-        .where('standing_to', '>', effect.retractsAbove)
+      const cut = effect.retractsAbove;
+      await removeSettled.where('from_block', '>', cut).execute();
+      await update.set({ standing_to: cut }).where('standing_to', '>', cut).execute();
+    } else if (effect.replaces) {
+      await removeSettled.where((is) => is.between('standing_to', span.from, span.to)).execute();
+      await update
+        .set({ from_block: span.to + 1 })
+        .where((is) => is.between('from_block', span.from, span.to))
         .execute();
     }
     await db
@@ -249,4 +296,10 @@ async function forget(db: Catalog, lane: number): Promise<void> {
   await db.deleteFrom('entries').where('lane', '=', lane).execute();
   await db.deleteFrom('keyed_rows').where('lane', '=', lane).execute();
   await db.deleteFrom('lanes').where('id', '=', lane).execute();
+}
+
+/** Removes all that a pipeline has in the outbox's tables. */
+export async function forgetPipeline(db: Catalog, pipeline: string): Promise<void> {
+  for (const { id } of await db.selectFrom('lanes').select('id').where('pipeline', '=', pipeline).execute())
+    await forget(db, id);
 }

@@ -2,21 +2,23 @@ import { mkdir, rm } from 'node:fs/promises';
 import pLimit from 'p-limit';
 import { critical } from '../base/errors.ts';
 import { tryLock } from '../catalog/lock.ts';
-import { DEPTHS } from '../chain/heads.ts';
 import type { Definition } from '../definition/definition.ts';
 import type { Plan } from '../transforms/plan.ts';
 import { planPipeline } from '../transforms/planner.ts';
 import { SinkWentBack } from './courier.ts';
 import { Outbox } from './outbox.ts';
-import type { Progress } from './progress.ts';
+import { NO_PROGRESS, type Progress } from './progress.ts';
+import type { Input } from './queries.ts';
+import type { Order } from './resume.ts';
 import { type Outcome, Session } from './session.ts';
 import type { Surroundings, Tuning } from './surroundings.ts';
 import { readVersion, recordVersion } from './versions.ts';
 import type { Workbench } from './workbench.ts';
 
-export const TUNING: Tuning = { entryRows: 30_000, depths: DEPTHS, patienceMs: 6 * 3_600_000, drainMs: 20_000 };
+export const TUNING: Tuning = { entryRows: 30_000, silenceMs: 60_000, patienceMs: 6 * 3_600_000, drainMs: 20_000 };
 
 const RESUMES_MAX = 100;
+const RECENT_STEPS = 32;
 
 /** A pipeline that runs in this process. */
 export class Pipeline {
@@ -24,6 +26,9 @@ export class Pipeline {
   readonly #definition: Definition;
   readonly #plan: Plan;
   #session: Session | null = null;
+  #received = 0;
+  /** What the last few steps read, oldest first, each with a rising number. */
+  recentSteps: { serial: number; inputs: Input[] }[] = [];
 
   constructor(world: Surroundings, definition: Definition, plan: Plan) {
     this.#world = world;
@@ -32,11 +37,11 @@ export class Pipeline {
   }
 
   progress(): Progress {
-    return this.#session?.progress() ?? { chains: [], rows: 0, deletes: 0, waitingOn: [] };
+    return { ...NO_PROGRESS, ...this.#session?.progress(), received: this.#received };
   }
 
   /** Goes on from where the pipeline of this name was, until all is delivered or `stop` aborts. */
-  async run(stop: AbortSignal, { startOver = false } = {}): Promise<Outcome> {
+  async run(stop: AbortSignal, order: Order | null = null): Promise<Outcome> {
     const { name } = this.#definition;
     const unlock = tryLock(this.#world.home.pipeline(name).lock);
     if (!unlock) {
@@ -48,7 +53,7 @@ export class Pipeline {
       const bench = await this.#setUp();
       for (let resumes = 0; resumes < RESUMES_MAX; resumes++) {
         this.#session = new Session(this.#world, this.#definition, bench);
-        const outcome = await this.#session.run(stop, startOver && resumes === 0).catch((error: unknown) => {
+        const outcome = await this.#session.run(stop, order).catch((error: unknown) => {
           if (!(error instanceof SinkWentBack)) throw error;
         });
         if (outcome) return outcome;
@@ -78,6 +83,12 @@ export class Pipeline {
       entryRows: tuning.entryRows,
       outbox: new Outbox(catalog, outbox, { name, version }),
       inTurn: pLimit(1),
+      onStep: (inputs, rows) => {
+        this.#received += rows;
+        if (inputs.length === 0) return;
+        const serial = (this.recentSteps.at(-1)?.serial ?? 0) + 1;
+        this.recentSteps = [...this.recentSteps.slice(1 - RECENT_STEPS), { serial, inputs }];
+      },
       async planOf(earlier) {
         const plan = plans.get(earlier) ?? (await planPipeline(await readVersion(catalog, name, earlier), engine));
         plans.set(earlier, plan);

@@ -1,70 +1,106 @@
 import { createHash } from 'node:crypto';
 import type { Clock } from '../base/clock.ts';
 import { critical, within } from '../base/errors.ts';
-import { firstBlockAt } from '../chain/headers.ts';
-import type { Definition, SourceDefinition } from '../definition/definition.ts';
+import type { Definition, SourceDefinition, StartAt } from '../definition/definition.ts';
+import type { ChainService } from '../lake/chain-service.ts';
 import type { Output, Plan, PlannedSource } from '../transforms/plan.ts';
 import {
   adopted,
+  boundsOf,
   type Checkpoint,
   emptyCheckpoint,
   parseCheckpoint,
   redefined,
+  restored,
   type Selection,
-  startedOver,
   type Wanted,
 } from './checkpoint.ts';
 import { catchUp, type Stored } from './courier.ts';
-import type { ChainAccess } from './follower.ts';
 import type { Cursor, Lane } from './lane.ts';
 import type { Outbox } from './outbox.ts';
 import type { Log } from './progress.ts';
+
+/** Something that a pipeline does once, at its next start, however often it is given. */
+export interface Order {
+  /** Epoch milliseconds. An order is carried out if it is later than the last. */
+  at: number;
+  /** Blocks to go back to. A sink's chain that is not listed goes back to its start. */
+  restore?: { sink: string; chain: string; block: number }[];
+  /** Where sources start, in place of their `start_at`, until that changes. */
+  starts?: { source: string; startAt: StartAt }[];
+}
 
 export interface Resumption {
   definition: Definition;
   plan: Plan;
   outbox: Outbox;
-  chains: ReadonlyMap<string, ChainAccess & { id: number }>;
+  chains: ReadonlyMap<string, { id: number; service: ChainService }>;
   /** What each sink says that it holds. */
   stored: ReadonlyMap<string, Stored>;
-  startOver: boolean;
+  order: Order | null;
   clock: Clock;
   log: Log;
 }
 
-async function resolveStart(
-  { name, startAt }: SourceDefinition,
-  { node, heads }: ChainAccess,
+export async function resolveStart(
+  name: string,
+  startAt: StartAt,
+  service: ChainService,
   clock: Clock,
 ): Promise<number> {
   if (startAt.kind === 'earliest') return 0;
   if (startAt.kind === 'block') return startAt.number;
-  const head = (await heads.recent()).head;
+  const { head } = await service.state('fresh');
   if (startAt.kind === 'latest') return head.number;
   if (startAt.epochMs > Math.max(clock.now(), head.timestamp * 1000)) {
     throw critical(`Source ${name} starts at ${new Date(startAt.epochMs).toISOString()}, which has not come yet.`, {
       hint: 'Give start_at a time in the past, or "latest".',
     });
   }
-  return node.using((endpoint) => firstBlockAt(endpoint, startAt.epochMs / 1000, head.number));
+  return service.firstBlockAt(startAt.epochMs / 1000);
 }
 
-/** Each source's blocks. A `start_at` that any checkpoint has resolved is not resolved again. */
-async function selectionsOf(
-  { definition, plan, chains, clock }: Resumption,
+/** The block that a source was last given to start at, if its `start_at` is still the same. */
+export function recordedStart(
+  known: readonly Checkpoint[],
+  { name, chain, startAt }: SourceDefinition,
+): { start: number; orderedAt: number } | undefined {
+  const records = known.flatMap(({ selections, orderedAt }) =>
+    selections
+      .filter((one) => one.source === name && one.chain === chain && one.startAt === JSON.stringify(startAt))
+      .map(({ start }) => ({ start, orderedAt })),
+  );
+  return records.sort((a, b) => b.orderedAt - a.orderedAt || a.start - b.start)[0];
+}
+
+export const digestOf = ({ selection }: PlannedSource): string =>
+  createHash('sha256').update(selection).digest('hex').slice(0, 16);
+
+/** Each source's blocks. A start that any checkpoint has resolved is not resolved again. */
+function selectionsOf(
+  { definition, plan, chains, order, clock }: Resumption,
   known: readonly Checkpoint[],
 ): Promise<Selection[]> {
-  const select = async ({ name, chain, selection, fromBlock, toBlock }: PlannedSource): Promise<Selection> => {
+  const select = async (planned: PlannedSource): Promise<Selection> => {
+    const { name, chain, fromBlock, toBlock } = planned;
     const source = definition.sources.find((candidate) => candidate.name === name) as SourceDefinition;
-    const startAt = JSON.stringify(source.startAt);
-    const recorded = known
-      .flatMap(({ selections }) => selections)
-      .filter((earlier) => earlier.source === name && earlier.chain === chain && earlier.startAt === startAt)
-      .map(({ start }) => start);
+    const recorded = recordedStart(known, source);
+    const isNews =
+      order !== null && order.at > (recorded?.orderedAt ?? Math.max(0, ...known.map(({ orderedAt }) => orderedAt)));
+    const ordered = isNews ? order.starts?.find((one) => one.source === name)?.startAt : undefined;
+    const { service } = chains.get(chain) as { service: ChainService };
     const start =
-      recorded.length > 0 ? Math.min(...recorded) : await resolveStart(source, chains.get(chain) as ChainAccess, clock);
-    const digest = createHash('sha256').update(selection).digest('hex').slice(0, 16);
-    return { source: name, chain, digest, startAt, start, from: Math.max(start, fromBlock), to: toBlock };
+      recorded && !ordered ? recorded.start : await resolveStart(name, ordered ?? source.startAt, service, clock);
+    const startAt = JSON.stringify(source.startAt);
+    return {
+      source: name,
+      chain,
+      digest: digestOf(planned),
+      startAt,
+      start,
+      from: Math.max(start, fromBlock),
+      to: toBlock,
+    };
   };
   return Promise.all(plan.sources.map(select));
 }
@@ -72,53 +108,84 @@ async function selectionsOf(
 const hasSameKey = (a: Pick<Checkpoint, 'key' | 'keyed'>, b: Wanted): boolean =>
   a.keyed === b.keyed && JSON.stringify(a.key.toSorted()) === JSON.stringify(b.key.toSorted());
 
-/** Decides where one sink goes on from. Wherever the outbox and the sink disagree, the sink is right. */
-async function resumeCursor(
+const nextEpoch = ({ clock }: Resumption, ...earlier: (Checkpoint | null | undefined)[]): number =>
+  Math.max(clock.now(), ...earlier.map((checkpoint) => (checkpoint?.epoch ?? 0) + 1));
+
+/** A cursor that the sink agrees with. Wherever the outbox and the sink disagree, the sink is right. */
+async function agreedCursor(
   resumption: Resumption,
   sink: string,
   cursor: Cursor | undefined,
   wanted: Wanted,
 ): Promise<Cursor> {
-  const { outbox, startOver, clock, log } = resumption;
+  const { outbox, log } = resumption;
   const stored = resumption.stored.get(sink) ?? null;
-  if (cursor && !startOver && hasSameKey(cursor.checkpoint, wanted) && (await catchUp(outbox, cursor, stored))) {
-    const checkpoint = redefined(cursor.checkpoint, wanted);
-    const back = checkpoint.tracks.find(({ chain, position }) =>
-      cursor.checkpoint.tracks.some((before) => before.chain === chain && before.position.number > position.number),
-    );
-    if (back)
-      log(
-        'info',
-        `Sink ${sink} has a new or changed source, so ${back.chain} is sent again from block ${back.position.number + 1}.`,
-      );
-    await outbox.redefine(cursor, checkpoint);
-    return cursor;
-  }
+  if (cursor && hasSameKey(cursor.checkpoint, wanted) && (await catchUp(outbox, cursor, stored))) return cursor;
 
   const held = stored === 'unkept' ? cursor?.acked?.checkpoint : stored && parseCheckpoint(stored.checkpoint);
-  const epoch = Math.max(clock.now(), (held?.epoch ?? 0) + 1, (cursor?.checkpoint.epoch ?? 0) + 1);
-  let base = emptyCheckpoint(epoch);
-  if (held && startOver) base = startedOver(held, epoch);
-  else if (held) {
-    const everything = !hasSameKey(held, wanted) || held.keyed;
-    base = adopted(held, epoch, everything);
-    const how = everything
-      ? 'All its blocks are sent again, to make its state anew.'
-      : 'It goes on from there, after the blocks that were not final.';
-    log('info', `Sink ${sink} holds a position that this home folder has no record of. ${how}`);
-  } else if (cursor?.acked && !startOver)
-    log('warn', `Sink ${sink} has lost its rows and position, so it is filled again from the start.`);
-  return outbox.begin(sink, redefined(base, wanted), cursor);
+  const epoch = nextEpoch(resumption, held, cursor?.checkpoint);
+  if (!held) {
+    if (cursor?.acked)
+      log('warn', `Sink ${sink} has lost its rows and position, so it is filled again from the start.`);
+    return outbox.begin(sink, redefined(emptyCheckpoint(epoch), wanted), cursor);
+  }
+  const everything = !hasSameKey(held, wanted) || held.keyed;
+  const how = everything
+    ? 'All its blocks are sent again, to make its state anew.'
+    : 'It goes on from there, after the blocks that were not final.';
+  log('info', `Sink ${sink} holds a position that this home folder has no record of. ${how}`);
+  return outbox.begin(sink, redefined(adopted(held, epoch, everything), wanted), cursor);
+}
+
+/** Applies the present definition, and the order if it is new. */
+async function updatedCheckpoint(resumption: Resumption, cursor: Cursor, wanted: Wanted): Promise<Checkpoint> {
+  const { outbox, order } = resumption;
+  const checkpoint = redefined(cursor.checkpoint, wanted);
+  if (!order || order.at <= checkpoint.orderedAt) return checkpoint;
+  if (!order.restore) return { ...checkpoint, orderedAt: order.at };
+  const blocks = new Map<string, number>();
+  for (const { chain, position } of checkpoint.tracks) {
+    const listed = order.restore.find((one) => one.sink === cursor.sink && one.chain === chain)?.block;
+    const block = Math.min(
+      position.number,
+      listed ?? (await outbox.firstStanding(cursor, chain)) - 1,
+      listed ?? (boundsOf(checkpoint, chain)?.first ?? 0) - 1,
+    );
+    blocks.set(chain, await outbox.seamAtOrBelow(cursor, chain, block));
+  }
+  return { ...restored(checkpoint, nextEpoch(resumption, checkpoint), blocks), orderedAt: order.at };
+}
+
+async function resumeCursor(
+  resumption: Resumption,
+  sink: string,
+  known: Cursor | undefined,
+  wanted: Wanted,
+): Promise<Cursor> {
+  const cursor = await agreedCursor(resumption, sink, known, wanted);
+  const checkpoint = await updatedCheckpoint(resumption, cursor, wanted);
+  for (const { chain, position } of checkpoint.tracks) {
+    const wentBack = cursor.checkpoint.tracks.some(
+      (before) => before.chain === chain && before.position.number > position.number,
+    );
+    if (wentBack) resumption.log('info', `Sink ${sink} is sent ${chain} again from block ${position.number + 1}.`);
+  }
+  await resumption.outbox.redefine(cursor, checkpoint);
+  return cursor;
 }
 
 /** Gives each sink its lane, from what the outbox and the sinks themselves hold. */
 export async function resumeLanes(resumption: Resumption): Promise<Lane[]> {
   const { plan, outbox, chains, stored } = resumption;
-  const cursors = await outbox.load(plan.outputs.map(({ sink }) => sink));
+  const { cursors, forgotten } = await outbox.load(plan.outputs.map(({ sink }) => sink));
   const inSinks = [...stored.values()].flatMap((position) =>
     position && position !== 'unkept' ? parseCheckpoint(position.checkpoint) : [],
   );
-  const selections = await selectionsOf(resumption, [...cursors.map(({ checkpoint }) => checkpoint), ...inSinks]);
+  const selections = await selectionsOf(resumption, [
+    ...cursors.map(({ checkpoint }) => checkpoint),
+    ...forgotten,
+    ...inSinks,
+  ]);
   const chainIds = new Map([...chains].map(([name, { id }]) => [name, id]));
   const wantedFor = ({ key, keyScope, sources }: Output): Wanted => ({
     key,

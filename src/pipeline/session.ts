@@ -1,18 +1,16 @@
 import { randomUUID } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
-import { allFinished, scoped } from '../base/changes.ts';
+import { abandonable, allFinished, scoped } from '../base/changes.ts';
+import { messageOf } from '../base/errors.ts';
+import { sumOf } from '../base/lists.ts';
 import { retrying } from '../base/retry.ts';
-import { Heads } from '../chain/heads.ts';
-import type { ChainNode } from '../chain/node.ts';
 import type { Definition, SinkDefinition } from '../definition/definition.ts';
-import { Lake } from '../lake/lake.ts';
-import { ChainReader } from '../lake/reader.ts';
-import { boundsOf, trackOf } from './checkpoint.ts';
+import { type ChainService, callService, routedService } from '../lake/chain-service.ts';
 import { Courier, type Stored } from './courier.ts';
-import { type ChainAccess, Follower } from './follower.ts';
+import { Follower } from './follower.ts';
 import type { Lane } from './lane.ts';
-import type { ChainProgress, Progress } from './progress.ts';
-import { resumeLanes } from './resume.ts';
+import { chainProgress, type Progress, type Trouble } from './progress.ts';
+import { type Order, resumeLanes } from './resume.ts';
 import type { Surroundings } from './surroundings.ts';
 import type { Workbench } from './workbench.ts';
 
@@ -27,14 +25,13 @@ export class Session {
   readonly #world: Surroundings;
   readonly #definition: Definition;
   readonly #bench: Workbench;
-  readonly #nodes: ChainNode[];
+  readonly #services: Map<string, ChainService>;
   readonly #couriers: Courier[];
   readonly #reading = new AbortController();
   readonly #sending = new AbortController();
   /** What is failing now, and why. */
-  readonly #troubles = new Map<string, string>();
+  readonly #troubles = new Map<string, Trouble & { failures: number }>();
   readonly #errors: unknown[] = [];
-  #chains = new Map<string, ChainAccess & { id: number }>();
   #lanes: Lane[] = [];
   #followers: Follower[] = [];
 
@@ -44,7 +41,12 @@ export class Session {
     this.#world = world;
     this.#definition = definition;
     this.#bench = bench;
-    this.#nodes = [...new Set(plan.sources.map(({ chain }) => chain))].map(world.createNode);
+    const serviceOf = (chain: string): ChainService => {
+      const shared = world.chain(chain);
+      // A stop never waits for a node.
+      return routedService((method, given) => abandonable(callService(shared, method, given), this.#reading.signal));
+    };
+    this.#services = new Map(plan.sources.map(({ chain }) => [chain, serviceOf(chain)]));
     this.#couriers = plan.outputs.map(({ sink, columns, key, keyScope }) => {
       const own = definition.sinks.find(({ name }) => name === sink) as SinkDefinition;
       const context = {
@@ -56,22 +58,17 @@ export class Session {
         engine,
         scratch,
       };
-      return new Courier(sink, () => world.createSink(own, context), outbox);
+      return new Courier(sink, () => world.createSink(own, context), outbox, world.clock);
     });
     setMaxListeners(0, this.#reading.signal, this.#sending.signal);
   }
 
-  async run(stop: AbortSignal, startOver: boolean): Promise<Outcome> {
+  async run(stop: AbortSignal, order: Order | null): Promise<Outcome> {
     return scoped(stop, async (scope) => {
       if (stop.aborted) return 'stopped';
       scope.signal.addEventListener('abort', () => this.#reading.abort());
-      // Whatever is being fetched is cut off, so that a stop never waits for a node.
-      this.#reading.signal.addEventListener(
-        'abort',
-        () => void Promise.allSettled(this.#nodes.map((node) => node.close())),
-      );
       try {
-        const delivered = (await this.#resume(startOver)) && (await this.#stream());
+        const delivered = (await this.#resume(order)) && (await this.#stream());
         if (this.#errors.length > 0) throw this.#errors[0];
         return delivered ? 'delivered' : 'stopped';
       } finally {
@@ -80,26 +77,48 @@ export class Session {
     });
   }
 
-  progress(): Progress {
-    const written = this.#couriers.map((courier) => courier.written);
-    const waits = this.#followers.flatMap(({ waitingOn }) => waitingOn ?? []);
+  progress(): Omit<Progress, 'received'> {
+    const { clock, tuning } = this.#world;
+    const silent = this.#couriers.filter(
+      ({ busySince }) => clock.now() - (busySince ?? Number.POSITIVE_INFINITY) >= tuning.silenceMs,
+    );
     return {
-      chains: this.#followers.map((follower) => this.#progressOf(follower)),
-      rows: written.reduce((sum, { rows }) => sum + rows, 0),
-      deletes: written.reduce((sum, { deletes }) => sum + deletes, 0),
-      waitingOn: [...this.#troubles.values(), ...waits],
+      chains: this.#followers.map(({ chain, view }) => chainProgress(this.#lanes, chain, view)),
+      rows: sumOf(this.#couriers, ({ written }) => written.rows),
+      deletes: sumOf(this.#couriers, ({ written }) => written.deletes),
+      pending: Math.max(0, ...this.#lanes.map(({ pending }) => pending.length)),
+      troubles: [
+        ...[...this.#troubles.values()].flatMap(({ failures, ...trouble }) =>
+          failures > QUIET_FAILURES ? trouble : [],
+        ),
+        ...silent.map(({ name }) => ({
+          cause: `Sink ${name} is not answering.`,
+          hint: 'Look for a lock on its table, or an overloaded server.',
+          patient: false,
+        })),
+        ...this.#followers.flatMap(({ behind }) =>
+          behind ? { cause: behind, hint: 'Wait for it to sync, or use another endpoint.', patient: false } : [],
+        ),
+      ],
     };
   }
 
   /** Answers false if it was stopped first. */
-  async #resume(startOver: boolean): Promise<boolean> {
+  async #resume(order: Order | null): Promise<boolean> {
     const { clock, log } = this.#world;
     const { signal } = this.#reading;
     const stored = new Map<string, Stored>();
+    const chains = new Map<string, { id: number; service: ChainService }>();
     const cutOff = (): void => void this.#closeSinks();
     signal.addEventListener('abort', cutOff);
     await allFinished([
-      ...this.#nodes.map((node) => this.#persist(`chain ${node.profile.name}`, signal, () => this.#connect(node))),
+      ...[...this.#services].map(([chain, service]) =>
+        this.#persist(
+          `chain ${chain}`,
+          signal,
+          async () => void chains.set(chain, { id: await service.identify(), service }),
+        ),
+      ),
       ...this.#couriers.map((courier) =>
         this.#persist(
           `sink ${courier.name}`,
@@ -115,9 +134,9 @@ export class Session {
         definition: this.#definition,
         plan,
         outbox,
-        chains: this.#chains,
+        chains,
         stored,
-        startOver,
+        order,
         clock,
         log,
       });
@@ -126,20 +145,12 @@ export class Session {
     return !signal.aborted;
   }
 
-  async #connect(node: ChainNode): Promise<void> {
-    const { catalog, engine, clock, tuning } = this.#world;
-    const chain = { name: node.profile.name, id: await node.identify() };
-    const lake = new Lake(catalog, this.#bench.lake, chain, clock);
-    const reader = new ChainReader({ lake, node, engine, scratch: this.#bench.scratch, sliceRows: tuning.entryRows });
-    this.#chains.set(chain.name, { id: chain.id, node, reader, heads: new Heads(node, clock, tuning.depths) });
-  }
-
   /** Answers whether every bounded range was delivered. */
   async #stream(): Promise<boolean> {
     const { outbox, inTurn } = this.#bench;
     const [reading, sending] = [this.#reading.signal, this.#sending.signal];
-    this.#followers = [...this.#chains.values()].map(
-      (access) => new Follower(this.#bench, access, this.#lanes, this.#world.log),
+    this.#followers = [...this.#services].map(
+      ([chain, service]) => new Follower(this.#bench, chain, service, this.#lanes, this.#world.log),
     );
     const following = this.#followers.map((follower) =>
       this.#persist(`chain ${follower.chain}`, reading, (succeeded) => follower.follow(reading, succeeded)),
@@ -176,8 +187,8 @@ export class Session {
   /** Retries work through transient errors. Any other error is kept, and stops the reading. */
   async #persist(what: string, signal: AbortSignal, work: (succeeded: () => void) => Promise<void>): Promise<void> {
     const { clock, log, tuning } = this.#world;
-    const trouble = (cause: string): void => {
-      this.#troubles.set(what, cause);
+    const trouble = (found: Trouble, failures: number): void => {
+      this.#troubles.set(what, { ...found, failures });
       this.#bench.outbox.changes.notify();
     };
     try {
@@ -186,8 +197,8 @@ export class Session {
           clock,
           signal,
           patienceMs: tuning.patienceMs,
-          onFailure({ message, hint }, failures) {
-            trouble(message);
+          onFailure({ message, hint, patient }, failures) {
+            trouble({ cause: message, hint, patient }, failures);
             if (failures % FAILURES_A_REMINDER === QUIET_FAILURES + 1)
               log('warn', [`Retrying ${what}. ${message}`, hint ?? []].flat().join('\n'));
           },
@@ -200,33 +211,12 @@ export class Session {
       );
     } catch (error) {
       if (!signal.aborted) this.#errors.push(error);
-      trouble('stopped by an error');
+      trouble({ cause: messageOf(error), patient: false }, 1);
       this.#reading.abort();
     }
   }
 
   async #closeSinks(): Promise<void> {
     await Promise.all(this.#couriers.map((courier) => courier.close()));
-  }
-
-  #progressOf({ chain, view }: Follower): ChainProgress {
-    const lanes = this.#lanes.flatMap(({ checkpoint, acked, pending }) => {
-      const bounds = boundsOf(checkpoint, chain);
-      if (!bounds) return [];
-      const { number: read, hash } = trackOf(checkpoint, chain).position;
-      const sent = acked?.checkpoint.tracks.find((track) => track.chain === chain)?.position.number ?? bounds.first - 1;
-      const atHead = pending.length === 0 && hash === view?.head.hash;
-      return { ...bounds, atHead, delivered: pending.length === 0 ? read : Math.min(read, sent) };
-    });
-    const unfinished = lanes.filter(({ delivered, last }) => delivered < last);
-    const last = Math.max(...lanes.map((lane) => lane.last));
-    return {
-      chain,
-      first: Math.min(...lanes.map(({ first }) => first)),
-      delivered: unfinished.length > 0 ? Math.min(...unfinished.map(({ delivered }) => delivered)) : last,
-      target: view && Math.min(view.head.number, last),
-      atHead: lanes.every(({ atHead }) => atHead),
-      headMovedAt: this.#chains.get(chain)?.heads.movedAt ?? 0,
-    };
   }
 }

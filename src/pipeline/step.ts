@@ -1,35 +1,22 @@
 import { critical, messageOf } from '../base/errors.ts';
 import { withDrafts } from '../base/files.ts';
+import { sumOf } from '../base/lists.ts';
 import type { Link } from '../chain/headers.ts';
-import type { ChainView } from '../chain/heads.ts';
-import { quoteName } from '../engine/quote.ts';
+import type { ChainState, Slice } from '../lake/chain-service.ts';
 import { describeRange } from '../lake/convert.ts';
-import type { Slice } from '../lake/reader.ts';
-import { advanced, isRepeating, type Track, trackOf, withTrack } from './checkpoint.ts';
-import { addKeyed, type Made } from './keyed-state.ts';
+import { advanced, isRepeating, trackOf, withTrack } from './checkpoint.ts';
 import type { Lane } from './lane.ts';
 import type { NewEntry } from './outbox.ts';
-import { type Input, selectLast, selectOutput, withOp, writeEntryFile } from './queries.ts';
+import { type Input, selectOutput } from './queries.ts';
+import { type Made, type Revision, revisePlain } from './revise.ts';
+import { reviseKeyed } from './revise-keyed.ts';
 import type { Workbench } from './workbench.ts';
 
 /** The errors that DuckDB raises over a value, as opposed to a disk or memory. */
 const OF_A_VALUE = /^(Conversion|Invalid Input|Out of Range) Error: /;
 
-async function transform(
-  bench: Workbench,
-  lane: Lane,
-  track: Track,
-  inputs: Input[],
-  draft: () => string,
-): Promise<Made> {
-  const { output } = lane;
-  const query = inputs.length > 0 ? selectOutput(bench.plan, output, inputs, bench.lake) : null;
-  if (lane.checkpoint.keyed) return addKeyed({ ...bench, draft }, lane, track, query);
-  const path = draft();
-  if (query === null) return { draft: path, rows: 0, deletes: 0 };
-  const distinct = output.keyScope === 'row' ? query : selectLast(query, output.key.map(quoteName));
-  return { draft: path, rows: await writeEntryFile(bench.engine, withOp(distinct, 'i'), path), deletes: 0 };
-}
+export const revise = (revision: Revision): Promise<Made> =>
+  (revision.lane.checkpoint.keyed ? reviseKeyed : revisePlain)(revision);
 
 /** Finds the first block that a transform fails on, by halving. */
 async function explain(bench: Workbench, lane: Lane, slice: Slice, inputs: Input[], error: unknown): Promise<unknown> {
@@ -68,7 +55,7 @@ export function step(
   bench: Workbench,
   chain: string,
   slice: Slice,
-  view: ChainView,
+  view: ChainState,
   inputsOf: Map<Lane, Input[]>,
 ): Promise<void> {
   const { from, to, links } = slice;
@@ -76,14 +63,33 @@ export function step(
     withDrafts(bench.scratch, async (draft) => {
       const parts: NewEntry[] = [];
       for (const [lane, inputs] of inputsOf) {
-        const track = advanced(trackOf(lane.checkpoint, chain), links.at(-1) as Link, view);
-        const made = await transform(bench, lane, track, inputs, draft).catch(async (error: unknown) => {
-          throw await explain(bench, lane, slice, inputs, error);
-        });
+        const before = trackOf(lane.checkpoint, chain);
+        const track = advanced(before, links.at(-1) as Link, view);
+        const arriving = inputs.length > 0 ? selectOutput(bench.plan, lane.output, inputs, bench.lake) : null;
+        const replaces = before.earlier?.replaced ?? false;
+        const leaving = replaces
+          ? { from, to, entries: await bench.outbox.beginningIn(lane, chain, from, to), isTop: false }
+          : null;
+        const made = await revise({ bench, lane, before, track, arriving, leaving, draft }).catch(
+          async (error: unknown) => {
+            throw await explain(bench, lane, slice, inputs, error);
+          },
+        );
         const [repeat, checkpoint] = [isRepeating(lane.checkpoint), withTrack(lane.checkpoint, track)];
-        parts.push({ ...made, lane, chain, repeat, checkpoint, effect: { adds: { from, to, links, inputs } } });
+        parts.push({
+          ...made,
+          lane,
+          chain,
+          repeat,
+          checkpoint,
+          effect: { adds: { from, to, links, inputs }, replaces },
+        });
       }
       await bench.outbox.append(parts);
+      bench.onStep(
+        [...inputsOf.values()].flat(),
+        sumOf(parts, ({ rows }) => rows),
+      );
       for (const lane of inputsOf.keys()) await bench.outbox.settle(lane);
     }),
   );

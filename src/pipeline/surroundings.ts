@@ -1,10 +1,9 @@
 import type { Clock } from '../base/clock.ts';
 import type { Home } from '../base/home.ts';
 import type { Catalog } from '../catalog/schema.ts';
-import type { Depths } from '../chain/heads.ts';
-import type { ChainNode } from '../chain/node.ts';
 import type { SinkDefinition } from '../definition/definition.ts';
 import type { Engine } from '../engine/engine.ts';
+import type { ChainService } from '../lake/chain-service.ts';
 import type { Sink, SinkContext } from '../sinks/sink.ts';
 import type { Log } from './progress.ts';
 
@@ -15,8 +14,7 @@ export interface Surroundings {
   engine: Engine;
   clock: Clock;
   log: Log;
-  /** Does not connect yet. Throws if the chain has no endpoint. */
-  createNode(chain: string): ChainNode;
+  chain(name: string): ChainService;
   createSink(definition: SinkDefinition, context: Omit<SinkContext, 'secret' | 'stdout'>): Promise<Sink>;
   tuning: Tuning;
 }
@@ -24,9 +22,10 @@ export interface Surroundings {
 export interface Tuning {
   /** About how many rows are fetched, transformed and written at a time. */
   entryRows: number;
-  depths: Depths;
   /** How long a node or a sink may keep failing. */
   patienceMs: number;
+  /** After how long a sink that has not answered is reported. */
+  silenceMs: number;
   /** How long a stop waits for the sinks. What they have not taken by then stays in the outbox. */
   drainMs: number;
 }

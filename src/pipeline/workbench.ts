@@ -3,6 +3,7 @@ import type { Catalog } from '../catalog/schema.ts';
 import type { Engine } from '../engine/engine.ts';
 import type { Plan } from '../transforms/plan.ts';
 import type { Outbox } from './outbox.ts';
+import type { Input } from './queries.ts';
 
 /** What making entries takes. */
 export interface Workbench {
@@ -18,4 +19,6 @@ export interface Workbench {
   entryRows: number;
   /** Entries are made one at a time, as each builds on the state that the last one left. */
   inTurn: LimitFunction;
+  /** Hears what each step read, and how many rows it made. */
+  onStep(inputs: Input[], rows: number): void;
 }

@@ -94,7 +94,7 @@ describe('reorgs', () => {
     await sim.catchUp(parts());
     const whole = chain.blocks;
     chain.blocks = whole.slice(0, 100);
-    await sim.run(parts(), { isOver: ({ waitingOn }) => /at block 99, behind our block 399/.test(waitingOn.join()) });
+    await sim.run(parts(), { isOver: ({ troubles }) => /at block 99, behind our block 399/.test(troubles[0]?.cause) });
     chain.blocks = whole;
     expectRight();
   });
@@ -145,7 +145,7 @@ describe('when the home folder and the sink disagree', () => {
     expect(ids('transfers')).toEqual(before);
     sim.query('DELETE FROM transfers');
     sim.query('DELETE FROM latest');
-    await sim.catchUp(parts(), { startOver: true });
+    await sim.catchUp(parts(), { order: sim.order({ restore: [] }) });
     expectRight();
   });
 
@@ -230,6 +230,46 @@ describe('a changed definition', () => {
     await expect(sim.catchUp(parts({}, ['transfers'], keyless))).rejects.toThrow(
       /block 2\d\d: the key column id is NULL/,
     );
+  });
+});
+
+describe.each([
+  ['near the head', {}],
+  ['once settled', SETTLING_AT_ONCE],
+])('a restore, %s,', (_name, tuning) => {
+  const narrowed = (parts) => ({
+    ...parts,
+    transforms: parts.transforms.map((one) => ({ ...one, sql: `${one.sql} WHERE address = '${TOKENS[0]}'` })),
+  });
+  const toBlock = (block) => ['transfers', 'latest'].map((sink) => ({ sink, chain: 'model', block }));
+
+  test('sends all after it again, and retracts what is no longer made', async () => {
+    const { chain, sim, parts, expectRight } = setUp(tuning);
+    await sim.catchUp(parts());
+    chain.mine(200);
+    await sim.catchUp(parts());
+    sim.query(
+      `DELETE FROM transfers WHERE id = '${chain.transfers().findLast(({ address }) => address === TOKENS[0]).id}'`,
+    );
+    chain.reorg(20);
+    const order = sim.order({ restore: toBlock(399) });
+    await sim.catchUp(narrowed(parts()), { order });
+    const kept = ({ address, block }) => block.number <= 399 || address === TOKENS[0];
+    expectRight(kept);
+
+    sim.sent.clear();
+    await sim.catchUp(narrowed(parts()), { order });
+    expect(sim.sent.size).toBe(0);
+    chain.reorg(250);
+    await sim.catchUp(narrowed(parts()), { order });
+    expectRight(({ address, block }) => block.number <= 350 || address === TOKENS[0]);
+  });
+
+  test('to the start leaves what a new pipeline would, also with a later start and an earlier end', async () => {
+    const { sim, parts, expectRight } = setUp(tuning);
+    await sim.catchUp(parts());
+    await sim.run(narrowed(parts({ startBlock: 100, endBlock: 300 })), { order: sim.order({ restore: [] }) });
+    expectRight(({ address, block }) => block.number >= 100 && block.number <= 300 && address === TOKENS[0]);
   });
 });
 

@@ -82,7 +82,7 @@ function upset(chain, random, left) {
 
 const seeds = Array.from({ length: SEEDS }, (_, index) => FIRST_SEED + index);
 
-test.each(seeds)('seed %i: after reorgs, crashes and outages, each sink equals the chain', async (seed) => {
+test.each(seeds)('seed %i: after reorgs, crashes, outages and restores, each sink equals the chain', async (seed) => {
   const random = seeded(seed);
   const names = seed % 2 ? ['left'] : ['left', 'right'];
   const chains = Object.fromEntries(
@@ -101,6 +101,7 @@ test.each(seeds)('seed %i: after reorgs, crashes and outages, each sink equals t
     `INSERT INTO latest VALUES ${STRANGERS.map(({ recipient }) => `('${recipient}', '7', 'stranger')`).join()}`,
   );
 
+  let order = null;
   const upsetAny = () => {
     const chain = random.pick(Object.values(chains));
     upset(chain, random, forks.get(chain));
@@ -109,7 +110,7 @@ test.each(seeds)('seed %i: after reorgs, crashes and outages, each sink equals t
     sim.onPoint = () => {};
     // A node whose head is below ours, and that contradicts nothing, is only behind.
     for (const [chain, { highest = 0 }] of forks) chain.mine(Math.max(0, highest - chain.head) + 1);
-    await sim.catchUp(parts);
+    await sim.catchUp(parts, { order });
     expect(actual(sim, wide)).toEqual(expected(chains, wide));
   };
 
@@ -125,7 +126,13 @@ test.each(seeds)('seed %i: after reorgs, crashes and outages, each sink equals t
       if (point.includes('sink') && outage === 0 && random.chance(0.04)) outage = random.int(1, 6);
       if (point.includes('sink') && outage > 0 && outage--) throw transient('the sink is down');
     };
-    await sim.run(parts, { isOver: () => points > 1500 });
+    if (life > 1 && random.chance(0.25)) {
+      const block = random.int(0, chains.left.head);
+      order = sim.order({
+        restore: parts.sinks.flatMap(({ name: sink }) => names.map((chain) => ({ sink, chain, block }))),
+      });
+    }
+    await sim.run(parts, { order, isOver: () => points > 1500 });
     for (let events = random.int(0, 2); events > 0; events--) upsetAny();
     if (life % 4 === 0) await heal();
   }

@@ -8,6 +8,7 @@ import { openCatalog } from '../../src/catalog/catalog.ts';
 import { chainNamed } from '../../src/chain/known-chains.ts';
 import { ChainNode } from '../../src/chain/node.ts';
 import { openEngine } from '../../src/engine/engine.ts';
+import { LocalChain } from '../../src/lake/local-chain.ts';
 import { Pipeline, TUNING } from '../../src/pipeline/pipeline.ts';
 import { createSink } from '../../src/sinks/create-sink.ts';
 import { planPipeline } from '../../src/transforms/planner.ts';
@@ -68,9 +69,11 @@ export class Simulator {
   }
 
   /** Runs until `isOver` says so, the range is delivered, or `onPoint` throws a `Crash`. Answers which. */
-  async run(parts, { isOver, startOver = false } = {}) {
+  async run(parts, { isOver, order = null } = {}) {
     const definition = { name: 'sim', description: null, resourceSize: null, status: null, transforms: [], ...parts };
-    const [engine, catalog] = [await openEngine({ folders: [this.home.root] }), await openCatalog(this.home.catalog)];
+    this.engine ??= await openEngine({ folders: [this.home.root] });
+    const [engine, catalog] = [this.engine, await openCatalog(this.home.catalog)];
+    const chains = new Map();
     const stop = new AbortController();
     let crashed = false;
     // After a crash nothing more gets out, as if the process were gone.
@@ -85,11 +88,11 @@ export class Simulator {
       }
     };
     const pipeline = new Pipeline(
-      this.#surroundings(engine, catalog, point),
+      this.#surroundings(engine, catalog, chains, point),
       definition,
       await planPipeline(definition, engine),
     );
-    const running = pipeline.run(stop.signal, { startOver });
+    const running = pipeline.run(stop.signal, order);
     const watch = setInterval(() => isOver?.(pipeline.progress()) && stop.abort(), 10);
     try {
       const outcome = await running;
@@ -99,7 +102,7 @@ export class Simulator {
       throw error;
     } finally {
       clearInterval(watch);
-      engine.close();
+      await Promise.all([...chains.values()].map((chain) => chain.close()));
       await catalog.destroy();
     }
   }
@@ -110,11 +113,15 @@ export class Simulator {
     return this.run(parts, { ...options, isOver });
   }
 
+  /** An order that is later than any before it. */
+  order = (more) => ({ at: ++this.#now, ...more });
+
   close() {
+    this.engine?.close();
     rmSync(this.folder, { recursive: true, force: true });
   }
 
-  #surroundings(engine, catalog, point) {
+  #surroundings(engine, catalog, chains, point) {
     const around =
       (name, work) =>
       async (...given) => {
@@ -156,14 +163,22 @@ export class Simulator {
         return result;
       },
     };
-    return {
-      home: this.home,
+    const watched = {
       catalog: catalog.withPlugin(plugin),
       engine: { ...engine, run: around('engine', engine.run), all: around('engine', engine.all) },
       clock,
+    };
+    const folders = { lake: this.home.lake, scratch: this.home.pipeline('sim').scratch };
+    for (const name of Object.keys(this.chains)) {
+      const node = new ChainNode(chainNamed(name), [new URL('http://model.invalid')], clock, connect(name));
+      chains.set(name, new LocalChain({ ...watched, node, folders, depths: this.tuning.depths }));
+    }
+    return {
+      ...watched,
+      home: this.home,
       tuning: this.tuning,
       log: (_level, message) => this.logs.push(message),
-      createNode: (chain) => new ChainNode(chainNamed(chain), [new URL('http://model.invalid')], clock, connect(chain)),
+      chain: (name) => chains.get(name),
       createSink: async (definition, context) => {
         const sink =
           definition.type === 'blackhole'

@@ -1,0 +1,149 @@
+import pLimit from 'p-limit';
+import type { Clock } from '../base/clock.ts';
+import type { Catalog } from '../catalog/schema.ts';
+import { Ancestry } from '../chain/ancestry.ts';
+import { findFork } from '../chain/fork.ts';
+import { areCanonical, firstBlockAt, type Link, parentOf } from '../chain/headers.ts';
+import { type Depths, Heads } from '../chain/heads.ts';
+import type { ChainNode } from '../chain/node.ts';
+import type { Engine } from '../engine/engine.ts';
+import type { ChainService, ChainState, Slice } from './chain-service.ts';
+import { Lake } from './lake.ts';
+import { ChainReader } from './reader.ts';
+import type { Need, Segment } from './segment.ts';
+
+export interface LocalChainParts {
+  node: ChainNode;
+  catalog: Catalog;
+  engine: Engine;
+  clock: Clock;
+  depths?: Depths;
+  folders: { lake: string; scratch: string };
+}
+
+/** Fewer than an endpoint's requests at once, so that the head never queues behind history. */
+const BACKFILLS_AT_ONCE = 12;
+
+/** A chain's service in the process that talks to its endpoints: one head, one fetcher, one lake. */
+export class LocalChain implements ChainService {
+  readonly node: ChainNode;
+  readonly #parts: LocalChainParts;
+  readonly #heads: Heads;
+  readonly #ancestry = new Ancestry();
+  readonly #backfills = pLimit(BACKFILLS_AT_ONCE);
+  readonly #loads = new Map<Promise<unknown>, 'live' | 'backfill'>();
+  #opened: Promise<{ id: number; lake: Lake; reader: ChainReader }> | undefined;
+  #swept: { when: string; done: Promise<void> } | undefined;
+
+  constructor(parts: LocalChainParts) {
+    this.node = parts.node;
+    this.#parts = parts;
+    this.#heads = new Heads(parts.node, parts.clock, parts.depths);
+  }
+
+  async identify(): Promise<number> {
+    return (await this.#open()).id;
+  }
+
+  async lake(): Promise<Lake> {
+    return (await this.#open()).lake;
+  }
+
+  async state(age: 'recent' | 'fresh'): Promise<ChainState> {
+    const { head, final, settled } = await this.#heads[age]();
+    const { number, hash, timestamp } = head;
+    return { head: { number, hash, timestamp }, final, settled, movedAt: this.#heads.movedAt };
+  }
+
+  awaitHead(knownHash: string): Promise<void> {
+    return this.#heads.change(knownHash);
+  }
+
+  async plan(needs: readonly Need[], from: number, limit: number, rows: number): Promise<{ to: number; rows: number }> {
+    return (await this.#open()).reader.plan({ needs, from, to: limit, rows }, await this.#heads.recent());
+  }
+
+  async load(needs: readonly Need[], from: number, to: number, rows: number): Promise<Slice> {
+    const [{ reader }, view] = [await this.#open(), await this.#heads.recent()];
+    const live = from > view.final;
+    const loading = live
+      ? reader.load({ needs, from, to, rows }, view)
+      : this.#backfills(async () => {
+          await Promise.allSettled([...this.#loads].flatMap(([other, kind]) => (kind === 'live' ? other : [])));
+          return reader.load({ needs, from, to, rows }, await this.#heads.recent());
+        });
+    this.#loads.set(loading, live ? 'live' : 'backfill');
+    const slice = await loading.finally(() => this.#loads.delete(loading));
+    if (live) this.#ancestry.learn(slice.links);
+    return slice;
+  }
+
+  /** The head's own ancestors need no call, so pipelines that follow it together cost no more than one. */
+  async areCanonical(links: readonly Link[]): Promise<boolean[]> {
+    const { head } = await this.#heads.recent();
+    this.#ancestry.learn([parentOf(head), head]);
+    if (links.every((link) => this.#ancestry.leadsTo(head, link))) return links.map(() => true);
+    return this.node.using((endpoint) => areCanonical(endpoint, links));
+  }
+
+  async firstBlockAt(seconds: number): Promise<number> {
+    const { head } = await this.#heads.recent();
+    return this.node.using((endpoint) => firstBlockAt(endpoint, seconds, head.number));
+  }
+
+  async dropOrphans(): Promise<void> {
+    const [{ lake }, { head }] = [await this.#open(), await this.#heads.recent()];
+    const when = `${head.hash} ${lake.added}`;
+    if (this.#swept?.when !== when) this.#swept = { when, done: this.#sweep(lake, head.number) };
+    await this.#swept.done.catch((error: unknown) => {
+      this.#swept = undefined;
+      throw error;
+    });
+  }
+
+  async tryAnother(): Promise<void> {
+    this.node.tryAnother();
+  }
+
+  /** Cuts off what is being fetched, and resolves when nothing is. */
+  async close(): Promise<void> {
+    this.#heads.close();
+    await this.node.close();
+    await Promise.allSettled([...this.#loads.keys(), this.#swept?.done]);
+  }
+
+  async #sweep(lake: Lake, head: number): Promise<void> {
+    for (const { id } of await lake.collections()) {
+      const seen: Segment[] = [];
+      async function* pages(): AsyncGenerator<Link[]> {
+        for await (const page of lake.newestFirst(id)) {
+          seen.push(...page);
+          yield page.flatMap(({ links, from }) => links.filter(({ number }) => number >= from));
+        }
+      }
+      const fork = await findFork((links) => this.areCanonical(links), pages(), head);
+      const last = fork ? (fork.ancestor?.number ?? -1) : Number.POSITIVE_INFINITY;
+      for (const segment of seen) if (segment.to > last) await lake.cut(segment, last);
+    }
+  }
+
+  #open(): Promise<{ id: number; lake: Lake; reader: ChainReader }> {
+    const { node, catalog, engine, clock, folders } = this.#parts;
+    this.#opened ??= node.identify().then(
+      (id) => {
+        const lake = new Lake(catalog, folders.lake, { name: node.profile.name, id }, clock);
+        const check = (links: readonly Link[]): Promise<boolean[]> => this.areCanonical(links);
+        return {
+          id,
+          lake,
+          reader: new ChainReader({ lake, node, engine, scratch: folders.scratch, areCanonical: check }),
+        };
+      },
+      (error: unknown) => {
+        this.#opened = undefined;
+        throw error;
+      },
+    );
+    return this.#opened;
+  }
+}

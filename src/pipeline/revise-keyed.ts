@@ -1,0 +1,104 @@
+import { writeFile } from 'node:fs/promises';
+import { POSITION } from '../engine/columns.ts';
+import { quoteName, quoteText } from '../engine/quote.ts';
+import { OP } from '../sinks/sink.ts';
+import { type Candidate, type Change, changesBetween, keysToLookUp, latestByKey, SETTLED_SLOT } from './candidates.ts';
+import { selectPast } from './history.ts';
+import { KeyedStore } from './keyed-store.ts';
+import { castColumns, selectLast, storedColumns, writeEntryFile } from './queries.ts';
+import type { Made, Revision } from './revise.ts';
+
+const asText = (name: string): string => `${quoteName(name)}::VARCHAR`;
+
+const keyText = ({ lane }: Revision): string => `to_json([${lane.output.key.map(asText).join(', ')}])::VARCHAR`;
+
+function candidatesIn(revision: Revision, query: string): Promise<Candidate[]> {
+  const { bench, lane, track } = revision;
+  const { time, block, transaction, item, branch } = POSITION;
+  const slot = `CASE WHEN ${block} > ${track.settled} THEN ${block} ELSE ${SETTLED_SLOT} END`;
+  const fields = storedColumns(lane.output).map(({ name }) => `${quoteText(name)}: ${asText(name)}`);
+  const place = [time, track.chainId, block, `${transaction} + 1`, `${item} + 1`, branch];
+  return bench.engine.all<Candidate>(`
+    SELECT ${keyText(revision)} AS key, ${quoteText(track.chain)} AS chain, (${slot})::DOUBLE AS slot,
+      ${block}::DOUBLE AS block, printf('%012x%014x%012x%08x%016x%04x', ${place.join(', ')}) AS rank,
+      to_json({${fields.join(', ')}})::VARCHAR AS row
+    FROM (${selectLast(query, [...lane.output.key.map(quoteName), slot])})`);
+}
+
+/** The latest rows of some keys up to a block, made again from the lane's history, newest first. */
+async function lookUp(revision: Revision, keys: readonly string[], through: number): Promise<Candidate[]> {
+  const { bench, lane, track, draft } = revision;
+  let found = new Map<string, Candidate>();
+  const list = draft();
+  for await (const entries of keys.length > 0 ? bench.outbox.standing(lane, track.chain, -1) : []) {
+    const open = keys.filter((key) => (found.get(key)?.block ?? -1) < (entries[0]?.to ?? -1));
+    if (open.length === 0) break;
+    const past = await selectPast(
+      bench,
+      lane,
+      entries.filter(({ from }) => from <= through),
+      0,
+      through,
+    );
+    if (!past) continue;
+    await writeFile(list, JSON.stringify(open.map((key) => ({ key }))));
+    const wanted = `SELECT key FROM read_json(${quoteText(list)}, format = 'array', columns = {key: 'VARCHAR'}, hive_partitioning = false)`;
+    const more = await candidatesIn(revision, `SELECT * FROM (${past}) WHERE ${keyText(revision)} IN (${wanted})`);
+    found = latestByKey([...more, ...found.values()]);
+  }
+  return [...found.values()];
+}
+
+async function writeChanges({ bench, lane, draft }: Revision, changes: readonly Change[]): Promise<Made> {
+  const made = { draft: draft(), rows: changes.length, deletes: changes.filter(({ op }) => op === 'd').length };
+  if (changes.length === 0) return made;
+  const json = draft();
+  await writeFile(json, changes.map(({ op, row }) => `{"${OP}":"${op}",${row.slice(1)}\n`).join(''));
+  const columns = storedColumns(lane.output);
+  const types = [OP, ...columns.map(({ name }) => name)].map((name) => `${quoteText(name)}: 'VARCHAR'`);
+  const query = `SELECT ${castColumns(columns)}, ${OP} FROM read_json(${quoteText(json)},
+    format = 'newline_delimited', columns = {${types.join(', ')}}, hive_partitioning = false)`;
+  await writeEntryFile(bench.engine, query, made.draft);
+  return made;
+}
+
+async function keysLeaving(revision: Revision): Promise<string[]> {
+  const { bench, lane, before, leaving } = revision;
+  if (!leaving) return [];
+  // The state itself names the keys above a block, so a reorg needs nothing of the lake.
+  if (leaving.isTop) return new KeyedStore(bench.catalog, lane.id).keysAbove(before, leaving.from - 1);
+  const past = await selectPast(bench, lane, leaving.entries, leaving.from, leaving.to);
+  const rows = past
+    ? await bench.engine.all<{ key: string }>(`SELECT DISTINCT ${keyText(revision)} AS key FROM (${past})`)
+    : [];
+  return rows.map(({ key }) => key);
+}
+
+/** A revision where several blocks can write one key, so that what the sink hears depends on the state. */
+export async function reviseKeyed(revision: Revision): Promise<Made> {
+  const { bench, lane, track, leaving } = revision;
+  const { from = 0, to = -1 } = leaving ?? {};
+  const arriving = revision.arriving ? await candidatesIn(revision, revision.arriving) : [];
+  const keys = [...(await keysLeaving(revision)), ...arriving.map(({ key }) => key)];
+  const held = await new KeyedStore(bench.catalog, lane.id).of(keys);
+  const goes = ({ chain, block }: Candidate): boolean => chain === track.chain && block >= from && block <= to;
+  const going = held.filter(goes);
+  const added = [
+    ...(await lookUp(revision, keysToLookUp(going, arriving), Math.min(from - 1, track.settled))),
+    ...arriving,
+  ];
+  return {
+    ...(await writeChanges(revision, changesBetween(held, [...held.filter((one) => !goes(one)), ...added]))),
+    async alongside(db) {
+      const store = new KeyedStore(db, lane.id);
+      await store.remove(
+        going.map(({ key }) => key),
+        track.chain,
+        from,
+        to,
+      );
+      await store.add(added);
+      await store.settle(track);
+    },
+  };
+}

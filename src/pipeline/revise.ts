@@ -1,0 +1,47 @@
+import { quoteName } from '../engine/quote.ts';
+import { readParquet } from '../lake/lake.ts';
+import type { Track } from './checkpoint.ts';
+import { selectPast } from './history.ts';
+import type { Lane } from './lane.ts';
+import type { NewEntry, StandingEntry } from './outbox.ts';
+import { selectLast, withOp, writeEntryFile } from './queries.ts';
+import type { Workbench } from './workbench.ts';
+
+/** A change to what a lane holds of one chain. A step has rows arriving, a reorg has rows leaving, a rebuild both. */
+export interface Revision {
+  bench: Workbench;
+  lane: Lane;
+  before: Track;
+  /** As it will be afterwards. */
+  track: Track;
+  /** A query for the new rows. */
+  arriving: string | null;
+  /** The blocks whose earlier rows go, and the entries that made them. `isTop` if none stand above them. */
+  leaving: { from: number; to: number; entries: StandingEntry[]; isTop: boolean } | null;
+  /** Gives an unused path for a temporary file. */
+  draft(): string;
+}
+
+export type Made = Pick<NewEntry, 'draft' | 'rows' | 'deletes' | 'alongside'>;
+
+/** A revision where a key belongs to one block: the new rows, and a delete for each old key that they lack. */
+export async function revisePlain({ bench, lane, arriving, leaving, draft }: Revision): Promise<Made> {
+  const { engine } = bench;
+  const key = lane.output.key.map(quoteName);
+  const added = { draft: draft(), rows: 0, deletes: 0 };
+  if (arriving) {
+    const distinct = lane.output.keyScope === 'row' ? arriving : selectLast(arriving, key);
+    added.rows = await writeEntryFile(engine, withOp(distinct, 'i'), added.draft);
+  }
+  const past = leaving && (await selectPast(bench, lane, leaving.entries, leaving.from, leaving.to));
+  if (!past) return added;
+
+  const fresh = `SELECT * FROM ${readParquet([added.draft])}`;
+  const query =
+    added.rows === 0
+      ? withOp(selectLast(past, key), 'd')
+      : `${withOp(selectLast(`SELECT * FROM (${past}) ANTI JOIN (${fresh}) USING (${key.join(', ')})`, key), 'd')} UNION ALL BY NAME ${fresh}`;
+  const path = draft();
+  const rows = await writeEntryFile(engine, query, path);
+  return { draft: path, rows, deletes: rows - added.rows };
+}
