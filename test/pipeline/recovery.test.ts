@@ -260,9 +260,9 @@ describe.each([
     sim.sent.clear();
     await sim.catchUp(narrowed(parts()), { order });
     expect(sim.sent.size).toBe(0);
-    chain.reorg(250);
+    chain.reorg(201);
     await sim.catchUp(narrowed(parts()), { order });
-    expectRight(({ address, block }) => block.number <= 350 || address === TOKENS[0]);
+    expectRight(kept);
   });
 
   test('to the start leaves what a new pipeline would, also with a later start and an earlier end', async () => {
