@@ -15,6 +15,8 @@ export function usedBuffer(bytes: number): void {
   if (bytesSinceSweep < BYTES_A_SWEEP) return;
   bytesSinceSweep = 0;
   if (!collect) {
+    // Buffers count against the heap's limit, which is otherwise set so near that they reach it all the same.
+    setFlagsFromString('--heap-growing-percent=300');
     setFlagsFromString('--expose-gc');
     collect = runInNewContext('gc');
   }

@@ -7,7 +7,7 @@ import { chunked } from '../base/lists.ts';
 import { backoffMs } from '../base/retry.ts';
 import { classify, classifyNetwork, type FaultKind, isFault, RpcFault } from './faults.ts';
 import { LogLimits } from './log-limits.ts';
-import { bounded, saveResultArray } from './reply.ts';
+import { readText, saveResultArray } from './reply.ts';
 import type { Transport } from './transport.ts';
 
 type Params = readonly unknown[];
@@ -86,9 +86,9 @@ export class Endpoint {
     return new RpcFault(kind, `${what} at ${this.label}`, line.trim());
   }
 
-  async close(): Promise<void> {
+  close(): void {
     this.#closed.abort();
-    await this.transport.close();
+    this.transport.close();
   }
 
   /** Keeps what succeeded, and asks again for the rest: later if throttled, else in smaller batches. */
@@ -120,9 +120,8 @@ export class Endpoint {
       try {
         const reply = await this.transport.post(JSON.stringify(requests.length === 1 ? requests[0] : requests));
         if (reply.retryAfterMs > 0) this.#pause(Math.min(reply.retryAfterMs, RETRY_AFTER_MS_MAX));
-        const body = bounded(reply.body);
         const unparsed = path && reply.status === 200 && this.hasPlainEnvelope;
-        const text = unparsed ? await saveResultArray(body, path) : await readText(body);
+        const text = unparsed ? await saveResultArray(reply, path) : await readText(reply);
         outcomes = text === null ? [] : this.#match(method, calls.length, reply.status, text);
       } catch (error) {
         const { code = '', syscall } = error as NodeJS.ErrnoException;
@@ -165,12 +164,6 @@ export class Endpoint {
     this.#requests.concurrency = Math.min(REQUESTS_AT_ONCE_MAX, this.#requests.concurrency + 1);
     this.#batchCalls = Math.min(BATCH_CALLS_MAX, Math.ceil(this.#batchCalls * 1.25));
   }
-}
-
-async function readText(body: AsyncIterable<Buffer>): Promise<string> {
-  const chunks: Buffer[] = [];
-  for await (const chunk of body) chunks.push(chunk);
-  return Buffer.concat(chunks).toString();
 }
 
 function parseAnswers(text: string): Answer[] {

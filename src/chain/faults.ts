@@ -59,8 +59,7 @@ const RULES: readonly { kind: FaultKind; statuses: readonly number[]; text: RegE
 export const classify = (status: number, text: string): FaultKind =>
   RULES.find((rule) => rule.statuses.includes(status) || rule.text.test(text))?.kind ?? 'refused';
 
-const UNREACHABLE =
-  /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|UND_ERR_(CONNECT_TIMEOUT|DESTROYED))$|CERT|SSL|TLS/;
+const UNREACHABLE = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|ETIMEDOUT|ECANCELED)$|CERT|SSL|TLS/;
 
 export const classifyNetwork = (code: string): FaultKind => (UNREACHABLE.test(code) ? 'unreachable' : 'refused');
 

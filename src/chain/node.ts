@@ -91,8 +91,8 @@ export class ChainNode {
     this.#turn++;
   }
 
-  async close(): Promise<void> {
-    await Promise.all(this.endpoints.map((endpoint) => endpoint.close()));
+  close(): void {
+    for (const endpoint of this.endpoints) endpoint.close();
   }
 
   async #identify(endpoint: Endpoint): Promise<void> {

@@ -1,16 +1,25 @@
-import { closeSync, ftruncateSync, openSync, readFileSync, writeSync } from 'node:fs';
+import { closeSync, constants, ftruncateSync, openSync, readFileSync, writeSync } from 'node:fs';
 import { usedBuffer } from '../base/garbage.ts';
+import type { HttpReply } from './transport.ts';
+
+type Body = Pick<HttpReply, 'read'>;
 
 /** Far below the longest string that Node can make. A larger reply is cut off, and less is asked for. */
 const REPLY_BYTES_MAX = 256 * 2 ** 20;
 
-export async function* bounded(body: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+function readBounded(body: Body, take: (chunk: Buffer) => void): Promise<void> {
   let bytes = 0;
-  for await (const chunk of body) {
+  return body.read((chunk) => {
     bytes += chunk.length;
     if (bytes > REPLY_BYTES_MAX) throw new Error(`the reply is over ${REPLY_BYTES_MAX / 2 ** 20} MB`);
-    yield chunk;
-  }
+    take(chunk);
+  });
+}
+
+export async function readText(body: Body): Promise<string> {
+  const chunks: Buffer[] = [];
+  await readBounded(body, (chunk) => chunks.push(chunk));
+  return Buffer.concat(chunks).toString();
 }
 
 const ENVELOPE_BYTES = 256;
@@ -20,15 +29,13 @@ const CLOSING = new RegExp(String.raw`(?<=\])\s*(?:,${MEMBER})*\}\s*$`);
 
 /**
  * Writes the array that a reply has as its `result` to a file, unparsed, and answers null. Any other reply, such as
- * an error or an unusual envelope, comes back as text.
+ * an error or an unusual envelope, comes back as text. A file that is there is written over in place.
  */
-export async function saveResultArray(body: AsyncIterable<Buffer>, path: string): Promise<string | null> {
-  const file = openSync(path, 'w');
+export async function saveResultArray(body: Body, path: string): Promise<string | null> {
+  const file = openSync(path, constants.O_WRONLY | constants.O_CREAT);
   try {
-    let held: Buffer | null = Buffer.alloc(0);
-    let opening = '';
-    let tail = '';
-    let written = 0;
+    let held = Buffer.alloc(0) as Buffer | null;
+    let [opening, tail, written] = ['', '', 0];
     // Synchronous, as a copy into the page cache costs less than a trip through the thread pool.
     const write = (bytes: Buffer): void => {
       for (let done = 0; done < bytes.length; ) done += writeSync(file, bytes, done);
@@ -37,22 +44,19 @@ export async function saveResultArray(body: AsyncIterable<Buffer>, path: string)
       tail = bytes.length >= ENVELOPE_BYTES ? '' : tail.slice(-ENVELOPE_BYTES);
       tail += bytes.toString('latin1', Math.max(0, bytes.length - ENVELOPE_BYTES));
     };
-    for await (const chunk of body) {
-      if (held === null) {
-        write(chunk);
-        continue;
-      }
+    await readBounded(body, (chunk) => {
+      if (held === null) return write(chunk);
       held = Buffer.concat([held, chunk]);
       opening = OPENING.exec(held.toString('latin1', 0, ENVELOPE_BYTES))?.[0] ?? '';
-      if (opening === '' && held.length < ENVELOPE_BYTES) continue;
+      if (opening === '' && held.length < ENVELOPE_BYTES) return;
       write(held.subarray(opening.length));
       held = null;
-    }
+    });
     if (held) return held.toString();
     const closing = CLOSING.exec(tail)?.[0];
-    if (opening === '' || closing === undefined) return opening + readFileSync(path, 'utf8');
-    ftruncateSync(file, written - closing.length);
-    return null;
+    const isPlain = opening !== '' && closing !== undefined;
+    ftruncateSync(file, isPlain ? written - closing.length : written);
+    return isPlain ? null : opening + readFileSync(path, 'utf8');
   } finally {
     closeSync(file);
   }

@@ -1,11 +1,12 @@
+import type { IncomingMessage } from 'node:http';
 import { pipeline } from 'node:stream';
 import { createGunzip } from 'node:zlib';
-import { Pool, WebSocket } from 'undici';
 
 export interface HttpReply {
   status: number;
   retryAfterMs: number;
-  body: AsyncIterable<Buffer>;
+  /** Hands each chunk of the body to `take`, and resolves at its end. If `take` throws, the reply is cut off. */
+  read(take: (chunk: Buffer) => void): Promise<void>;
 }
 
 /** The way to one endpoint. */
@@ -13,53 +14,78 @@ export interface Transport {
   post(body: string): Promise<HttpReply>;
   /** Calls back at each new head until the socket ends. Resolves then, with whether any subscription was made. */
   watchHeads(onHead: () => void): Promise<boolean>;
-  /** Cuts off whatever is in flight. */
-  close(): Promise<void>;
+  /** Cuts off whatever is in flight, and refuses more. */
+  close(): void;
 }
 
 const SILENCE_MS_MAX = 60_000;
+/** Below the five seconds after which many servers close an idle connection, perhaps just as it is used. */
+const IDLE_MS_MAX = 4000;
+const HEADERS = { 'content-type': 'application/json', 'accept-encoding': 'gzip', 'user-agent': 'chainmirror' };
 const SUBSCRIBE = JSON.stringify({ jsonrpc: '2.0', id: 1, method: 'eth_subscribe', params: ['newHeads'] });
 
-function authorization(url: URL): Record<string, string> {
-  if (!url.username && !url.password) return {};
-  const credentials = `${decodeURIComponent(url.username)}:${decodeURIComponent(url.password)}`;
-  return { authorization: `Basic ${Buffer.from(credentials).toString('base64')}` };
+function toReply(response: IncomingMessage): HttpReply {
+  // The reader sees a failure of either stream, so the callback has nothing to add.
+  const zipped = response.headers['content-encoding'] === 'gzip';
+  const body = zipped ? pipeline(response, createGunzip({ chunkSize: 2 ** 16 }), () => undefined) : response;
+  return {
+    status: response.statusCode ?? 0,
+    retryAfterMs: Number(response.headers['retry-after']) * 1000 || 0,
+    // Iterating over the stream would copy its chunks once more.
+    read: (take) =>
+      new Promise((resolve, reject) => {
+        body.on('error', reject).on('end', resolve);
+        body.on('data', (chunk: Buffer) => {
+          try {
+            if (!body.destroyed) take(chunk);
+          } catch (error) {
+            body.destroy(error as Error);
+          }
+        });
+      }),
+  };
 }
 
 /** Most nodes take WebSocket connections at their HTTP address, so that is tried when no other is given. */
 export function httpTransport(url: URL, socketUrl: URL = url): Transport {
-  const pool = new Pool(url.origin, { headersTimeout: SILENCE_MS_MAX, bodyTimeout: SILENCE_MS_MAX });
-  const headers = { 'content-type': 'application/json', 'accept-encoding': 'gzip', ...authorization(url) };
-  const sockets = new Pool(socketUrl.origin.replace(/^ws/, 'http'), { headersTimeout: SILENCE_MS_MAX });
-  let socket: InstanceType<typeof WebSocket> | undefined;
+  const { Agent, request } = process.getBuiltinModule(
+    url.protocol === 'https:' ? 'node:https' : 'node:http',
+  ) as typeof import('node:http');
+  const agent = new Agent({ keepAlive: true, timeout: IDLE_MS_MAX });
+  let endSocket = (): void => undefined;
+  let closed = false;
   return {
-    async post(body) {
-      const reply = await pool.request({ path: url.pathname + url.search, method: 'POST', headers, body });
-      const zipped = reply.headers['content-encoding'] === 'gzip';
-      return {
-        status: reply.statusCode,
-        retryAfterMs: Number(reply.headers['retry-after']) * 1000 || 0,
-        // The reader sees a failure of either stream, so the callback has nothing to add.
-        body: zipped ? pipeline(reply.body, createGunzip(), () => undefined) : reply.body,
-      };
-    },
-    watchHeads: (onHead) =>
-      new Promise((resolve) => {
-        const address = socketUrl.origin + socketUrl.pathname + socketUrl.search;
-        const opened = new WebSocket(address, { dispatcher: sockets, headers: authorization(socketUrl) });
-        let subscribed = false;
-        socket = opened;
-        opened.onopen = () => opened.send(SUBSCRIBE);
-        opened.onmessage = ({ data }) => {
-          if (String(data).includes('eth_subscription')) onHead();
-          else if (String(data).includes('"result"')) subscribed = true;
-          else opened.close();
-        };
-        opened.onerror = opened.onclose = () => resolve(subscribed);
+    post: (body) =>
+      new Promise((resolve, reject) => {
+        if (closed) throw Object.assign(new Error('the connection has been closed'), { code: 'ECANCELED' });
+        const sent = request(url, { agent, method: 'POST', headers: HEADERS }, (response) =>
+          resolve(toReply(response)),
+        );
+        sent.setTimeout(SILENCE_MS_MAX, () =>
+          sent.destroy(new Error(`no answer for ${SILENCE_MS_MAX / 1000} seconds`)),
+        );
+        sent.on('error', reject).end(body);
       }),
-    async close() {
-      socket?.close();
-      await Promise.all([pool.destroy(), sockets.destroy()]);
+    async watchHeads(onHead) {
+      const { WebSocket } = await import('ws');
+      if (closed) return false;
+      const socket = new WebSocket(Object.assign(new URL(socketUrl), { hash: '' }), {
+        handshakeTimeout: SILENCE_MS_MAX,
+      });
+      let subscribed = false;
+      endSocket = () => socket.terminate();
+      socket.on('open', () => socket.send(SUBSCRIBE));
+      socket.on('message', (data) => {
+        if (String(data).includes('eth_subscription')) onHead();
+        else if (String(data).includes('"result"')) subscribed = true;
+        else socket.terminate();
+      });
+      return new Promise((resolve) => socket.on('error', () => undefined).on('close', () => resolve(subscribed)));
+    },
+    close() {
+      closed = true;
+      endSocket();
+      agent.destroy();
     },
   };
 }

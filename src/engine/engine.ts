@@ -1,4 +1,5 @@
 import { type DuckDBConnection, DuckDBInstance, type DuckDBType, type JS } from '@duckdb/node-api';
+import pLimit from 'p-limit';
 import { installFunctions } from './functions.ts';
 import { quoteText } from './quote.ts';
 
@@ -19,9 +20,15 @@ export interface EngineOptions {
   /** The only folders that queries can read or write. The first also takes what spills out of memory. */
   folders: readonly string[];
   threads?: number;
+  /** How many run at once. Each takes one of Node's four pool threads, which files need too. */
+  queries?: number;
 }
 
-export async function openEngine({ folders, threads = 1 }: EngineOptions): Promise<Engine> {
+export async function openEngine({
+  folders,
+  threads = 1,
+  queries = 3,
+}: EngineOptions): Promise<Engine> {
   const instance = await DuckDBInstance.create(':memory:', {
     threads: String(threads),
     temp_directory: folders[0] ? `${folders[0]}/spill-${process.pid}` : '',
@@ -52,10 +59,12 @@ export async function openEngine({ folders, threads = 1 }: EngineOptions): Promi
     idle.push(connection);
   }
 
-  async function borrowing<T>(work: (connection: DuckDBConnection) => Promise<T>): Promise<T> {
-    const connection = await acquire();
-    return work(connection).finally(() => release(connection));
-  }
+  const inTurn = pLimit(queries);
+  const borrowing = <T>(work: (connection: DuckDBConnection) => Promise<T>): Promise<T> =>
+    inTurn(async () => {
+      const connection = await acquire();
+      return work(connection).finally(() => release(connection));
+    });
 
   return {
     run: (sql) => borrowing(async (connection) => (await connection.run(sql)).rowsChanged),

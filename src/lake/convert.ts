@@ -1,12 +1,13 @@
 import { stat } from 'node:fs/promises';
 import { messageOf } from '../base/errors.ts';
+import type { Spool } from '../base/files.ts';
 import { clamp } from '../base/lists.ts';
 import type { Endpoint } from '../chain/endpoint.ts';
 import type { ChainView } from '../chain/heads.ts';
 import type { Engine } from '../engine/engine.ts';
 import { quoteText } from '../engine/quote.ts';
 import { readParquet } from './lake.ts';
-import { selectFits, selectFromJson, selectLowercase, type TableName } from './tables.ts';
+import { selectFromJson, selectLowercase, selectMisfits, type TableName } from './tables.ts';
 
 /** What one fetch works with. */
 export interface Fetching {
@@ -15,13 +16,16 @@ export interface Fetching {
   view: ChainView;
   /** Gives an unused path for a temporary file. */
   draft(): string;
+  spool: Spool;
 }
 
 /** DuckDB sizes its buffers by the largest object that it allows, so a small limit is tried first. */
 const OBJECT_BYTES = { usual: 2 ** 20, max: 2 ** 28 };
 
 export const writeSegmentFile = (engine: Engine, query: string, path: string): Promise<number> =>
-  engine.run(`COPY (${query}) TO ${quoteText(path)} (FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1)`);
+  engine.run(
+    `COPY (${query}) TO ${quoteText(path)} (FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, WRITE_BLOOM_FILTER false)`,
+  );
 
 /** Turns a file with a JSON array of a node's objects into Parquet. One value that does not fit fails it whole. */
 export async function convert(
@@ -56,8 +60,7 @@ export async function convert(
 }
 
 async function misfitIn(engine: Engine, table: TableName, path: string): Promise<string | undefined> {
-  const [fits = {}] = await engine.all(selectFits(table, readParquet([path])));
-  return Object.keys(fits).find((column) => !fits[column]);
+  return (await engine.all<{ name: string }>(selectMisfits(table, readParquet([path]))))[0]?.name;
 }
 
 export const describeRange = (from: number, to: number): string =>

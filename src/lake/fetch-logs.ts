@@ -31,7 +31,7 @@ function summarize({ engine }: Fetching, path: string): Promise<BlockSummary[]> 
   // Some nodes write a timestamp of zero for "unknown".
   return engine.all<BlockSummary>(`
     SELECT block_number::DOUBLE AS number, block_hash AS hash, nullif(block_timestamp, 0)::DOUBLE AS timestamp,
-      count(*)::INTEGER AS logs, count(DISTINCT log_index)::INTEGER AS indexes,
+      count(*)::INTEGER AS logs, list_unique(list(log_index))::INTEGER AS indexes,
       max(transaction_index)::DOUBLE AS "lastTransaction"
     FROM ${readParquet([path])} GROUP BY ALL ORDER BY number`);
 }
@@ -93,6 +93,27 @@ async function withTimestamps(fetching: Fetching, path: string, blocks: readonly
   return filled;
 }
 
+function download(
+  fetching: Fetching,
+  filter: LogFilter,
+  from: number,
+  to: number,
+): Promise<{ path: string; rows: number } | Refusal | number> {
+  const { endpoint, spool } = fetching;
+  const count = to - from + 1;
+  return spool.lend(async (json) => {
+    try {
+      await endpoint.callIntoFile('eth_getLogs', filterParams(filter, from, to), json);
+    } catch (error) {
+      if (isFault(error, 'unsupported')) return 'one block is too much';
+      if (!isFault(error, 'refused')) throw error;
+      return count === 1 ? 'one block is too much' : endpoint.logLimits.refused(count, error.detail);
+    }
+    endpoint.logLimits.answered(count);
+    return convert(fetching, 'logs', json, describeRange(from, to));
+  });
+}
+
 /** One try at a range. A number says to try again with that many blocks. */
 async function tryRange(
   fetching: Fetching,
@@ -100,24 +121,17 @@ async function tryRange(
   from: number,
   to: number,
 ): Promise<Draft | Refusal | number> {
-  const { endpoint, view, draft } = fetching;
+  const { endpoint, view } = fetching;
   const limits = endpoint.logLimits;
   const [count, place] = [to - from + 1, describeRange(from, to)];
 
   // The last header is evidence that the node has the range. Read again afterwards, it pins the range to one fork.
   const ends = await fetchHeaders(endpoint, [...new Set([from, to])]);
   const [first, anchor] = [ends[0], ends.at(-1)] as [Header, Header];
-  const json = draft();
-  try {
-    await endpoint.callIntoFile('eth_getLogs', filterParams(filter, from, to), json);
-  } catch (error) {
-    if (isFault(error, 'unsupported')) return 'one block is too much';
-    if (!isFault(error, 'refused')) throw error;
-    return count === 1 ? 'one block is too much' : limits.refused(count, error.detail);
-  }
-  limits.answered(count);
+  const reply = await download(fetching, filter, from, to);
+  if (typeof reply !== 'object') return reply;
 
-  let { path, rows } = await convert(fetching, 'logs', json, place);
+  let { path, rows } = reply;
   const blocks = rows > 0 ? await summarize(fetching, path) : [];
   const last = blocks.at(-1);
   if (blocks.some(({ number }, index) => number < from || number > to || number === blocks[index - 1]?.number)) {

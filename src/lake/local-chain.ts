@@ -1,5 +1,6 @@
 import pLimit from 'p-limit';
 import type { Clock } from '../base/clock.ts';
+import { Spool } from '../base/files.ts';
 import type { Catalog } from '../catalog/schema.ts';
 import { Ancestry } from '../chain/ancestry.ts';
 import { findFork } from '../chain/fork.ts';
@@ -29,6 +30,7 @@ export class LocalChain implements ChainService {
   readonly node: ChainNode;
   readonly #parts: LocalChainParts;
   readonly #heads: Heads;
+  readonly #spool: Spool;
   readonly #ancestry = new Ancestry();
   readonly #backfills = pLimit(BACKFILLS_AT_ONCE);
   readonly #loads = new Map<Promise<unknown>, 'live' | 'backfill'>();
@@ -38,6 +40,7 @@ export class LocalChain implements ChainService {
   constructor(parts: LocalChainParts) {
     this.node = parts.node;
     this.#parts = parts;
+    this.#spool = new Spool(parts.folders.scratch);
     this.#heads = new Heads(parts.node, parts.clock, parts.depths);
   }
 
@@ -75,6 +78,7 @@ export class LocalChain implements ChainService {
     this.#loads.set(loading, live ? 'live' : 'backfill');
     const slice = await loading.finally(() => this.#loads.delete(loading));
     if (live) this.#ancestry.learn(slice.links);
+    if (this.#loads.size === 0 && live) await this.#spool.clear();
     return slice;
   }
 
@@ -108,8 +112,9 @@ export class LocalChain implements ChainService {
   /** Cuts off what is being fetched, and resolves when nothing is. */
   async close(): Promise<void> {
     this.#heads.close();
-    await this.node.close();
+    this.node.close();
     await Promise.allSettled([...this.#loads.keys(), this.#swept?.done]);
+    await this.#spool.clear();
   }
 
   async #sweep(lake: Lake, head: number): Promise<void> {
@@ -136,7 +141,14 @@ export class LocalChain implements ChainService {
         return {
           id,
           lake,
-          reader: new ChainReader({ lake, node, engine, scratch: folders.scratch, areCanonical: check }),
+          reader: new ChainReader({
+            lake,
+            node,
+            engine,
+            scratch: folders.scratch,
+            spool: this.#spool,
+            areCanonical: check,
+          }),
         };
       },
       (error: unknown) => {

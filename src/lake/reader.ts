@@ -1,4 +1,4 @@
-import { withDrafts } from '../base/files.ts';
+import { type Spool, withDrafts } from '../base/files.ts';
 import { sumOf } from '../base/lists.ts';
 import type { CanonicalCheck } from '../chain/fork.ts';
 import type { ChainView } from '../chain/heads.ts';
@@ -36,6 +36,7 @@ interface ReaderParts {
   node: ChainNode;
   engine: Engine;
   scratch: string;
+  spool: Spool;
   areCanonical: CanonicalCheck;
 }
 
@@ -109,11 +110,11 @@ export class ChainReader {
   }
 
   #do(job: Job, view: ChainView): Promise<Slice> {
-    const { lake, node, engine, scratch, areCanonical } = this.#parts;
+    const { lake, node, engine, scratch, spool, areCanonical } = this.#parts;
     const { needs, from } = job;
     return node.using((endpoint) =>
       withDrafts(scratch, async (draft) => {
-        const { found, to, fetches } = await this.#fetch({ endpoint, engine, view, draft }, job);
+        const { found, to, fetches } = await this.#fetch({ endpoint, engine, view, draft, spool }, job);
         const runs = needs.map((need) => (found.get(need) ?? []).filter((segment) => segment.from <= to));
         // One fetch vouches for itself; anything more has to be shown to lie on one fork.
         const fresh = fetches === 1 && job.held.size === 0 ? runs[0]?.[0] : undefined;

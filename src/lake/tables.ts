@@ -148,19 +148,28 @@ export function selectNothing(table: TableName): string {
   return `SELECT * FROM (SELECT ${columns.join(', ')}) WHERE false`;
 }
 
-/**
- * A query with one row, which says for each checked column whether all its values fit the schema. With an aggregate
- * for each, DuckDB tests a value that repeats only once.
- */
-export function selectFits(table: TableName, relation: string): string {
-  const checks = Object.entries(TABLES[table]).flatMap(([name, { pattern, required }]) => {
-    const conditions = [
-      ...(required ? [`count("${name}") = count(*)`] : []),
-      ...(pattern ? [`bool_and(regexp_full_match("${name}", '${pattern}')) IS NOT false`] : []),
+/** A query for the names of the columns that have a value which does not fit the schema. */
+export function selectMisfits(table: TableName, relation: string): string {
+  const columns = Object.entries(TABLES[table]);
+  const breaks = ([name, { pattern, required }]: [string, RawColumn]): string => {
+    const tests = [
+      ...(required ? [`"${name}" IS NULL`] : []),
+      ...(pattern ? [`NOT regexp_full_match("${name}", '${pattern}')`] : []),
     ];
-    return conditions.length > 0 ? `${conditions.join(' AND ')} AS "${name}"` : [];
-  });
-  return `SELECT ${checks.join(', ')} FROM ${relation}`;
+    return tests.length > 0 ? `WHEN ${tests.join(' OR ')} THEN '${name}'` : '';
+  };
+  // Matching is the dearest part of taking in a log, and most of a log's values are those of other logs too.
+  const byValue = columns.filter(([, { pattern }]) => table === 'logs' && pattern);
+  const checks = [
+    `SELECT max(CASE ${columns
+      .filter((column) => !byValue.includes(column))
+      .map(breaks)
+      .join(' ')} END) AS name FROM ${relation}`,
+    ...byValue.map(
+      (column) => `SELECT max(CASE ${breaks(column)} END) FROM (SELECT DISTINCT "${column[0]}" FROM ${relation})`,
+    ),
+  ];
+  return `SELECT name FROM (${checks.join(' UNION ALL ')}) WHERE name IS NOT NULL`;
 }
 
 /** A query for a relation's rows with their hex in lower case. */

@@ -45,7 +45,7 @@ export function selectLast(query: string, partition: readonly string[]): string 
 
 export const withOp = (query: string, op: 'i' | 'd'): string => `SELECT *, '${op}' AS ${OP} FROM (${query})`;
 
-/** An entry's file is soon read and soon gone, so it is packed for speed. */
+/** An entry's file is soon read and soon gone, so it is not compressed. */
 export const writeEntryFile = (engine: Engine, query: string, path: string): Promise<number> =>
   engine.run(`COPY (${query}) TO ${quoteText(path)}
-    (FORMAT parquet, COMPRESSION lz4_raw, DICTIONARY_SIZE_LIMIT 0, WRITE_BLOOM_FILTER false)`);
+    (FORMAT parquet, COMPRESSION uncompressed, WRITE_BLOOM_FILTER false)`);

@@ -52,7 +52,7 @@ test('however a reply is laid out and cut into chunks, its result or its whole t
       const chunks = Array.from({ length: Math.ceil(bytes.length / size) }, (_, index) =>
         bytes.subarray(index * size, (index + 1) * size),
       );
-      const returned = await saveResultArray(chunks, path);
+      const returned = await saveResultArray({ read: async (take) => chunks.map(take) }, path);
       if (returned !== null) return returned === text;
       saved++;
       const [file, { result, other }] = [readFileSync(path, 'utf8'), JSON.parse(text)];

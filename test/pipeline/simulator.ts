@@ -143,12 +143,12 @@ export class Simulator {
       return {
         post: around('rpc', async (body) => {
           await sleep(0);
-          if (closed) throw Object.assign(new Error('closed'), { code: 'UND_ERR_DESTROYED' });
+          if (closed) throw Object.assign(new Error('closed'), { code: 'ECANCELED' });
           const text = JSON.stringify(this.chains[chain].answer(JSON.parse(body)));
-          return { status: 200, retryAfterMs: 0, body: [Buffer.from(text)] };
+          return { status: 200, retryAfterMs: 0, read: async (take) => take(Buffer.from(text)) };
         }),
         watchHeads: async () => false,
-        close: async () => {
+        close: () => {
           closed = true;
         },
       };
