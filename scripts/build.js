@@ -1,3 +1,3 @@
-import { build } from './checkout.js';
+import { build } from './bundle.js';
 
-build();
+await build();

@@ -1,9 +1,9 @@
 import { spawnSync } from 'node:child_process';
-import { chmodSync, existsSync, readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
-const ROOT = fileURLToPath(new URL('..', import.meta.url));
+export const ROOT = fileURLToPath(new URL('..', import.meta.url));
 export const MAIN = join(ROOT, 'dist/cli/main.js');
 
 const readJson = (path) => JSON.parse(readFileSync(join(ROOT, path), 'utf8'));
@@ -30,10 +30,4 @@ export function install() {
   console.error('Installing dependencies...');
   // Every binary comes prebuilt in its package, so no install script is needed. On Windows, npm is a shell script.
   run('npm ci --include=dev --ignore-scripts --no-audit --no-fund', [], { shell: true });
-}
-
-/** Compiles the source, unless `dist` is up to date. */
-export function build() {
-  run(process.execPath, [join(ROOT, 'node_modules/typescript/bin/tsc'), '--build']);
-  chmodSync(MAIN, 0o755);
 }

@@ -1,4 +1,5 @@
-import { build, install } from './checkout.js';
+import { build } from './bundle.js';
+import { install } from './checkout.js';
 
 install();
-build();
+await build();

@@ -17,6 +17,8 @@ export function usedBuffer(bytes: number): void {
   if (!collect) {
     // Buffers count against the heap's limit, which is otherwise set so near that they reach it all the same.
     setFlagsFromString('--heap-growing-percent=300');
+    // With so little alive, handing work to helper threads takes longer than doing it.
+    setFlagsFromString('--no-parallel-scavenge --no-concurrent-array-buffer-sweeping');
     setFlagsFromString('--expose-gc');
     collect = runInNewContext('gc');
   }

@@ -7,7 +7,7 @@ import { chunked } from '../base/lists.ts';
 import { backoffMs } from '../base/retry.ts';
 import { classify, classifyNetwork, type FaultKind, isFault, RpcFault } from './faults.ts';
 import { LogLimits } from './log-limits.ts';
-import { readText, saveResultArray } from './reply.ts';
+import { asJsonLines, readText, saveResultLines } from './reply.ts';
 import type { Transport } from './transport.ts';
 
 type Params = readonly unknown[];
@@ -38,8 +38,8 @@ export class Endpoint {
   hasBlockReceipts = true;
   /** True once log indexes have been seen to run on from one transaction to the next. */
   numbersLogsByBlock = false;
-  /** False once a result that was saved unparsed has turned out to be no JSON. */
-  hasPlainEnvelope = true;
+  /** True once a result that was saved unparsed has turned out to be laid out in some other way. */
+  needsParsing = false;
 
   readonly #clock: Clock;
   readonly #secrets: string[];
@@ -67,14 +67,14 @@ export class Endpoint {
     return (await allFinished(batches)).flat();
   }
 
-  /** Leaves a result that is an array in a file, as JSON, without ever parsing it. */
+  /** Leaves a result that is a list of objects in a file, one a line, as a rule without parsing it. */
   async callIntoFile(method: string, params: Params, path: string): Promise<void> {
     for (let tries = 1; ; tries++) {
       const [outcome] = await this.#send(method, [params], path);
       if (isFault(outcome, 'throttled') && tries < THROTTLED_TRIES_MAX) this.#slowDown(tries);
       else if (outcome instanceof RpcFault) throw outcome;
       else if (outcome === undefined) return;
-      else if (Array.isArray(outcome.result)) return writeFile(path, JSON.stringify(outcome.result));
+      else if (Array.isArray(outcome.result)) return writeFile(path, asJsonLines(outcome.result));
       else throw this.fault('refused', method, 'the result is not a list');
     }
   }
@@ -120,9 +120,11 @@ export class Endpoint {
       try {
         const reply = await this.transport.post(JSON.stringify(requests.length === 1 ? requests[0] : requests));
         if (reply.retryAfterMs > 0) this.#pause(Math.min(reply.retryAfterMs, RETRY_AFTER_MS_MAX));
-        const unparsed = path && reply.status === 200 && this.hasPlainEnvelope;
-        const text = unparsed ? await saveResultArray(reply, path) : await readText(reply);
-        outcomes = text === null ? [] : this.#match(method, calls.length, reply.status, text);
+        const unparsed = path && reply.status === 200 && !this.needsParsing;
+        const read = unparsed ? await saveResultLines(reply, path) : { text: await readText(reply) };
+        this.needsParsing ||= read === 'odd ending';
+        if (read === 'odd ending') return [this.fault('garbled', method, 'the reply does not end as it should')];
+        outcomes = read === 'saved' ? [] : this.#match(method, calls.length, reply.status, read.text);
       } catch (error) {
         const { code = '', syscall } = error as NodeJS.ErrnoException;
         if (code === 'ENOSPC' || syscall === 'open') throw error;

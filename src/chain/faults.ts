@@ -11,6 +11,8 @@ export type FaultKind =
   | 'unsupported'
   /** Nothing was asked, so asking for less will not help. */
   | 'unreachable'
+  /** The reply could not be read. The same is asked again. */
+  | 'garbled'
   /** Anything else. Asking for less may help. */
   | 'refused';
 

@@ -1,4 +1,4 @@
-import { closeSync, constants, ftruncateSync, openSync, readFileSync, writeSync } from 'node:fs';
+import { closeSync, constants, ftruncateSync, openSync, writeSync } from 'node:fs';
 import { usedBuffer } from '../base/garbage.ts';
 import type { HttpReply } from './transport.ts';
 
@@ -24,20 +24,31 @@ export async function readText(body: Body): Promise<string> {
 
 const ENVELOPE_BYTES = 256;
 const MEMBER = String.raw`\s*"(?:jsonrpc|id)"\s*:\s*[\w."]+\s*`;
-const OPENING = new RegExp(String.raw`^\s*\{(?:${MEMBER},)*\s*"result"\s*:\s*(?=\[)`);
-const CLOSING = new RegExp(String.raw`(?<=\])\s*(?:,${MEMBER})*\}\s*$`);
+const OPENING = new RegExp(String.raw`^\s*\{(?:${MEMBER},)*\s*"result"\s*:\s*\[`);
+const CLOSING = new RegExp(String.raw`\]\s*(?:,${MEMBER})*\}\s*$`);
+const [BRACE, COMMA, NEWLINE] = [0x7d, 0x2c, 0x0a];
+
+export const asJsonLines = (items: readonly unknown[]): string =>
+  items.map((item) => `${JSON.stringify(item)}\n`).join('');
 
 /**
- * Writes the array that a reply has as its `result` to a file, unparsed, and answers null. Any other reply, such as
- * an error or an unusual envelope, comes back as text. A file that is there is written over in place.
+ * Writes the objects that a reply has as its `result` to a file, one a line, without parsing them. A file that is
+ * there is written over in place. A reply that begins otherwise, such as an error, comes back as text.
+ *
+ * It only turns each comma after a brace into a line break. Where that is not enough, as for nested objects or an
+ * indented reply, the lines are no JSON, so the reader of the file fails and never misreads.
  */
-export async function saveResultArray(body: Body, path: string): Promise<string | null> {
+export async function saveResultLines(body: Body, path: string): Promise<{ text: string } | 'saved' | 'odd ending'> {
   const file = openSync(path, constants.O_WRONLY | constants.O_CREAT);
   try {
-    let held = Buffer.alloc(0) as Buffer | null;
-    let [opening, tail, written] = ['', '', 0];
+    const held: Buffer[] = [];
+    let [isSaving, isText, tail, written] = [false, false, '', 0];
     // Synchronous, as a copy into the page cache costs less than a trip through the thread pool.
     const write = (bytes: Buffer): void => {
+      if (tail.endsWith('}') && bytes[0] === COMMA) bytes[0] = NEWLINE;
+      for (let at = bytes.indexOf(BRACE); at >= 0; at = bytes.indexOf(BRACE, at + 1)) {
+        if (bytes[at + 1] === COMMA) bytes[at + 1] = NEWLINE;
+      }
       for (let done = 0; done < bytes.length; ) done += writeSync(file, bytes, done);
       written += bytes.length;
       usedBuffer(bytes.length);
@@ -45,18 +56,19 @@ export async function saveResultArray(body: Body, path: string): Promise<string 
       tail += bytes.toString('latin1', Math.max(0, bytes.length - ENVELOPE_BYTES));
     };
     await readBounded(body, (chunk) => {
-      if (held === null) return write(chunk);
-      held = Buffer.concat([held, chunk]);
-      opening = OPENING.exec(held.toString('latin1', 0, ENVELOPE_BYTES))?.[0] ?? '';
-      if (opening === '' && held.length < ENVELOPE_BYTES) return;
-      write(held.subarray(opening.length));
-      held = null;
+      if (isSaving) return write(chunk);
+      held.push(chunk);
+      if (isText) return;
+      const start = Buffer.concat(held);
+      const opening = OPENING.exec(start.toString('latin1', 0, ENVELOPE_BYTES))?.[0];
+      [isSaving, isText] = [opening !== undefined, start.length >= ENVELOPE_BYTES];
+      if (opening) write(start.subarray(opening.length));
     });
-    if (held) return held.toString();
+    if (!isSaving) return { text: Buffer.concat(held).toString() };
     const closing = CLOSING.exec(tail)?.[0];
-    const isPlain = opening !== '' && closing !== undefined;
-    ftruncateSync(file, isPlain ? written - closing.length : written);
-    return isPlain ? null : opening + readFileSync(path, 'utf8');
+    if (closing === undefined) return 'odd ending';
+    ftruncateSync(file, written - closing.length);
+    return 'saved';
   } finally {
     closeSync(file);
   }

@@ -24,11 +24,7 @@ export interface EngineOptions {
   queries?: number;
 }
 
-export async function openEngine({
-  folders,
-  threads = 1,
-  queries = 3,
-}: EngineOptions): Promise<Engine> {
+export async function openEngine({ folders, threads = 1, queries = 3 }: EngineOptions): Promise<Engine> {
   const instance = await DuckDBInstance.create(':memory:', {
     threads: String(threads),
     temp_directory: folders[0] ? `${folders[0]}/spill-${process.pid}` : '',

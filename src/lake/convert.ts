@@ -20,14 +20,14 @@ export interface Fetching {
 }
 
 /** DuckDB sizes its buffers by the largest object that it allows, so a small limit is tried first. */
-const OBJECT_BYTES = { usual: 2 ** 20, max: 2 ** 28 };
+const OBJECT_BYTES = { usual: 2 ** 18, max: 2 ** 28 };
 
 export const writeSegmentFile = (engine: Engine, query: string, path: string): Promise<number> =>
   engine.run(
     `COPY (${query}) TO ${quoteText(path)} (FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, WRITE_BLOOM_FILTER false)`,
   );
 
-/** Turns a file with a JSON array of a node's objects into Parquet. One value that does not fit fails it whole. */
+/** Turns a file of a node's objects, one a line, into Parquet. One value that does not fit fails it whole. */
 export async function convert(
   { endpoint, engine, draft }: Fetching,
   table: TableName,
@@ -36,7 +36,7 @@ export async function convert(
 ): Promise<{ path: string; rows: number }> {
   const path = draft();
   const { size } = await stat(json);
-  if (size === '[]'.length) return { path, rows: 0 };
+  if (size === 0) return { path, rows: 0 };
   const write = (objectBytes: number): Promise<number> =>
     writeSegmentFile(engine, selectFromJson(table, json, objectBytes), path);
   const rows = await write(OBJECT_BYTES.usual)
@@ -47,15 +47,15 @@ export async function convert(
     .catch((error: unknown) => {
       const [said = ''] = messageOf(error).replaceAll(json, 'reply').split('\n');
       if (!/^(Conversion|Invalid Input) Error/.test(said)) throw error;
-      if (said.startsWith('Invalid Input')) endpoint.hasPlainEnvelope = false;
-      throw endpoint.fault('refused', place, `the ${table} do not fit the schema: ${said}`);
+      endpoint.needsParsing ||= said.startsWith('Invalid Input');
+      throw endpoint.fault('garbled', place, `the ${table} do not fit the schema: ${said}`);
     });
   if (rows === 0 || !(await misfitIn(engine, table, path))) return { path, rows };
   // Few nodes write checksummed addresses, so letter case is seen to only once a value has failed.
   const lowered = draft();
   await writeSegmentFile(engine, selectLowercase(table, readParquet([path])), lowered);
   const misfit = await misfitIn(engine, table, lowered);
-  if (misfit) throw endpoint.fault('refused', place, `${table}.${misfit} is missing or malformed`);
+  if (misfit) throw endpoint.fault('garbled', place, `${table}.${misfit} is missing or malformed`);
   return { path: lowered, rows };
 }
 

@@ -1,4 +1,5 @@
 import pLimit from 'p-limit';
+import { clamp } from '../base/lists.ts';
 import type { ChainService, Slice } from './chain-service.ts';
 import { hashAt, type Need } from './segment.ts';
 
@@ -10,8 +11,9 @@ interface Task {
   done?: Slice;
 }
 
-/** Ranges in flight: as many as make up this many slices' worth of rows, within a bound. */
-const AHEAD = { slices: 3, tasks: 16 };
+/** How many slices' worth of rows are read ahead: more while the node is what is being waited for. */
+const SLICES_AHEAD = { min: 1.9, max: 6 };
+const TASKS_MAX = 16;
 
 /** Hands out one slice after another, while the following ones are already being fetched. */
 export class Feed {
@@ -20,6 +22,7 @@ export class Feed {
   readonly #needs: readonly Need[];
   readonly #tasks = new Map<number, Task>();
   readonly #planning = pLimit(1);
+  #slicesAhead = SLICES_AHEAD.min;
   #wanted: { from: number; limit: number } | null = null;
 
   constructor(chain: ChainService, needs: readonly Need[], sliceRows: number) {
@@ -33,7 +36,9 @@ export class Feed {
     const wanted = { from, limit };
     this.#wanted = wanted;
     await this.#topUp();
-    let slice = await (this.#tasks.get(from) as Task).slice;
+    const task = this.#tasks.get(from) as Task;
+    this.#slicesAhead = clamp(this.#slicesAhead + (task.done ? -1 : 0.5), SLICES_AHEAD.min, SLICES_AHEAD.max);
+    let slice = await task.slice;
     // Where a node allows only narrow ranges, several make one step.
     const taken = [from];
     for (let next = this.#tasks.get(slice.to + 1)?.done; next; next = this.#tasks.get(slice.to + 1)?.done) {
@@ -66,7 +71,7 @@ export class Feed {
       const wanted = this.#wanted;
       if (!wanted) return;
       let [from, rows] = [wanted.from, 0];
-      for (let count = 0; count < AHEAD.tasks && rows < AHEAD.slices * this.#sliceRows; count++) {
+      for (let count = 0; count < TASKS_MAX && rows < this.#slicesAhead * this.#sliceRows; count++) {
         if (from > wanted.limit || from < wanted.from || !this.#wanted) return;
         const task = this.#tasks.get(from) ?? (await this.#start(from, wanted.limit));
         [from, rows] = [task.to + 1, rows + task.rows];

@@ -3,6 +3,7 @@ import { allFinished } from '../base/changes.ts';
 import { clamp, numbersFrom, sumOf } from '../base/lists.ts';
 import { fetchHeaders, type Header, type Link, linkOf, lower, parentOf, type Raw, toHex } from '../chain/headers.ts';
 import { ALL_LOGS } from '../chain/log-filter.ts';
+import { asJsonLines } from '../chain/reply.ts';
 import { type Execution, fetchExecutions } from '../chain/whole-blocks.ts';
 import { convert, describeRange, type Fetching } from './convert.ts';
 import type { Draft } from './lake.ts';
@@ -68,7 +69,7 @@ export async function fetchBlocks(
 ): Promise<FetchedBlocks> {
   const { endpoint, view, draft } = fetching;
   const { from } = range;
-  const files = tables.map((table) => ({ table, path: draft(), separator: '[' }));
+  const files = tables.map((table) => ({ table, path: draft() }));
   const links: Link[] = [];
   let { itemsABlock } = range;
   let [to, items, repeatsLogIndex] = [from - 1, 0, false];
@@ -87,10 +88,10 @@ export async function fetchBlocks(
       links.push(linkOf(header));
     }
     for (const file of files) {
-      const objects = headers.flatMap((header, index) => OBJECTS[file.table](header, executions[index]));
-      if (objects.length === 0) continue;
-      await appendFile(file.path, file.separator + JSON.stringify(objects).slice(1, -1));
-      file.separator = ',';
+      await appendFile(
+        file.path,
+        asJsonLines(headers.flatMap((header, index) => OBJECTS[file.table](header, executions[index]))),
+      );
     }
     const read = headers.length + sumOf(executions, ({ receipts, logs }) => receipts.size + logs.length);
     repeatsLogIndex ||= executions.some(({ logs }) => logs.some((log) => log.repeat));
@@ -98,8 +99,7 @@ export async function fetchBlocks(
   }
 
   const kept = links.filter(({ number }) => number < from || number === to || number > view.settled);
-  const drafts = files.map(async ({ table, path, separator }): Promise<Draft> => {
-    await appendFile(path, separator === '[' ? '[]' : ']');
+  const drafts = files.map(async ({ table, path }): Promise<Draft> => {
     const converted = await convert(fetching, table, path, describeRange(from, to));
     const need = { table, filter: ALL_LOGS };
     return { ...converted, need, from, to, links: kept, level: 'linked', endpoint: endpoint.label };

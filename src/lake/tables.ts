@@ -134,11 +134,11 @@ const jsonFields = (table: TableName): Record<string, string> =>
 /** The fields of a node's objects that a table keeps. */
 export const fieldNames = (table: TableName): string[] => Object.keys(jsonFields(table));
 
-/** A query that turns a file holding a JSON array of a node's objects into the table's rows. */
+/** A query that turns a file of a node's objects, one a line, into the table's rows. */
 export function selectFromJson(table: TableName, file: string, objectBytesMax: number): string {
   const columns = Object.entries(TABLES[table]).map(([name, { sql }]) => `${sql} AS "${name}"`);
   const types = Object.entries(jsonFields(table)).map(([name, type]) => `"${name}": '${type}'`);
-  return `SELECT ${columns.join(', ')} FROM read_json(${quoteText(file)}, format = 'array',
+  return `SELECT ${columns.join(', ')} FROM read_json(${quoteText(file)}, format = 'newline_delimited',
     columns = {${types.join(', ')}}, maximum_object_size = ${objectBytesMax}, hive_partitioning = false)`;
 }
 

@@ -1,10 +1,11 @@
 import { scoped } from '../base/changes.ts';
 import type { Clock } from '../base/clock.ts';
 import { transient, within } from '../base/errors.ts';
-import { readParquet } from '../lake/lake.ts';
 import type { Batch, Position, Sink } from '../sinks/sink.ts';
+import { selectParcel } from './history.ts';
 import type { Cursor, Parcel } from './lane.ts';
 import type { Outbox } from './outbox.ts';
+import type { Workbench } from './workbench.ts';
 
 export type Stored = Position | null | 'unkept';
 
@@ -34,18 +35,18 @@ export class Courier {
   busySince: number | null = null;
 
   readonly #create: () => Promise<Sink>;
-  readonly #outbox: Outbox;
+  readonly #bench: Workbench;
   readonly #clock: Clock;
   #sink: Sink | null = null;
   #closes = 0;
   /** What the sink held when this run took it over; it stays there until the first write. */
   #takenAt: string | undefined;
 
-  constructor(name: string, create: () => Promise<Sink>, outbox: Outbox, clock: Clock) {
+  constructor(name: string, create: () => Promise<Sink>, bench: Workbench, clock: Clock) {
     this.name = name;
     this.#clock = clock;
     this.#create = create;
-    this.#outbox = outbox;
+    this.#bench = bench;
   }
 
   /** Connects, and shuts out any other writer. */
@@ -61,7 +62,7 @@ export class Courier {
       if (!this.#sink) {
         const stored = await this.#open('keep');
         const untouched = cursor.acked === null && JSON.stringify(stored) === this.#takenAt;
-        if (!untouched && !(await catchUp(this.#outbox, cursor, stored))) throw new SinkWentBack();
+        if (!untouched && !(await catchUp(this.#bench.outbox, cursor, stored))) throw new SinkWentBack();
         if (cursor.pending.length === 0) succeeded();
       }
       await scoped(signal, (scope) => this.#sendAll(this.#sink as Sink, cursor, scope, succeeded));
@@ -103,9 +104,18 @@ export class Courier {
   async #sendAll(sink: Sink, cursor: Cursor, scope: AbortController, succeeded: () => void): Promise<void> {
     const prepare = async (after: number): Promise<{ parcel: Parcel; batch: Batch; encoded: unknown } | null> => {
       const next = (): Parcel | undefined => cursor.pending.find(({ entry }) => entry > after);
-      if (!(await this.#outbox.changes.until(() => next() !== undefined, scope.signal))) return null;
+      if (!(await this.#bench.outbox.changes.until(() => next() !== undefined, scope.signal))) return null;
       const parcel = next() as Parcel;
-      const batch = this.#batchOf(parcel);
+      const { entry, rows, deletes, repeat, columns, checkpoint } = parcel;
+      const position = { epoch: checkpoint.epoch, entry, checkpoint: JSON.stringify(checkpoint) };
+      const batch = {
+        query: await selectParcel(this.#bench, cursor, parcel),
+        columns,
+        rows,
+        deletes,
+        repeat,
+        position,
+      };
       return { parcel, batch, encoded: await sink.encode(batch) };
     };
     let coming = prepare(0);
@@ -119,7 +129,7 @@ export class Courier {
           rows: this.written.rows + batch.rows - batch.deletes,
           deletes: this.written.deletes + batch.deletes,
         };
-        await this.#outbox.acknowledge(cursor, parcel);
+        await this.#bench.outbox.acknowledge(cursor, parcel);
         succeeded();
       }
     } finally {
@@ -127,11 +137,5 @@ export class Courier {
       const unsent = await coming.catch(() => null);
       if (unsent) await sink.discard?.(unsent.encoded);
     }
-  }
-
-  #batchOf({ entry, file, rows, deletes, repeat, columns, checkpoint }: Parcel): Batch {
-    const query = file ? `SELECT * FROM ${readParquet([this.#outbox.pathOf(file)])}` : '';
-    const position = { epoch: checkpoint.epoch, entry, checkpoint: JSON.stringify(checkpoint) };
-    return { query, columns, rows, deletes, repeat, position };
   }
 }

@@ -15,7 +15,7 @@ import type { Workbench } from './workbench.ts';
 /** The outbox is full when any sink is this far behind. */
 const OUTBOX_MAX = { entries: 10_000, rowsInEntries: 40 };
 /** Reading further ahead of the fastest sink, in entries' worth of rows, would only take its processor time. */
-const LEAD_IN_ENTRIES = 2;
+const LEAD_IN_ENTRIES = 1.1;
 const REPLACED_IN_ENTRIES = 4;
 
 /** Moves a pipeline's lanes along one chain: backfill, live and recovery are the same loop. */
@@ -93,10 +93,9 @@ export class Follower {
   async #advance(convoy: Convoy, view: ChainState): Promise<boolean> {
     const feed = this.#feeds.get(convoy.identity) ?? new Feed(this.#service, convoy.needs, this.#bench.entryRows);
     this.#feeds.set(convoy.identity, feed);
-    const slice = await feed.next(
-      convoy.from,
-      Math.min(convoy.limit, view.head.number, await this.#replaceLimit(convoy)),
-    );
+    // Blocks that are not final are not read ahead of history, as they may be gone before their turn.
+    const reach = convoy.from <= view.final ? view.final : view.head.number;
+    const slice = await feed.next(convoy.from, Math.min(convoy.limit, reach, await this.#replaceLimit(convoy)));
     if (await this.#continues(convoy, slice)) {
       await step(this.#bench, this.chain, slice, view, convoy.inputsOf(slice));
       return true;

@@ -1,11 +1,13 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import { POSITION } from '../engine/columns.ts';
 import { quoteName } from '../engine/quote.ts';
 import { readParquet } from '../lake/lake.ts';
 import { OP } from '../sinks/sink.ts';
 import type { Output } from '../transforms/plan.ts';
-import type { Lane } from './lane.ts';
+import type { Cursor, Lane, Parcel } from './lane.ts';
 import type { StandingEntry } from './outbox.ts';
-import { castColumns, selectOutput, storedColumns } from './queries.ts';
+import { castColumns, selectOutput, storedColumns, withOp } from './queries.ts';
 import type { Workbench } from './workbench.ts';
 
 /** How many entries one query over the past reads. */
@@ -15,10 +17,33 @@ export const ENTRIES_A_QUERY = 64;
 async function selectEntry(bench: Workbench, lane: Lane, entry: StandingEntry): Promise<string> {
   // A keyed entry's file has only the rows that were the latest at the time.
   if (entry.path && !lane.checkpoint.keyed) return `SELECT * FROM ${readParquet([entry.path])} WHERE ${OP} <> 'd'`;
-  const plan = await bench.planOf(entry.version);
-  const output = plan.outputs.find(({ sink }) => sink === lane.sink) as Output;
-  return selectOutput(plan, output, entry.inputs, bench.lake);
+  return selectAgain(bench, lane, entry);
 }
+
+async function selectAgain(
+  bench: Workbench,
+  { sink }: Cursor,
+  { version, inputs }: Pick<StandingEntry, 'version' | 'inputs'>,
+): Promise<string> {
+  const plan = await bench.planOf(version);
+  return selectOutput(plan, plan.outputs.find((output) => output.sink === sink) as Output, inputs, bench.lake);
+}
+
+/** A query for the rows that an entry has for its sink. */
+export async function selectParcel(bench: Workbench, cursor: Cursor, { file, remake }: Parcel): Promise<string> {
+  if (remake)
+    return remake.table ? `SELECT * FROM ${remake.table}` : withOp(await selectAgain(bench, cursor, remake), 'i');
+  return file ? `SELECT * FROM ${readParquet([bench.outbox.pathOf(file)])}` : '';
+}
+
+/** Whether the files that a cursor's waiting entries need are all still there. */
+export const canSendPending = ({ outbox, lake }: Pick<Workbench, 'outbox' | 'lake'>, { pending }: Cursor): boolean =>
+  pending
+    .flatMap(({ file, remake }) => [
+      ...(file ? [outbox.pathOf(file)] : []),
+      ...(remake?.inputs.flatMap(({ pieces }) => pieces.map((piece) => join(lake, piece.file))) ?? []),
+    ])
+    .every((path) => existsSync(path));
 
 export const madeRows = (lane: Lane, { rows, inputs }: StandingEntry): boolean =>
   lane.checkpoint.keyed ? inputs.length > 0 : rows > 0;

@@ -1,12 +1,15 @@
 import type { Column } from '../engine/columns.ts';
 import type { Output } from '../transforms/plan.ts';
 import type { Checkpoint } from './checkpoint.ts';
+import type { Input } from './queries.ts';
 
 /** An entry that a sink has yet to acknowledge. */
 export interface Parcel {
   entry: number;
-  /** In the outbox's folder; null when there are no rows. */
+  /** In the outbox's folder; null when there are no rows, or when they can be made again. */
   file: string | null;
+  /** How to make the rows again, and the table in memory that holds them until a restart. */
+  remake?: { version: number; inputs: Input[]; table?: string | undefined };
   rows: number;
   deletes: number;
   repeat: boolean;

@@ -28,8 +28,8 @@ export interface StandingEntry extends Span {
 export interface NewEntry extends Pick<Parcel, 'rows' | 'deletes' | 'repeat' | 'checkpoint'> {
   lane: Lane;
   chain: string;
-  /** A Parquet file with the rows, which the outbox takes over. */
-  draft: string;
+  /** A Parquet file with the rows, which the outbox takes over, or the table in memory that has them. */
+  draft: string | { table: string };
   /** The blocks that it adds, perhaps in place of earlier entries, or the block above which it retracts all. */
   effect: { adds: Span; replaces: boolean } | { retractsAbove: number };
   /** State that commits with it. */
@@ -41,6 +41,8 @@ const PAGE_MAX = 64;
 /** A pipeline's numbered entries: committed before anything is sent, and kept after, to undo a reorg by. */
 export class Outbox {
   readonly changes = new Changes();
+  /** The tables in memory of entries that have been delivered, for the next step to drop. */
+  readonly spentTables: string[] = [];
   readonly #catalog: Catalog;
   readonly #folder: string;
   readonly #pipeline: string;
@@ -109,9 +111,18 @@ export class Outbox {
     const parcels = new Map<NewEntry, Parcel>();
     for (const part of parts) {
       const { lane, rows, deletes, repeat, checkpoint } = part;
-      const file = rows > 0 ? `${entry}-${lane.id}.parquet` : null;
-      if (file) await publishFile(part.draft, this.pathOf(file));
-      parcels.set(part, { entry, file, rows, deletes, repeat, columns: lane.output.columns, checkpoint });
+      const parcel: Parcel = { entry, file: null, rows, deletes, repeat, columns: lane.output.columns, checkpoint };
+      if (typeof part.draft !== 'string') {
+        parcel.remake = {
+          version: this.#version,
+          inputs: 'adds' in part.effect ? part.effect.adds.inputs : [],
+          ...part.draft,
+        };
+      } else if (rows > 0) {
+        parcel.file = `${entry}-${lane.id}.parquet`;
+        await publishFile(part.draft, this.pathOf(parcel.file));
+      }
+      parcels.set(part, parcel);
     }
     await this.#catalog.transaction().execute(async (db) => {
       for (const [part, parcel] of parcels) await this.#insert(db, part, parcel);
@@ -129,6 +140,7 @@ export class Outbox {
     const values = { acked_entry: entry, acked_checkpoint: JSON.stringify(checkpoint) };
     await this.#catalog.updateTable('lanes').set(values).where('id', '=', cursor.id).execute();
     cursor.acked = { entry, checkpoint };
+    this.spentTables.push(...cursor.pending.flatMap((parcel) => (parcel.entry <= entry && parcel.remake?.table) || []));
     cursor.pending = cursor.pending.filter((parcel) => parcel.entry > entry);
     this.changes.notify();
   }
@@ -264,7 +276,7 @@ export class Outbox {
         inputs: JSON.stringify(span.inputs),
         rows: parcel.rows,
         file: parcel.file,
-        parcel: JSON.stringify(parcel),
+        parcel: JSON.stringify({ ...parcel, remake: parcel.remake && { ...parcel.remake, table: undefined } }),
       })
       .execute();
     await saveCheckpoint(db, lane, parcel.checkpoint);

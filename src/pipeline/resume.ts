@@ -16,6 +16,7 @@ import {
   type Wanted,
 } from './checkpoint.ts';
 import { catchUp, type Stored } from './courier.ts';
+import { canSendPending } from './history.ts';
 import type { Cursor, Lane } from './lane.ts';
 import type { Outbox } from './outbox.ts';
 import type { Log } from './progress.ts';
@@ -34,6 +35,7 @@ export interface Resumption {
   definition: Definition;
   plan: Plan;
   outbox: Outbox;
+  lake: string;
   chains: ReadonlyMap<string, { id: number; service: ChainService }>;
   /** What each sink says that it holds. */
   stored: ReadonlyMap<string, Stored>;
@@ -120,7 +122,8 @@ async function agreedCursor(
 ): Promise<Cursor> {
   const { outbox, log } = resumption;
   const stored = resumption.stored.get(sink) ?? null;
-  if (cursor && hasSameKey(cursor.checkpoint, wanted) && (await catchUp(outbox, cursor, stored))) return cursor;
+  const agrees = cursor && hasSameKey(cursor.checkpoint, wanted) && (await catchUp(outbox, cursor, stored));
+  if (agrees && canSendPending(resumption, cursor)) return cursor;
 
   const held = stored === 'unkept' ? cursor?.acked?.checkpoint : stored && parseCheckpoint(stored.checkpoint);
   const epoch = nextEpoch(resumption, held, cursor?.checkpoint);

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { quoteName } from '../engine/quote.ts';
 import { readParquet } from '../lake/lake.ts';
 import type { Track } from './checkpoint.ts';
@@ -24,9 +25,21 @@ export interface Revision {
 
 export type Made = Pick<NewEntry, 'draft' | 'rows' | 'deletes' | 'alongside'>;
 
+/** With more entries waiting than this, the next goes to a file, so that memory stays flat behind a slow sink. */
+const IN_MEMORY_MAX = 3;
+
+/** Rows of settled blocks will hardly ever be retracted, and pure SQL can make them again, so they need no file. */
+async function holdInMemory({ engine }: Workbench, query: string): Promise<Made> {
+  const table = quoteName(`entry ${randomUUID()}`);
+  const [{ Count }] = (await engine.all(`CREATE TABLE ${table} AS ${withOp(query, 'i')}`)) as [{ Count: bigint }];
+  return { draft: { table }, rows: Number(Count), deletes: 0 };
+}
+
 /** A revision where a key belongs to one block: the new rows, and a delete for each old key that they lack. */
-export async function revisePlain({ bench, lane, arriving, leaving, draft }: Revision): Promise<Made> {
+export async function revisePlain({ bench, lane, track, arriving, leaving, draft }: Revision): Promise<Made> {
   const { engine } = bench;
+  const isSettled = track.position.number <= track.settled && lane.output.keyScope === 'row';
+  if (arriving && !leaving && isSettled && lane.pending.length < IN_MEMORY_MAX) return holdInMemory(bench, arriving);
   const key = lane.output.key.map(quoteName);
   const added = { draft: draft(), rows: 0, deletes: 0 };
   if (arriving) {

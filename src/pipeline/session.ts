@@ -36,7 +36,7 @@ export class Session {
   #followers: Follower[] = [];
 
   constructor(world: Surroundings, definition: Definition, bench: Workbench) {
-    const { plan, engine, scratch, outbox } = bench;
+    const { plan, engine, scratch } = bench;
     const writer = randomUUID();
     this.#world = world;
     this.#definition = definition;
@@ -58,7 +58,7 @@ export class Session {
         engine,
         scratch,
       };
-      return new Courier(sink, () => world.createSink(own, context), outbox, world.clock);
+      return new Courier(sink, () => world.createSink(own, context), bench, world.clock);
     });
     setMaxListeners(0, this.#reading.signal, this.#sending.signal);
   }
@@ -129,11 +129,12 @@ export class Session {
     ]);
     if (signal.aborted) return false;
     await this.#persist('the start', signal, async () => {
-      const { plan, outbox } = this.#bench;
+      const { plan, outbox, lake } = this.#bench;
       this.#lanes = await resumeLanes({
         definition: this.#definition,
         plan,
         outbox,
+        lake,
         chains,
         stored,
         order,

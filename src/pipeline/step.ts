@@ -61,6 +61,7 @@ export function step(
   const { from, to, links } = slice;
   return bench.inTurn(() =>
     withDrafts(bench.scratch, async (draft) => {
+      for (const table of bench.outbox.spentTables.splice(0)) await bench.engine.run(`DROP TABLE ${table}`);
       const parts: NewEntry[] = [];
       for (const [lane, inputs] of inputsOf) {
         const before = trackOf(lane.checkpoint, chain);

@@ -3,6 +3,7 @@ import { closeSync, openSync, readSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { critical, messageOf } from '../base/errors.ts';
+import { usedBuffer } from '../base/garbage.ts';
 import { quoteText } from '../engine/quote.ts';
 import { type Batch, OP, type SinkContext } from './sink.ts';
 
@@ -41,11 +42,27 @@ export function* readWholeLines(path: string, bytes: number): Generator<Buffer> 
       const buffer = Buffer.allocUnsafe(size);
       const read = buffer.subarray(0, readSync(file, buffer, 0, size, offset));
       if (read.length === 0) return;
+      usedBuffer(read.length);
       const end = read.length < size ? read.length : read.lastIndexOf(NEWLINE) + 1;
       if (end > 0) yield read.subarray(0, end);
       offset += end;
       size = end > 0 ? bytes : size * 2;
     }
+  } finally {
+    closeSync(file);
+  }
+}
+
+const scanned = Buffer.alloc(2 ** 18);
+
+/** Whether a file has any of some ASCII characters. */
+export function holdsAny(path: string, characters: string): boolean {
+  const file = openSync(path, 'r');
+  try {
+    for (let read = readSync(file, scanned); read > 0; read = readSync(file, scanned)) {
+      if (Buffer.from(characters).some((byte) => scanned.subarray(0, read).includes(byte))) return true;
+    }
+    return false;
   } finally {
     closeSync(file);
   }

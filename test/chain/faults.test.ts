@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
 import { classify, statedCap } from '../../src/chain/faults.ts';
-import { saveResultArray } from '../../src/chain/reply.ts';
+import { saveResultLines } from '../../src/chain/reply.ts';
 
 test.each([
   [200, '-32005 query returned more than 10000 results', 'refused'],
@@ -33,35 +33,43 @@ test.each([
   expect(statedCap(text, 51_200)).toEqual(cap);
 });
 
-test('however a reply is laid out and cut into chunks, its result or its whole text comes through', async () => {
+test('however a reply is laid out and cut into chunks, it is read rightly or not at all', async () => {
   const folder = mkdtempSync(join(tmpdir(), 'chainmirror-reply-'));
   onTestFinished(() => rmSync(folder, { recursive: true }));
   const path = join(folder, 'result.json');
   const members = fc.shuffledSubarray(['jsonrpc', 'id', 'result', 'other'], { minLength: 1 });
-  const values = fc.record({
-    jsonrpc: fc.constant('2.0'),
-    id: fc.nat(),
-    result: fc.oneof(fc.array(fc.jsonValue(), { size: 'medium' }), fc.jsonValue()),
-    other: fc.jsonValue(),
-  });
-  let saved = 0;
+  const flat = fc.record({ data: fc.stringMatching(/^0x[0-9a-f]{0,300}$/), topics: fc.constant(['0x1']) });
+  const odd = fc.record({ data: fc.oneof(fc.jsonValue(), fc.constant('},{')) });
+  const result = fc.oneof(fc.array(flat), fc.array(flat), fc.array(odd), fc.jsonValue({ maxDepth: 0 }));
+  const values = fc.record({ jsonrpc: fc.constant('2.0'), id: fc.nat(), result, other: fc.jsonValue() });
+  const linesOf = (text) => {
+    try {
+      return text.split('\n').flatMap((line) => (line.trim() === '' ? [] : [JSON.parse(line)]));
+    } catch {
+      return null;
+    }
+  };
+  let read = 0;
   await fc.assert(
-    fc.asyncProperty(members, values, fc.nat(2), fc.integer({ min: 1, max: 400 }), async (names, all, indent, size) => {
-      const text = JSON.stringify(Object.fromEntries(names.map((name) => [name, all[name]])), null, indent);
-      const bytes = Buffer.from(text);
-      const chunks = Array.from({ length: Math.ceil(bytes.length / size) }, (_, index) =>
-        bytes.subarray(index * size, (index + 1) * size),
-      );
-      const returned = await saveResultArray({ read: async (take) => chunks.map(take) }, path);
-      if (returned !== null) return returned === text;
-      saved++;
-      const [file, { result, other }] = [readFileSync(path, 'utf8'), JSON.parse(text)];
-      // A list after the result looks like its end. That file is no JSON, which the reader of it notices.
-      if (Array.isArray(other) && names.indexOf('other') > names.indexOf('result'))
-        expect(() => JSON.parse(file)).toThrow();
-      else expect(JSON.parse(file)).toEqual(result);
-    }),
-    { seed: 1, numRuns: 400 },
+    fc.asyncProperty(
+      members,
+      values,
+      fc.constantFrom(0, 0, 2),
+      fc.integer({ min: 1, max: 400 }),
+      async (names, all, indent, size) => {
+        const text = JSON.stringify(Object.fromEntries(names.map((name) => [name, all[name]])), null, indent);
+        const bytes = Buffer.from(text);
+        const chunks = Array.from({ length: Math.ceil(bytes.length / size) }, (_, index) =>
+          bytes.subarray(index * size, (index + 1) * size),
+        );
+        const outcome = await saveResultLines({ read: async (take) => chunks.map(take) }, path);
+        if (outcome.text !== undefined) expect(outcome.text).toBe(text);
+        const lines = outcome === 'saved' && linesOf(readFileSync(path, 'utf8'));
+        if (lines) expect(lines).toEqual(JSON.parse(text).result);
+        read += lines?.length > 1 ? 1 : 0;
+      },
+    ),
+    { seed: 1, numRuns: 600 },
   );
-  expect(saved).toBeGreaterThan(20);
+  expect(read).toBeGreaterThan(20);
 });

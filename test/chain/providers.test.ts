@@ -120,6 +120,10 @@ describe('the forms that replies take', () => {
   test.each([
     ['the id after the result, indented', ({ id, result }) => ({ body: JSON.stringify({ result, id }, null, 2) })],
     ['further members', (answer) => ({ json: { ...answer, served_by: ['a'] } })],
+    [
+      'objects inside a log',
+      (answer) => ({ body: JSON.stringify(answer).replaceAll('"address"', '"extra":[{},{}],"address"') }),
+    ],
     ['gzip', (answer) => ({ headers: { 'content-encoding': 'gzip' }, body: gzipSync(JSON.stringify(answer)) })],
     ['checksummed addresses', (answer) => ({ body: JSON.stringify(answer).replaceAll('a1a1', 'A1a1') })],
   ])('%s', async (_name, reshape) => {

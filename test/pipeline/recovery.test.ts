@@ -172,6 +172,18 @@ describe('when the home folder and the sink disagree', () => {
     expectRight();
   });
 
+  test('with the lake and the outbox emptied while entries wait, no gap is left', async () => {
+    const { sim, parts, expectRight } = setUp({ ...SETTLING_AT_ONCE, entryRows: 40 });
+    let writes = 0;
+    sim.onPoint = (name) => {
+      if (name === 'before sink write' && ++writes === 5) throw new Crash();
+    };
+    await sim.catchUp(parts());
+    for (const folder of [sim.home.lake, sim.home.pipeline('sim').outbox]) rmSync(folder, { recursive: true });
+    await sim.catchUp(parts());
+    expectRight();
+  });
+
   test('a table that is dropped while its sink is down is filled again', async () => {
     const { sim, parts, expectRight } = setUp({ entryRows: 40 });
     let writes = 0;

@@ -1,6 +1,5 @@
 import pg from 'pg';
 import { from as copyFrom } from 'pg-copy-streams';
-import { usedBuffer } from '../../base/garbage.ts';
 import { readWholeLines } from '../row-file.ts';
 import { explain, lacksTls, refusedTransport } from './errors.ts';
 import type { Server } from './secret.ts';
@@ -111,7 +110,6 @@ export class Connection {
         // Read at once, as the server would sit idle while a read waited for a pool thread.
         for (const chunk of readWholeLines(path, COPY_CHUNK_BYTES)) {
           await step((done) => stream.write(chunk, done));
-          usedBuffer(chunk.length);
         }
       } catch (error) {
         // Without its file, the server would wait for the rest.

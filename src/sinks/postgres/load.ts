@@ -1,5 +1,5 @@
 import { quoteName } from '../../engine/quote.ts';
-import { deletesFirst, JSON_LINES, NEWLINE, readWholeLines, writeRowFile } from '../row-file.ts';
+import { deletesFirst, holdsAny, JSON_LINES, NEWLINE, readWholeLines, writeRowFile } from '../row-file.ts';
 import { type Batch, OP, type SinkContext } from '../sink.ts';
 import { refuseMismatches, typeMismatch } from '../table-fit.ts';
 import type { Connection } from './connection.ts';
@@ -11,6 +11,8 @@ import { copyInto, type Field } from './statements.ts';
 export interface Load {
   path: string;
   format: 'csv' | 'json';
+  /** A CSV file with nothing quoted or escaped is in COPY's text format too, which the server reads a fifth faster. */
+  isPlain: boolean;
   fields: Field[];
   /** The names of the file's columns. */
   staged: string[];
@@ -46,10 +48,16 @@ export async function writeLoad(
   if (batch.deletes > 0 || context.keyRepeats) selected.push({ staged: 'op', text: `b.${OP}` });
   const list = selected.map(({ staged, text }) => `${text} AS ${staged}`).join(', ');
   // Unquoted and alone on a line, `\.` would end the COPY.
-  const csv = `FORMAT csv, HEADER false, NEW_LINE '\\n'${selected.length === 1 ? ', FORCE_QUOTE *' : ''}`;
+  const csv = `FORMAT csv, DELIMITER '\t', HEADER false, NEW_LINE '\\n'${selected.length === 1 ? ', FORCE_QUOTE *' : ''}`;
   const query = `SELECT ${list} FROM (${batch.query}) b ${deletesFirst(batch)}`;
   const path = await writeRowFile(context, query, format === 'csv' ? csv : JSON_LINES);
-  return { path, format, fields, staged: selected.map(({ staged }) => staged) };
+  return {
+    path,
+    format,
+    isPlain: format === 'csv' && !holdsAny(path, '"\\'),
+    fields,
+    staged: selected.map(({ staged }) => staged),
+  };
 }
 
 /** JSON text has no raw newline but those between its lines. */
@@ -62,13 +70,13 @@ function asJsonArray(lines: Buffer): Buffer {
 /** Brings a load to the server in one or more parts, each as a relation `s` and the parameters that it needs. */
 export async function* stage(
   connection: Connection,
-  { path, format, staged }: Load,
+  { path, format, isPlain, staged }: Load,
   parameterBytes: number,
 ): AsyncGenerator<{ source: string; values?: Buffer[] }> {
   const columns = staged.map((name) => `${name} text`).join(', ');
   if (format === 'csv') {
     connection.queue(`CREATE TEMPORARY TABLE ${STAGE} (${columns}) ON COMMIT DROP`);
-    await connection.copy(copyInto(STAGE, staged), path);
+    await connection.copy(copyInto(STAGE, staged, isPlain), path);
     yield { source: `${STAGE} s` };
     return;
   }

@@ -114,10 +114,10 @@ export class PostgresSink implements Sink<Load | null> {
   }
 
   /** False if a key was there already. All that the attempt did, its triggers' work too, is then rolled back. */
-  async #copyStraight(batch: Batch, { path, fields }: Load): Promise<boolean> {
+  async #copyStraight(batch: Batch, { path, isPlain, fields }: Load): Promise<boolean> {
     const names = fields.map(({ column }) => column.name);
     try {
-      await this.#commit(batch, () => this.#connection.copy(copyInto(this.#table.sql, names), path));
+      await this.#commit(batch, () => this.#connection.copy(copyInto(this.#table.sql, names, isPlain), path));
       this.#pause.next = PAUSE_BATCHES.first;
       return true;
     } catch (error) {

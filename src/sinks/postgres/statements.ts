@@ -39,8 +39,8 @@ function imageKey(fields: readonly Field[]): string {
   return `sha256(convert_to(jsonb_object(${nameArray(namesOf(key))}, ${values})::text, 'UTF8'))`;
 }
 
-export const copyInto = (table: string, names: readonly string[]): string =>
-  `COPY ${table} (${nameList(names)}) FROM STDIN (FORMAT csv)`;
+export const copyInto = (table: string, names: readonly string[], isPlain: boolean): string =>
+  `COPY ${table} (${nameList(names)}) FROM STDIN (FORMAT ${isPlain ? 'text' : 'csv'}, DELIMITER '\t', NULL '')`;
 
 /** A row that is there already is left alone, so sending it again fires no update trigger and leaves no dead row. */
 export function upsert({ table, fields, source }: Staging, skipDeletes: boolean): string {
