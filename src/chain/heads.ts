@@ -89,7 +89,12 @@ export class Heads {
   async #ask(): Promise<ChainView> {
     this.#unread = false;
     const view = await this.#node.using(async (endpoint) => {
-      const head = await fetchHeader(endpoint, 'latest');
+      const isFirst = this.#finalized.head === Number.NEGATIVE_INFINITY;
+      const [head, first] = await Promise.all([
+        fetchHeader(endpoint, 'latest'),
+        isFirst && this.#askFinalized(endpoint),
+      ]);
+      if (first !== false) this.#finalized = { number: first, at: this.#clock.now(), head: head.number };
       const { finalMin, finalMax, finalAssumed, settling } = this.#depths;
       const finalized = (await this.#finalizedAt(endpoint, head.number)) ?? head.number - finalAssumed;
       const final = clamp(finalized, head.number - finalMax, head.number - finalMin);
@@ -125,15 +130,19 @@ export class Heads {
     const moved = Math.abs(head - known.head);
     const stale = moved >= FINAL_AGE.blocks || (moved > 0 && this.#clock.now() - known.at >= FINAL_AGE.ms);
     if (!stale) return known.number;
-    const number = await fetchHeader(endpoint, 'finalized').then(
+    const number = await this.#askFinalized(endpoint);
+    this.#finalized = { number, at: this.#clock.now(), head };
+    return number;
+  }
+
+  #askFinalized(endpoint: Endpoint): Promise<number | null> {
+    return fetchHeader(endpoint, 'finalized').then(
       (header) => header.number,
       (error: unknown) => {
         if (isFault(error, 'refused') || isFault(error, 'unsupported')) return null;
         throw error;
       },
     );
-    this.#finalized = { number, at: this.#clock.now(), head };
-    return number;
   }
 
   #listen(): void {

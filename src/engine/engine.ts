@@ -91,3 +91,9 @@ export async function openEngine({ folders, threads = 1, queries = 3 }: EngineOp
     },
   };
 }
+
+/** The same engine, for work that may have only so many of its queries running at once. */
+export function limited(engine: Engine, queries: number): Engine {
+  const inTurn = pLimit(queries);
+  return { ...engine, run: (sql) => inTurn(() => engine.run(sql)), all: (sql) => inTurn(() => engine.all(sql)) };
+}

@@ -7,7 +7,7 @@ import type { ChainView } from '../chain/heads.ts';
 import type { Engine } from '../engine/engine.ts';
 import { quoteText } from '../engine/quote.ts';
 import { readParquet } from './lake.ts';
-import { selectFromJson, selectLowercase, selectMisfits, type TableName } from './tables.ts';
+import { selectFromJson, selectLowercase, selectMisfit, type TableName } from './tables.ts';
 
 /** What one fetch works with. */
 export interface Fetching {
@@ -60,7 +60,7 @@ export async function convert(
 }
 
 async function misfitIn(engine: Engine, table: TableName, path: string): Promise<string | undefined> {
-  return (await engine.all<{ name: string }>(selectMisfits(table, readParquet([path]))))[0]?.name;
+  return (await engine.all<{ name: string | null }>(selectMisfit(table, readParquet([path]))))[0]?.name ?? undefined;
 }
 
 export const describeRange = (from: number, to: number): string =>

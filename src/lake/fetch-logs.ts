@@ -61,12 +61,22 @@ async function hidesRepeats(fetching: Fetching, blocks: readonly BlockSummary[])
   return false;
 }
 
-/** Compares the last block of a reply with its receipts, and asks whether any logs follow it. */
-async function isCutOff(fetching: Fetching, filter: LogFilter, last: BlockSummary, to: number): Promise<boolean> {
-  const logs = await logsFromReceipts(fetching, last);
-  if (logs.filter((log) => matchesLog(filter, log)).length !== last.logs) return true;
-  if (last.number === to) return false;
-  const after = await fetching.endpoint.call('eth_getLogs', filterParams(filter, last.number + 1, to));
+/** Asks for the end of a range again, from the last block that the reply has, which must give no more logs. */
+async function isCutOff(
+  fetching: Fetching,
+  filter: LogFilter,
+  blocks: readonly BlockSummary[],
+  to: number,
+): Promise<boolean> {
+  const last = blocks.at(-1) as BlockSummary;
+  const end = await fetching.endpoint.call('eth_getLogs', filterParams(filter, last.number, to));
+  if (!Array.isArray(end) || end.length !== last.logs) return true;
+  // With all the logs in one block, asking again meets the same cap, and only receipts can tell.
+  if (blocks.length > 1) return false;
+  if ((await logsFromReceipts(fetching, last)).filter((log) => matchesLog(filter, log)).length !== last.logs)
+    return true;
+  const after =
+    last.number < to ? await fetching.endpoint.call('eth_getLogs', filterParams(filter, last.number + 1, to)) : [];
   return !Array.isArray(after) || after.length > 0;
 }
 
@@ -133,15 +143,14 @@ async function tryRange(
 
   let { path, rows } = reply;
   const blocks = rows > 0 ? await summarize(fetching, path) : [];
-  const last = blocks.at(-1);
   if (blocks.some(({ number }, index) => number < from || number > to || number === blocks[index - 1]?.number)) {
     throw endpoint.fault('refused', place, 'the reply has logs of other blocks, or of two forks');
   }
   const doubled = blocks.find(({ logs, indexes }) => logs !== indexes);
   if (doubled) return doubled.number > from ? doubled.number - from : 'one block is too much';
   if (await hidesRepeats(fetching, blocks)) return 'log indexes repeat';
-  if (last && limits.maybeCutOff(rows)) {
-    if (await isCutOff(fetching, filter, last, to)) {
+  if (limits.maybeCutOff(rows)) {
+    if (await isCutOff(fetching, filter, blocks, to)) {
       limits.provedCutOff(rows);
       return count === 1 ? 'one block is too much' : Math.ceil(count / 2);
     }

@@ -7,7 +7,7 @@ import { findFork } from '../chain/fork.ts';
 import { areCanonical, firstBlockAt, type Link, parentOf } from '../chain/headers.ts';
 import { type Depths, Heads } from '../chain/heads.ts';
 import type { ChainNode } from '../chain/node.ts';
-import type { Engine } from '../engine/engine.ts';
+import { type Engine, limited } from '../engine/engine.ts';
 import type { ChainService, ChainState, Slice } from './chain-service.ts';
 import { Lake } from './lake.ts';
 import { ChainReader } from './reader.ts';
@@ -24,6 +24,8 @@ export interface LocalChainParts {
 
 /** Fewer than an endpoint's requests at once, so that the head never queues behind history. */
 const BACKFILLS_AT_ONCE = 12;
+/** One fewer than the engine runs, so that rows on their way to a sink do not wait for those read ahead. */
+const CONVERSIONS_AT_ONCE = 2;
 
 /** A chain's service in the process that talks to its endpoints: one head, one fetcher, one lake. */
 export class LocalChain implements ChainService {
@@ -144,7 +146,7 @@ export class LocalChain implements ChainService {
           reader: new ChainReader({
             lake,
             node,
-            engine,
+            engine: limited(engine, CONVERSIONS_AT_ONCE),
             scratch: folders.scratch,
             spool: this.#spool,
             areCanonical: check,

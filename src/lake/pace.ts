@@ -1,7 +1,7 @@
 import { clamp } from '../base/lists.ts';
 
-/** Until a range has been seen, blocks are taken to be as full as Ethereum's. */
-const FIRST_GUESS = { blocks: 4, rowsABlock: 400 };
+/** Until a range has been seen, blocks are taken to be as full as Ethereum's, and only a few are asked for. */
+const FIRST_GUESS = { blocks: 6, rowsABlock: 400 };
 const GROWTH_MAX = 8;
 const BLOCKS_MAX = 1_000_000;
 
@@ -15,6 +15,10 @@ export class Pace {
     // A dense stretch is believed at once and a sparse one by degrees, as too much costs more than too little.
     this.#rowsABlock = Math.max(density, (density + (this.#rowsABlock ?? 0) / 2) / 1.5);
     this.#widest = Math.max(this.#widest, blocks);
+  }
+
+  get isGuess(): boolean {
+    return this.#rowsABlock === undefined;
   }
 
   rowsIn(blocks: number): number {

@@ -69,7 +69,9 @@ export class ChainReader {
       spans.push(Math.min(WHOLE_BLOCKS_MAX, this.#paceOf(route.tables).span(wish.rows)));
     }
     const to = Math.min(limit, from - 1 + Math.min(...spans));
-    return { to, rows: paces.length > 0 ? Math.max(...paces.map((pace) => pace.rowsIn(to - from + 1))) : wish.rows };
+    // A range of unknown density counts as a full one, so that few go out before the first has come back.
+    const isKnown = paces.length > 0 && !paces.some((pace) => pace.isGuess);
+    return { to, rows: isKnown ? Math.max(...paces.map((pace) => pace.rowsIn(to - from + 1))) : wish.rows };
   }
 
   async load(wish: Wish, view: ChainView): Promise<Slice> {

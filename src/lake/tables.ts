@@ -148,28 +148,23 @@ export function selectNothing(table: TableName): string {
   return `SELECT * FROM (SELECT ${columns.join(', ')}) WHERE false`;
 }
 
-/** A query for the names of the columns that have a value which does not fit the schema. */
-export function selectMisfits(table: TableName, relation: string): string {
+/** A query for the name of a column that has a value which does not fit the schema, or else NULL. */
+export function selectMisfit(table: TableName, relation: string): string {
   const columns = Object.entries(TABLES[table]);
-  const breaks = ([name, { pattern, required }]: [string, RawColumn]): string => {
-    const tests = [
-      ...(required ? [`"${name}" IS NULL`] : []),
-      ...(pattern ? [`NOT regexp_full_match("${name}", '${pattern}')`] : []),
-    ];
-    return tests.length > 0 ? `WHEN ${tests.join(' OR ')} THEN '${name}'` : '';
-  };
+  const patterned = columns.filter(([, { pattern }]) => pattern);
+  const missing = columns
+    .filter(([, { required }]) => required)
+    .map(([name]) => `WHEN "${name}" IS NULL THEN '${name}'`);
+  const malformed = patterned.map(
+    ([name, { pattern }]) => `WHEN NOT regexp_full_match("${name}", '${pattern}') THEN '${name}'`,
+  );
   // Matching is the dearest part of taking in a log, and most of a log's values are those of other logs too.
-  const byValue = columns.filter(([, { pattern }]) => table === 'logs' && pattern);
-  const checks = [
-    `SELECT max(CASE ${columns
-      .filter((column) => !byValue.includes(column))
-      .map(breaks)
-      .join(' ')} END) AS name FROM ${relation}`,
-    ...byValue.map(
-      (column) => `SELECT max(CASE ${breaks(column)} END) FROM (SELECT DISTINCT "${column[0]}" FROM ${relation})`,
-    ),
-  ];
-  return `SELECT name FROM (${checks.join(' UNION ALL ')}) WHERE name IS NOT NULL`;
+  const names = patterned.map(([name]) => `"${name}"`);
+  const values =
+    table === 'logs'
+      ? `(SELECT ${names.join(', ')} FROM ${relation} GROUP BY GROUPING SETS (${names.join(', ')}))`
+      : relation;
+  return `SELECT coalesce((SELECT max(CASE ${missing.join(' ')} END) FROM ${relation}), max(CASE ${malformed.join(' ')} END)) AS name FROM ${values}`;
 }
 
 /** A query for a relation's rows with their hex in lower case. */

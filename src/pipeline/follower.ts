@@ -15,7 +15,7 @@ import type { Workbench } from './workbench.ts';
 /** The outbox is full when any sink is this far behind. */
 const OUTBOX_MAX = { entries: 10_000, rowsInEntries: 40 };
 /** Reading further ahead of the fastest sink, in entries' worth of rows, would only take its processor time. */
-const LEAD_IN_ENTRIES = 1.1;
+const LEAD_IN_ENTRIES = 2;
 const REPLACED_IN_ENTRIES = 4;
 
 /** Moves a pipeline's lanes along one chain: backfill, live and recovery are the same loop. */
