@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { mkdir, open, rename, rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 
-async function flush(path: string, mode: 'r' | 'r+'): Promise<void> {
+export async function flush(path: string, mode: 'r' | 'r+'): Promise<void> {
   const handle = await open(path, mode);
   await handle.sync().finally(() => handle.close());
 }

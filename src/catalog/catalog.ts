@@ -1,6 +1,7 @@
 import { DatabaseSync } from '@photostructure/sqlite';
-import { Kysely, type SqliteDatabase, SqliteDialect } from 'kysely';
+import { type DatabaseConnection, type Driver, Kysely, type SqliteDatabase, SqliteDialect, SqliteDriver } from 'kysely';
 import { critical, MirrorError, messageOf } from '../base/errors.ts';
+import { flush } from '../base/files.ts';
 import { migrate } from './migrations.ts';
 import type { Catalog, Tables } from './schema.ts';
 
@@ -9,7 +10,7 @@ const BUSY_TIMEOUT_MS = 60_000;
 
 function connect(path: string): SqliteDatabase {
   const database = new DatabaseSync(path, { timeout: BUSY_TIMEOUT_MS });
-  database.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL');
+  database.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL');
   return {
     close: () => database.close(),
     prepare(sql) {
@@ -25,8 +26,29 @@ function connect(path: string): SqliteDatabase {
   };
 }
 
+/**
+ * A transaction outlasts a power cut, and a lone statement may not. SQLite would flush its log on the main thread,
+ * which then feeds no socket, so that is done here instead.
+ */
+class FlushingDriver extends SqliteDriver {
+  readonly #log: string;
+
+  constructor(path: string) {
+    super({ database: async () => connect(path) });
+    this.#log = `${path}-wal`;
+  }
+
+  override async commitTransaction(connection: DatabaseConnection): Promise<void> {
+    await super.commitTransaction(connection);
+    await flush(this.#log, 'r+');
+  }
+}
+
 export async function openCatalog(path: string): Promise<Catalog> {
-  const catalog = new Kysely<Tables>({ dialect: new SqliteDialect({ database: async () => connect(path) }) });
+  const dialect = Object.assign(new SqliteDialect({ database: async () => connect(path) }), {
+    createDriver: (): Driver => new FlushingDriver(path),
+  });
+  const catalog = new Kysely<Tables>({ dialect });
   try {
     await migrate(catalog);
     return catalog;

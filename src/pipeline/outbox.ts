@@ -101,7 +101,7 @@ export class Outbox {
   }
 
   async redefine(cursor: Cursor, checkpoint: Checkpoint): Promise<void> {
-    await saveCheckpoint(this.#catalog, cursor, checkpoint);
+    await this.#catalog.transaction().execute((db) => saveCheckpoint(db, cursor, checkpoint));
     cursor.checkpoint = checkpoint;
   }
 
