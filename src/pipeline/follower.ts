@@ -13,7 +13,7 @@ import { step } from './step.ts';
 import type { Workbench } from './workbench.ts';
 
 /** The outbox is full when any sink is this far behind. */
-const OUTBOX_MAX = { entries: 10_000, rowsInEntries: 20 };
+const OUTBOX_MAX = { entries: 10_000, rowsInEntries: 25 };
 /** Reading further ahead of the fastest sink, in entries' worth of rows, would only take its processor time. */
 const LEAD_IN_ENTRIES = 2;
 const REPLACED_IN_ENTRIES = 4;

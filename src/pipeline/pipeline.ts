@@ -15,7 +15,7 @@ import type { Surroundings, Tuning } from './surroundings.ts';
 import { readVersion, recordVersion } from './versions.ts';
 import type { Workbench } from './workbench.ts';
 
-export const TUNING: Tuning = { entryRows: 50_000, silenceMs: 60_000, patienceMs: 6 * 3_600_000, drainMs: 20_000 };
+export const TUNING: Tuning = { entryRows: 40_000, silenceMs: 60_000, patienceMs: 6 * 3_600_000, drainMs: 20_000 };
 
 const RESUMES_MAX = 100;
 const RECENT_STEPS = 32;
