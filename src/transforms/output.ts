@@ -38,6 +38,14 @@ function findKey(key: Relation['key'], { fields }: Relation, from: string, path:
 
 const isPlainColumn = (origin: Origin | undefined): boolean => !!origin && 'column' in origin;
 
+const isBlockNumber = (origin: Origin | undefined): boolean =>
+  !!origin && 'column' in origin && origin.column.meaning === 'block_number' && !origin.prefix && !origin.suffix;
+
+function findBlockColumn(columns: readonly Column[], { branches }: Relation): string | null {
+  const found = columns.filter((_, index) => branches.every(({ origins }) => isBlockNumber(origins[index])));
+  return (found.find(({ type }) => type.kind === 'int64') ?? found[0])?.name ?? null;
+}
+
 /** `place` is where the sink's input is defined: `['transforms', name]` or `['sources', name]`. */
 export function planOutput(sink: SinkDefinition, input: Relation, place: Path): Output {
   const columns = columnsOf(input, [...place, 'sql']);
@@ -58,6 +66,7 @@ export function planOutput(sink: SinkDefinition, input: Relation, place: Path): 
     columns,
     key: key.map((position) => (columns[position] as Column).name),
     keyScope: keyScopeOf(input.branches, key),
+    blockColumn: findBlockColumn(columns, input),
     query: `WITH ${steps.join(', ')} SELECT ${list.join(', ')} FROM ${quoteName(input.name)}`,
   };
 }

@@ -36,6 +36,8 @@ export interface Output {
   columns: Column[];
   key: string[];
   keyScope: KeyScope;
+  /** A column that, in every branch, holds the row's block number, at most cast. Null if there is none. */
+  blockColumn: string | null;
   /**
    * Gives `columns`, each as its `storageType`, then the `POSITION` columns. It reads nothing but `rawInput(name)`
    * for each of `sources`, which the caller defines as the raw table's rows for some whole blocks.
