@@ -1,7 +1,7 @@
 import type { SinkDefinition } from '../definition/definition.ts';
 import { DefinitionError } from '../definition/problem.ts';
 import { checkColumns } from './check-columns.ts';
-import type { Sink, SinkContext } from './sink.ts';
+import type { Sink, SinkContext, TableReader } from './sink.ts';
 
 export { checkColumns };
 
@@ -18,5 +18,18 @@ export async function createSink(definition: SinkDefinition, context: SinkContex
       return new (await import('./print.ts')).PrintSink(context);
     case 'blackhole':
       return (await import('./blackhole.ts')).blackhole;
+  }
+}
+
+/** Null for a sink that has no table. Like a sink, a reader connects only when it is used. */
+export async function openTableReader(definition: SinkDefinition, context: SinkContext): Promise<TableReader | null> {
+  switch (definition.type) {
+    case 'postgres':
+      return new (await import('./postgres/postgres-reader.ts')).PostgresReader(definition, context);
+    case 'sqlite':
+      return new (await import('./sqlite/sqlite-reader.ts')).SqliteReader(definition, context);
+    case 'print':
+    case 'blackhole':
+      return null;
   }
 }

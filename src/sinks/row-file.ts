@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { critical, messageOf } from '../base/errors.ts';
 import { usedBuffer } from '../base/garbage.ts';
 import { quoteText } from '../engine/quote.ts';
-import { type Batch, OP, type SinkContext } from './sink.ts';
+import { OP, type Rows, type SinkContext } from './sink.ts';
 
 export const NEWLINE = 0x0a;
 
@@ -13,7 +13,7 @@ export const NEWLINE = 0x0a;
 export const JSON_LINES = 'FORMAT json';
 
 /** A delete goes before the row that takes its place in some other unique index. */
-export const deletesFirst = ({ rows, deletes }: Batch): string =>
+export const deletesFirst = ({ rows, deletes }: Rows): string =>
   deletes > 0 && deletes < rows ? `ORDER BY ${OP} <> 'd'` : '';
 
 export async function removeRowFile(path: string | null | undefined): Promise<void> {

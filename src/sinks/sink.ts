@@ -19,6 +19,9 @@ export interface Batch {
   position: Position;
 }
 
+/** What encoding needs of a batch. */
+export type Rows = Pick<Batch, 'query' | 'columns' | 'rows' | 'deletes'>;
+
 /** How far a sink has got. */
 export interface Position {
   /** Rises whenever the sink's history is started anew. At most 2^53. */

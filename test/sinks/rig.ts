@@ -7,7 +7,7 @@ import { MirrorError } from '../../src/base/errors.ts';
 import { POSITION, storageType } from '../../src/engine/columns.ts';
 import { type Engine, openEngine } from '../../src/engine/engine.ts';
 import { quoteName, quoteText } from '../../src/engine/quote.ts';
-import { createSink } from '../../src/sinks/create-sink.ts';
+import { createSink, openTableReader } from '../../src/sinks/create-sink.ts';
 import { PostgresSink } from '../../src/sinks/postgres/postgres-sink.ts';
 
 export const MAX_UINT256 = (2n ** 256n - 1n).toString();
@@ -98,7 +98,26 @@ export function useRig() {
     };
   }
 
-  return { folder, sinkFor };
+  /** A table reader, whose `compare` takes rows of values. */
+  async function readerFor(definition, { secret, columns, key = ['id'] }) {
+    const scratch = join(folder, randomUUID());
+    mkdirSync(scratch);
+    const context = { columns, key, keyRepeats: true, engine, scratch, secret: () => secret };
+    const reader = await openTableReader({ name: 'out', ...definition }, context);
+    if (!reader) return null;
+    made.push(reader);
+    return {
+      scratch,
+      highest: (atMost?, column = 'block') => reader.highest(column, atMost),
+      compare(rows, from = 0, to = 1000) {
+        const changes = (rows.length > 0 ? rows : [columns.map(() => null)]).map((row) => ['i', ...row]);
+        const query = `SELECT * EXCLUDE (_gs_op) FROM (${batchOf(columns, changes, {}).query}) LIMIT ${rows.length}`;
+        return reader.compare({ query, blockColumn: 'block', from, to });
+      },
+    };
+  }
+
+  return { folder, sinkFor, readerFor };
 }
 
 export const postgresTable = (table, more = {}) => ({

@@ -10,6 +10,8 @@ export interface Deadlines {
   transactionMs: number;
 }
 
+export const DEADLINES: Deadlines = { connectMs: 30_000, transactionMs: 600_000 };
+
 const COPY_CHUNK_BYTES = 1024 * 1024;
 const KEEPALIVE_MS = 15_000;
 

@@ -107,16 +107,22 @@ function resolveType(types: readonly TypeRow[], id: number, modifier: number): P
 }
 
 /** Reads a table's shape from the catalog, which takes no privilege. */
-export async function inspectTable(connection: Connection, schema: string, name: string): Promise<Table | null> {
+export async function inspectTable(
+  connection: Connection,
+  schema: string,
+  name: string,
+  use: 'read' | 'write' = 'write',
+): Promise<Table | null> {
   const [row] = await connection.query<TableRow>(TABLE, [schema, name]);
   if (!row) return null;
   const { isTable, reachable, fillsRows, types, ...table } = row;
   const sql = qualified(schema, name);
   if (!isTable) throw critical(`${sql} exists, but is not a table.`, { hint: 'Give the sink another table name.' });
-  if (!reachable || table.lacks.length > 0) {
+  const lacks = table.lacks.filter((privilege) => use === 'write' || privilege === 'SELECT');
+  if (!reachable || lacks.length > 0) {
     const grants = [
       ...(reachable ? [] : [`USAGE ON SCHEMA ${quoteName(schema)}`]),
-      ...(table.lacks.length > 0 ? [`${table.lacks.join(', ')} ON ${sql}`] : []),
+      ...(lacks.length > 0 ? [`${lacks.join(', ')} ON ${sql}`] : []),
     ];
     throw critical(`The role ${table.role} lacks ${grants.join(' and ')}.`, {
       hint: `Have an administrator run: ${grants.map((grant) => `GRANT ${grant} TO ${table.role};`).join(' ')}`,

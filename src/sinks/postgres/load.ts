@@ -1,6 +1,7 @@
+import { readFile } from 'node:fs/promises';
 import { quoteName } from '../../engine/quote.ts';
 import { deletesFirst, holdsAny, JSON_LINES, NEWLINE, readWholeLines, writeRowFile } from '../row-file.ts';
-import { type Batch, OP, type SinkContext } from '../sink.ts';
+import { OP, type Rows, type SinkContext } from '../sink.ts';
 import { refuseMismatches, typeMismatch } from '../table-fit.ts';
 import type { Connection } from './connection.ts';
 import { convert, postgresTypeFor } from './convert.ts';
@@ -22,7 +23,7 @@ const STAGE = 'pg_temp._chainmirror_stage';
 const COMMA = 0x2c;
 
 /** A column that only an earlier version had, and the table lacks, is left out. */
-function fieldsOf(table: Table, { columns }: Batch, key: readonly string[]): (Field & { text: string })[] {
+function fieldsOf(table: Table, { columns }: Rows, key: readonly string[]): (Field & { text: string })[] {
   return columns.flatMap(({ name, type }, index) => {
     const column = table.columns.find((held) => held.name === name);
     if (!column) return [];
@@ -36,7 +37,7 @@ function fieldsOf(table: Table, { columns }: Batch, key: readonly string[]): (Fi
 export async function writeLoad(
   context: SinkContext,
   table: Table,
-  batch: Batch,
+  batch: Rows,
   format: Load['format'],
 ): Promise<Load> {
   const fields = fieldsOf(table, batch, context.key);
@@ -67,20 +68,28 @@ function asJsonArray(lines: Buffer): Buffer {
   return Buffer.concat([Buffer.from('['), items, Buffer.from(']')]);
 }
 
+const textColumns = (staged: readonly string[]): string => staged.map((name) => `${name} text`).join(', ');
+
+const fromLines = (staged: readonly string[], lines: Buffer): { source: string; values: Buffer[] } => ({
+  source: `jsonb_to_recordset($1::text::jsonb) s (${textColumns(staged)})`,
+  values: [asJsonArray(lines)],
+});
+
+/** A whole JSON load, as one relation `s`. */
+export const asParameter = async ({ path, staged }: Load): Promise<{ source: string; values: Buffer[] }> =>
+  fromLines(staged, await readFile(path));
+
 /** Brings a load to the server in one or more parts, each as a relation `s` and the parameters that it needs. */
 export async function* stage(
   connection: Connection,
   { path, format, isPlain, staged }: Load,
   parameterBytes: number,
 ): AsyncGenerator<{ source: string; values?: Buffer[] }> {
-  const columns = staged.map((name) => `${name} text`).join(', ');
   if (format === 'csv') {
-    connection.queue(`CREATE TEMPORARY TABLE ${STAGE} (${columns}) ON COMMIT DROP`);
+    connection.queue(`CREATE TEMPORARY TABLE ${STAGE} (${textColumns(staged)}) ON COMMIT DROP`);
     await connection.copy(copyInto(STAGE, staged, isPlain), path);
     yield { source: `${STAGE} s` };
     return;
   }
-  for (const lines of readWholeLines(path, parameterBytes)) {
-    yield { source: `jsonb_to_recordset($1::text::jsonb) s (${columns})`, values: [asJsonArray(lines)] };
-  }
+  for (const lines of readWholeLines(path, parameterBytes)) yield fromLines(staged, lines);
 }

@@ -3,7 +3,7 @@ import type { PostgresSinkDefinition } from '../../definition/definition.ts';
 import { removeRowFile } from '../row-file.ts';
 import type { Batch, Position, Sink, SinkContext } from '../sink.ts';
 import { Bookkeeping } from './bookkeeping.ts';
-import { Connection, type Deadlines } from './connection.ts';
+import { Connection, DEADLINES, type Deadlines } from './connection.ts';
 import { sqlStateOf } from './errors.ts';
 import { hasRows, type Table } from './inspect.ts';
 import { type Load, stage, writeLoad } from './load.ts';
@@ -19,8 +19,7 @@ export interface Tuning extends Deadlines {
 }
 
 const TUNING: Tuning = {
-  connectMs: 30_000,
-  transactionMs: 600_000,
+  ...DEADLINES,
   copyFromRows: 200,
   parameterBytes: 2 * 1024 * 1024,
 };

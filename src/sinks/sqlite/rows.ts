@@ -1,11 +1,11 @@
 import type { Column, ColumnType } from '../../engine/columns.ts';
 import { quoteName, quoteText } from '../../engine/quote.ts';
 import { deletesFirst, JSON_LINES, readWholeLines, writeRowFile } from '../row-file.ts';
-import { type Batch, OP, type SinkContext } from '../sink.ts';
+import { OP, type Rows, type SinkContext } from '../sink.ts';
 import { nameList, refuseMismatches, typeMismatch } from '../table-fit.ts';
 import { asText } from '../values.ts';
 import { type Bookkeeping, DISPLACED } from './bookkeeping.ts';
-import { type Database, fold, sqliteTypeFor, type Table, takes } from './table.ts';
+import { type Database, fold, sqliteTypeFor, type Table, takes, type UnmarkedTable } from './table.ts';
 
 /** A batch as a file, each line with an operation and the text of `columns`. */
 export interface Load {
@@ -32,7 +32,7 @@ export function installFunctions(database: Database): void {
   database.function(REAL, (text: string | null) => (text === null ? null : (NOT_FINITE[text] ?? Number(text))));
 }
 
-const parameter = ({ type }: Column, index: number): string =>
+export const parameter = ({ type }: Column, index: number): string =>
   sqliteTypeFor(type) === 'REAL' ? `${REAL}(?${index + 1})` : `?${index + 1}`;
 
 function readerOf(type: ColumnType): (text: string) => Value {
@@ -48,7 +48,7 @@ function readerOf(type: ColumnType): (text: string) => Value {
 }
 
 /** A column that only an earlier version had, and the table lacks, is left out. */
-export async function writeLoad(context: SinkContext, table: Table, batch: Batch): Promise<Load> {
+export async function writeLoad(context: SinkContext, table: UnmarkedTable, batch: Rows): Promise<Load> {
   const columns = batch.columns.filter((column) => {
     const held = table.columns.find(({ name }) => fold(name) === fold(column.name));
     if (held && !takes(held, column.type)) {

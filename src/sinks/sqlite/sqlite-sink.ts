@@ -1,45 +1,15 @@
 import { mkdirSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { DatabaseSync } from '@photostructure/sqlite';
-import { critical, MirrorError, messageOf, transient } from '../../base/errors.ts';
+import { transient } from '../../base/errors.ts';
 import type { SqliteSinkDefinition } from '../../definition/definition.ts';
 import { tableReplaced } from '../position.ts';
 import { removeRowFile } from '../row-file.ts';
 import type { Batch, Position, Sink, SinkContext } from '../sink.ts';
 import { Bookkeeping } from './bookkeeping.ts';
+import { BUSY_TIMEOUT_MS, explain } from './errors.ts';
 import { installFunctions, type Load, prepareWriter, readChanges, writeLoad } from './rows.ts';
 import { type Database, findMark, prepareTable, type Table } from './table.ts';
-
-/** Short, because the wait stops the whole process. The pipeline does the longer waiting. */
-const BUSY_TIMEOUT_MS = 250;
-
-const LOCKED = 'Another program is writing to the file. End its transaction.';
-
-/** By SQLite's primary result code: BUSY, LOCKED, IOERR, FULL and PROTOCOL. */
-const TRANSIENT_HINTS: Record<number, string> = {
-  5: LOCKED,
-  6: LOCKED,
-  10: 'Check the disk.',
-  13: 'Free some space on the disk.',
-  15: LOCKED,
-};
-
-const CONSTRAINT = 19;
-
-function explain(path: string, error: unknown): MirrorError {
-  if (error instanceof MirrorError) return error;
-  const message = `SQLite file ${path}: ${messageOf(error)}`;
-  const code = ((error as { errcode?: number }).errcode ?? 0) & 0xff;
-  const hint = TRANSIENT_HINTS[code];
-  if (hint) return transient(message, { hint, cause: error });
-  return critical(message, {
-    hint:
-      code === CONSTRAINT
-        ? 'The table or a trigger refused a row. Change it, or filter the row in a SQL transform.'
-        : 'Check that the path names a SQLite database, or a new file, in a folder that you can write to.',
-    cause: error,
-  });
-}
 
 /** Each transaction runs without yielding, so sinks that share a file and a process never wait for each other. */
 export class SqliteSink implements Sink<Load | null> {

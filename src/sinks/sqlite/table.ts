@@ -15,8 +15,11 @@ export interface SqliteColumn extends TableColumn {
   affinity: Affinity;
 }
 
-export interface Table extends TableShape<SqliteColumn> {
+export interface UnmarkedTable extends TableShape<SqliteColumn> {
   name: string;
+}
+
+export interface Table extends UnmarkedTable {
   /** The name of an empty index of ours. It goes when the table does, which tells a table from its successor. */
   mark: string;
 }
@@ -54,7 +57,7 @@ interface ColumnRow {
   hidden: number;
 }
 
-function inspect(database: Database, name: string): TableShape<SqliteColumn> | null {
+export function inspect(database: Database, name: string): TableShape<SqliteColumn> | null {
   const listed = database.prepare("SELECT type, strict, wr FROM pragma_table_list(?) WHERE schema = 'main'").get(name);
   if (!listed) return null;
   if (listed.type !== 'table') {

@@ -1,0 +1,32 @@
+import { critical, MirrorError, messageOf, transient } from '../../base/errors.ts';
+
+/** Short, because the wait stops the whole process. The pipeline does the longer waiting. */
+export const BUSY_TIMEOUT_MS = 250;
+
+const LOCKED = 'Another program is writing to the file. End its transaction.';
+
+/** By SQLite's primary result code: BUSY, LOCKED, IOERR, FULL and PROTOCOL. */
+const TRANSIENT_HINTS: Record<number, string> = {
+  5: LOCKED,
+  6: LOCKED,
+  10: 'Check the disk.',
+  13: 'Free some space on the disk.',
+  15: LOCKED,
+};
+
+const CONSTRAINT = 19;
+
+export function explain(path: string, error: unknown): MirrorError {
+  if (error instanceof MirrorError) return error;
+  const message = `SQLite file ${path}: ${messageOf(error)}`;
+  const code = ((error as { errcode?: number }).errcode ?? 0) & 0xff;
+  const hint = TRANSIENT_HINTS[code];
+  if (hint) return transient(message, { hint, cause: error });
+  return critical(message, {
+    hint:
+      code === CONSTRAINT
+        ? 'The table or a trigger refused a row. Change it, or filter the row in a SQL transform.'
+        : 'Check that the path names a SQLite database, or a new file, in a folder that you can write to.',
+    cause: error,
+  });
+}
