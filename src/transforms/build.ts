@@ -7,6 +7,11 @@ const constant = (kind: string, text: string): Expression => ({
 });
 
 export const text = (value: string): Expression => constant('STRING', value);
+/** Text that takes another constant's place, so that an error can still point there. */
+export const textFor = ({ query_location }: Expression, value: string): Expression => ({
+  ...text(value),
+  ...(query_location !== undefined && { query_location }),
+});
 export const integer = (value: number | bigint): Expression => constant('INTEGER', String(value));
 export const NULL = constant('NULL_LITERAL', '');
 

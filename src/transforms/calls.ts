@@ -1,5 +1,5 @@
 import { BIGNUM, BOOLEAN, INTEGER } from '@duckdb/node-api';
-import { call, cast, integer, text } from './build.ts';
+import { call, cast, integer, text, textFor } from './build.ts';
 import { ARITHMETIC, arithmetic, foldLiterals, someWide, toText, toWide, unify, wouldRound } from './exact.ts';
 import { words } from './function-names.ts';
 import { GOLDSKY_REWRITES } from './goldsky-functions.ts';
@@ -83,7 +83,7 @@ export async function applyFunction(
   if (name === 'lower' && only?.literal && isText(only.type) && /^\w+$/.test(only.literal)) {
     // A filter may list thousands of addresses so, and each would be bound and then evaluated.
     const literal = only.literal.toLowerCase();
-    return { ...only, node: text(literal), literal };
+    return { ...only, node: textFor(only.node, literal), literal };
   }
   const special = only && isWide(only.type) && onOneWide(name, only);
   if (special) return special;

@@ -1,4 +1,4 @@
-import { call, text } from './build.ts';
+import { call, textFor } from './build.ts';
 import { isNull, isText } from './types.ts';
 import type { Value } from './value.ts';
 
@@ -22,7 +22,7 @@ function hasCapitalHex({ type, constant, literal }: Value): boolean {
 function lowered(value: Value): Value {
   if (!isText(value.type) || value.hex === 'all') return value;
   const literal = value.literal?.toLowerCase();
-  return { ...value, literal, node: literal === undefined ? call('lower', value.node) : text(literal) };
+  return { ...value, literal, node: literal === undefined ? call('lower', value.node) : textFor(value.node, literal) };
 }
 
 /** The operands of a comparison, so changed that checksummed hex finds a dataset's lowercase. */

@@ -1,5 +1,5 @@
 import { ALL_LOGS, intersect, type LogFilter, unite } from '../chain/log-filter.ts';
-import type { Dataset, Meaning } from '../datasets/dataset.ts';
+import type { Dataset, DatasetColumn, Meaning } from '../datasets/dataset.ts';
 import type { Engine } from '../engine/engine.ts';
 import { wholeNumber } from '../engine/numbers.ts';
 import { printExpression } from './syntax.ts';
@@ -90,7 +90,7 @@ export class Pushdown {
     }
     if (isCallOf(node, '~~')) {
       const [subject, pattern] = argumentsOf(node) as [Expression, Expression];
-      const known = this.#meaningOf(subject) === 'topics' ? await this.#fold(pattern) : undefined;
+      const known = this.#meaningOf(subject) === 'topics' ? await this.fold(pattern) : undefined;
       return known ? leadingTopics(known.text) : EVERYTHING;
     }
     return (await this.blockBound(node)) ?? EVERYTHING;
@@ -105,7 +105,7 @@ export class Pushdown {
   }
 
   async #bound(subject: Expression, type: string, limit: Expression): Promise<Reach | undefined> {
-    const known = this.#meaningOf(subject) === 'block_number' ? await this.#fold(limit) : undefined;
+    const known = this.#meaningOf(subject) === 'block_number' ? await this.fold(limit) : undefined;
     // DuckDB rounds text to a whole number, and a block number to a FLOAT, before it compares them.
     if (!known || known.type === 'FLOAT' || (known.type === 'VARCHAR' && !/^\d+$/.test(known.text))) return undefined;
     const [floor, ceil] = [wholeNumber(known.text, 'floor'), wholeNumber(known.text, 'ceil')];
@@ -120,10 +120,10 @@ export class Pushdown {
 
   async #among(subject: Expression, candidates: readonly Expression[]): Promise<Reach> {
     const meaning = this.#meaningOf(subject);
-    const position = await this.#topicPosition(subject);
+    const position = await this.topicPosition(subject);
     const reachFor = async (candidate: Expression): Promise<Reach> => {
       if (meaning === 'block_number') return (await this.#bound(subject, 'COMPARE_EQUAL', candidate)) ?? EVERYTHING;
-      const known = await this.#fold(candidate);
+      const known = await this.fold(candidate);
       if (known?.type !== 'VARCHAR') return EVERYTHING;
       const { text } = known;
       if (meaning === 'topics') return leadingTopics(text);
@@ -146,22 +146,26 @@ export class Pushdown {
   }
 
   #meaningOf(subject: Expression): Meaning | undefined {
-    const node = this.#bare(subject);
-    if (node.class !== 'COLUMN_REF') return undefined;
-    return this.#dataset.columns.find(({ name }) => name === node.column_names[0])?.meaning;
+    return this.columnOf(subject)?.meaning;
   }
 
-  async #topicPosition(subject: Expression): Promise<number | undefined> {
+  columnOf(subject: Expression): DatasetColumn | undefined {
+    const node = this.#bare(subject);
+    if (node.class !== 'COLUMN_REF') return undefined;
+    return this.#dataset.columns.find(({ name }) => name === node.column_names[0]);
+  }
+
+  async topicPosition(subject: Expression): Promise<number | undefined> {
     const node = this.#bare(subject);
     if (!isCallOf(node, '_cm_split_index')) return undefined;
     const [whole, separator, place] = argumentsOf(node) as [Expression, Expression, Expression];
-    if (this.#meaningOf(whole) !== 'topics' || (await this.#fold(separator))?.text !== ',') return undefined;
-    const position = Number((await this.#fold(place))?.text);
+    if (this.#meaningOf(whole) !== 'topics' || (await this.fold(separator))?.text !== ',') return undefined;
+    const position = Number((await this.fold(place))?.text);
     return position >= 0 && position < TOPICS_MAX ? position : undefined;
   }
 
   /** The value of an expression that reads no column, unless it is NULL or fails. */
-  async #fold(node: Expression): Promise<{ text: string; type: string } | undefined> {
+  async fold(node: Expression): Promise<{ text: string; type: string } | undefined> {
     if (node.class === 'CONSTANT' && node.literal.kind === 'STRING')
       return { text: node.literal.text, type: 'VARCHAR' };
     if (readsColumn(node)) return undefined;

@@ -4,6 +4,7 @@ import type { SourceDefinition } from '../definition/definition.ts';
 import { DefinitionError } from '../definition/problem.ts';
 import { selectNothing } from '../lake/tables.ts';
 import { rewriteCondition } from './expression.ts';
+import { refuseMalformed } from './malformed.ts';
 import { type PlannedSource, rawInput } from './plan.ts';
 import { both, EVERYTHING, merged, Pushdown, type Reach } from './pushdown.ts';
 import { inDefinition } from './refusal.ts';
@@ -31,6 +32,7 @@ async function planFilter(text: string, dataset: Dataset, fields: Field[], binde
   const scope = rowScope({ fields, qualifiers: [] }, binder);
   const { node } = await rewriteCondition(await parseCondition(engine, text), scope);
   const pushdown = new Pushdown(dataset, engine);
+  await refuseMalformed(node, pushdown);
   const reaches: Reach[] = [];
   const selection: string[] = [];
   for (const conjunct of conjunctsOf(node)) {

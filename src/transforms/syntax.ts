@@ -1,6 +1,7 @@
 import type { Engine } from '../engine/engine.ts';
 import { quoteText } from '../engine/quote.ts';
 import { select } from './build.ts';
+import { checkCaseCopies } from './case-copies.ts';
 import { locationOf, Refusal, refusalFrom } from './refusal.ts';
 import { type Expression, isCallOf, isExpression, type Located, type Query } from './tree.ts';
 
@@ -48,6 +49,7 @@ async function parse(engine: Engine, start: string, sql: string): Promise<Query>
   }
   if (sql.includes('\0')) throw new Refusal('The SQL holds a NUL character.', 'Remove it.');
   const source = start + sql;
+  await checkCaseCopies(engine, source, start.length);
   const [row] = await engine.all<{ tree: string }>(`SELECT json_serialize_sql(${quoteText(source)})::VARCHAR AS tree`);
   const parsed = JSON.parse(row?.tree as string) as Parsed;
   if (parsed.error && parsed.error_type === 'parser') {

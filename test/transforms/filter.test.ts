@@ -12,7 +12,7 @@ const sourceOf = async (filter, source) => (await plan(filtered(filter, source))
 test.each([
   [`address = '${A}'`, [A], []],
   [`lower('${capitals(A)}') = LOWER(address) -- the token`, [A], []],
-  [`address IN ('${capitals(B)}', '0x' || '${A.slice(2)}', '0x12', 'it''s')`, [A, B], []],
+  [`address IN ('${capitals(B)}', '0x' || '${A.slice(2)}')`, [A, B], []],
   [`address IN ('${A}', '${B}') AND (address = '${B}' OR address = '${C}')`, [B], []],
   [`topics LIKE '${capitals(X)}%' OR topics like '${Y},%'`, null, [[X, Y]]],
   [`topics LIKE '${X},${Y}%'`, null, [[X], [Y]]],
@@ -29,8 +29,50 @@ test.each([
   expect((await sourceOf(filter)).logFilter).toEqual({ addresses, topics });
 });
 
-test('a malformed address asks for nothing', async () => {
-  expect(matchesNothing((await sourceOf("address = '0x12'")).logFilter)).toBe(true);
+// Each has a ^ where the error must point.
+test.each([
+  ["address = ^'0x12'", /No address can match '0x12': it has 2 hex digits/],
+  [`^'${capitals(A)}0' = lower(address)`, /41 hex digits/],
+  [`address IN ('${A}', ^'${B.slice(2)}')`, /does not start with 0x/],
+  [`log_index > 1 OR NOT (address <> ^'${A} ')`, /" " is not a hex digit/],
+  [`address NOT IN (^'${A.slice(0, -1)}O')`, /"o" is not a hex digit/],
+  ["address = ^''", /No address/],
+  [`address = lower(^'0xABC')`, /3 hex digits/],
+  [`address LIKE ^'${A}0%'`, /41 hex digits/],
+  [`topics LIKE ^'${X}0%'`, /No topic .* 65 hex digits/],
+  [`topics LIKE ^'${X.slice(2)}%'`, /does not start with 0x/],
+  [`topics LIKE ^'${X},${A},%'`, /40 hex digits/],
+  [`topics ILIKE ^'%${X}, ${Y}%'`, /" " is not/],
+  [`topics = ^'${X}%'`, /"%" is not/],
+  [`SPLIT_INDEX(topics, ',', 1) = ^'${A}'`, /No topic .* 40 hex digits/],
+  [`sender = ^'${X}'`, /No address .* 64 hex digits/, 'base.erc20_transfers'],
+  ["to_address = ^'vitalik.eth'", /"v" is not/, 'base.receipt_transactions'],
+])('the malformed value in %s is refused', async (marked, message, dataset = 'base.logs') => {
+  expect(await problemOf(filtered(marked.replace('^', ''), { dataset }))).toMatchObject({
+    path: ['sources', 't', 'filter'],
+    offset: marked.indexOf('^'),
+    message: expect.stringMatching(message),
+  });
+});
+
+test("a test for a missing value with '' is no mistake", async () => {
+  expect(matchesNothing((await sourceOf("address <> '' AND topics = ''")).logFilter)).toBe(false);
+});
+
+test('a pattern that matches some value is never called malformed', async () => {
+  const edit = fc.tuple(fc.nat(140), fc.nat(70), fc.constantFrom('%', '_'));
+  const subject = fc.constantFrom(['address', A], ['topics', `${X},${Y}`], ["SPLIT_INDEX(topics, ',', 0)", X]);
+  const property = fc.asyncProperty(subject, fc.array(edit, { maxLength: 3 }), async ([column, value], edits) => {
+    let pattern = value;
+    for (const [place, length, wildcard] of edits) {
+      const at = place % pattern.length;
+      if (wildcard === '_' && pattern[at] === '%') continue;
+      pattern = pattern.slice(0, at) + wildcard + pattern.slice(at + (wildcard === '_' ? 1 : length));
+    }
+    const raw = [log(1, 0, 1n, { address: A, topic0: X, topic1: Y, topic2: null })];
+    expect(await run(filtered(`${column} LIKE '${pattern}'`), raw)).toHaveLength(1);
+  });
+  await fc.assert(property, { seed: 5, numRuns: 150 });
 });
 
 test("the dataset's own filter stays, and an address in a topic is not pushed down", async () => {
@@ -110,15 +152,7 @@ test('what is pushed down never changes a result', async () => {
   });
   const pick = fc.constantFrom;
   const sql = (parts, ...holes) => fc.tuple(...holes).map((values) => String.raw({ raw: parts }, ...values));
-  const someAddress = pick(
-    `'${A}'`,
-    `'${capitals(B)}'`,
-    `lower('${capitals(A)}')`,
-    `'${C}'`,
-    "'0xa'",
-    'NULL',
-    'address',
-  );
+  const someAddress = pick(`'${A}'`, `'${capitals(B)}'`, `lower('${capitals(A)}')`, `'${C}'`, 'NULL', 'address');
   const topic = pick(X, capitals(Y), X.slice(0, 20), `${X.slice(0, 65)}_`, '');
   const number = pick(
     '0',
@@ -150,7 +184,8 @@ test('what is pushed down never changes a result', async () => {
     const everything = await run({ ...filtered(null), transforms: { x: `SELECT * FROM t WHERE ${filter}` } }, raw);
     const planned = await plan(filtered(filter)).catch((error) => error);
     if (planned instanceof Error) {
-      expect([planned.message, everything]).toEqual([expect.stringMatching(/No block/), []]);
+      if (/can match/.test(planned.message)) expect(filter).toMatch(/topics/);
+      else expect([planned.message, everything]).toEqual([expect.stringMatching(/No block/), []]);
       return;
     }
     const { logFilter, fromBlock, toBlock } = planned.sources[0];
@@ -162,5 +197,5 @@ test('what is pushed down never changes a result', async () => {
     );
     expect((await runWithPosition(planned, fetched)).map(({ id }) => id)).toEqual(everything.map(({ id }) => id));
   });
-  await fc.assert(property, { seed: 4, numRuns: 150 });
+  await fc.assert(property, { seed: 4, numRuns: 180 });
 });

@@ -102,3 +102,17 @@ test('the scope of a key is never narrower than its rows show', async () => {
   await fc.assert(property, { seed: 5, numRuns: 250 });
   expect(seen.size).toBe(3);
 });
+
+test.each([
+  ['SELECT * FROM t', 'block_number'],
+  ['SELECT id, number AS height FROM blocks', 'height'],
+  ['SELECT id, CAST(block_number AS STRING) AS label, block_number AS n FROM t', 'n'],
+  ['SELECT id, CAST(block_number AS STRING) AS label FROM t', 'label'],
+  [union('id, number FROM blocks', 'id, block_number FROM t'), 'number'],
+  [union('id, block_number FROM t', 'id, log_index FROM t'), null],
+  ['SELECT id, block_number + 1 AS block_number FROM t', null],
+  ["SELECT id, block_number || '0' AS block_number FROM t", null],
+  ['SELECT id FROM t', null],
+])('the block column of %s is %s', async (sql, name) => {
+  expect((await plan(keyed(sql, 'id'))).outputs[0].blockColumn).toBe(name);
+});

@@ -141,6 +141,29 @@ describe('limits', () => {
     expect(await evaluate(`amount${' * 1'.repeat(NESTING_MAX - 5)}`, 3n)).toEqual(['3']);
   });
 
+  const cases = (depth, subject = 'log_index', between = '') =>
+    `${`CASE ${between}`.repeat(depth)}${subject}${' WHEN 0 THEN 1 WHEN 1 THEN 0 END'.repeat(depth)}`;
+
+  test.each([
+    ['plainly', cases(60)],
+    ['behind comments and strings', cases(60, 'log_index', "/* when end */ length('when end') + ")],
+    ['behind names that are keywords', cases(60, 'log_index', '{end: 1}.end + t.when + ')],
+  ])('CASE in its own subject, %s', async (_, expression) => {
+    const sql = selecting(expression);
+    const fourth = [...sql.matchAll(/CASE/g)][3].index;
+    expect(await problemOf(sql)).toMatchObject({ offset: fourth, message: expect.stringMatching(/CASE is nested/) });
+  });
+
+  test('a long subject with many WHENs', async () => {
+    const sql = selecting(`CASE id || '${'x'.repeat(100_000)}' ${"WHEN 'a' THEN 1 ".repeat(10_000)} END`);
+    expect((await problemOf(sql)).message).toMatch(/repeated for each WHEN/);
+  });
+
+  test('CASE runs three deep in its subject, and deeper elsewhere', async () => {
+    expect(await evaluate(cases(3))).toEqual([1]);
+    expect(await evaluate(`${'CASE log_index WHEN 1 THEN 1 ELSE '.repeat(30)}7${' END'.repeat(30)}`)).toEqual([7]);
+  });
+
   test('steps', async () => {
     const chain = Array.from({ length: STEPS_MAX + 1 }, (_, index) => [`n${index + 1}`, `FROM n${index}`]);
     const pipeline = { sources: { n0: 'base.logs' }, transforms: Object.fromEntries(chain) };
