@@ -35,6 +35,7 @@ export async function build() {
     metafile: true,
     write: false,
   });
+  await esbuild.stop();
   const files = new Map(outputFiles.map(({ path, text }) => [path, text]));
   files.set(join(DIST, 'cli', 'THIRD-PARTY-NOTICES.txt'), notices(Object.keys(metafile.inputs)));
   // A file that has not changed is left alone, as a running program may be about to load it.

@@ -8,6 +8,12 @@ export interface Home {
   root: string;
   catalog: string;
   lake: string;
+  /** The key that seals secrets, and the token of whoever can read this folder. */
+  key: string;
+  token: string;
+  /** The address and token of a remote server. */
+  login: string;
+  server: { address: string; lock: string; log: string; scratch: string };
   pipeline(name: string): { root: string; lock: string; outbox: string; scratch: string };
 }
 
@@ -26,6 +32,15 @@ export function openHome(env: NodeJS.ProcessEnv): Home {
     root,
     catalog: join(root, 'catalog.db'),
     lake: join(root, 'lake'),
+    key: join(root, 'key'),
+    token: join(root, 'token'),
+    login: join(root, 'login.json'),
+    server: {
+      address: join(root, 'server.json'),
+      lock: join(root, 'server.lock'),
+      log: join(root, 'server.log'),
+      scratch: join(root, 'scratch'),
+    },
     pipeline(name) {
       const own = join(root, 'pipelines', name);
       return { root: own, lock: join(own, 'lock'), outbox: join(own, 'outbox'), scratch: join(own, 'scratch') };

@@ -89,8 +89,59 @@ async function createLakeAndOutbox(db: Catalog): Promise<void> {
   for (const statement of statements) await statement.execute();
 }
 
+async function createControl(db: Catalog): Promise<void> {
+  const statements = [
+    db.schema.alterTable('versions').addColumn('data', 'text'),
+    table(db, 'pipelines', {
+      name: 'text',
+      version: 'integer',
+      data: 'text',
+      lifecycle: 'text',
+      order: 'text?',
+      created_at: 'bigint',
+      updated_at: 'bigint',
+    }).addPrimaryKeyConstraint('pipelines_key', ['name']),
+    table(db, 'snapshots', {
+      id: 'id',
+      pipeline: 'text',
+      version: 'integer',
+      reason: 'text',
+      blocks: 'text',
+      created_at: 'bigint',
+    }),
+    table(db, 'logs', { id: 'id', pipeline: 'text', at: 'bigint', level: 'text', message: 'text' }),
+    db.schema.createIndex('logs_by_pipeline').on('logs').columns(['pipeline', 'id']),
+    table(db, 'vault', {
+      kind: 'text',
+      name: 'text',
+      shown: 'text',
+      sealed: 'text',
+      created_at: 'bigint',
+    }).addPrimaryKeyConstraint('vault_key', ['kind', 'name']),
+    table(db, 'tokens', {
+      name: 'text',
+      digest: 'text',
+      read_only: 'integer',
+      created_at: 'bigint',
+    }).addPrimaryKeyConstraint('tokens_key', ['name']),
+    table(db, 'alerts', {
+      id: 'id',
+      pipeline: 'text',
+      kind: 'text',
+      subject: 'text',
+      body: 'text',
+      recipient: 'text',
+      attempts: 'integer',
+      due_at: 'bigint?',
+      error: 'text?',
+      created_at: 'bigint',
+    }),
+  ];
+  for (const statement of statements) await statement.execute();
+}
+
 /** Step n turns format n into format n + 1. A released step never changes. */
-const MIGRATIONS = [createLakeAndOutbox];
+const MIGRATIONS = [createLakeAndOutbox, createControl];
 
 export const CATALOG_FORMAT = MIGRATIONS.length;
 

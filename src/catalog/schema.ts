@@ -5,6 +5,8 @@ interface VersionsTable {
   pipeline: string;
   version: number;
   definition: string;
+  /** The file's own data, where it was applied to a server. */
+  data: Generated<string | null>;
   created_at: number;
 }
 
@@ -78,7 +80,74 @@ interface SegmentsTable {
   created_at: number;
 }
 
+/** A pipeline that the server keeps. `lifecycle` and `order` are JSON. */
+interface PipelinesTable {
+  name: string;
+  version: number;
+  /** The file's data, with every partial file merged in. */
+  data: string;
+  lifecycle: string;
+  order: string | null;
+  created_at: number;
+  updated_at: number;
+}
+
+interface SnapshotsTable {
+  id: Generated<number>;
+  pipeline: string;
+  version: number;
+  reason: string;
+  /** The block of each chain that each sink had acknowledged. */
+  blocks: string;
+  created_at: number;
+}
+
+interface LogsTable {
+  id: Generated<number>;
+  pipeline: string;
+  at: number;
+  level: string;
+  message: string;
+}
+
+/** Secrets, endpoints, alert recipients and settings. `sealed` is encrypted, and `shown` is fit to show. */
+interface VaultTable {
+  kind: string;
+  name: string;
+  shown: string;
+  sealed: string;
+  created_at: number;
+}
+
+interface TokensTable {
+  name: string;
+  digest: string;
+  read_only: number;
+  created_at: number;
+}
+
+/** One alert for one recipient. */
+interface AlertsTable {
+  id: Generated<number>;
+  pipeline: string;
+  kind: string;
+  subject: string;
+  body: string;
+  recipient: string;
+  attempts: number;
+  /** When to try next; null once it has been sent or given up. */
+  due_at: number | null;
+  error: string | null;
+  created_at: number;
+}
+
 export interface Tables {
+  pipelines: PipelinesTable;
+  snapshots: SnapshotsTable;
+  logs: LogsTable;
+  vault: VaultTable;
+  tokens: TokensTable;
+  alerts: AlertsTable;
   format: { version: number };
   versions: VersionsTable;
   lanes: LanesTable;

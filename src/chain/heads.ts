@@ -31,6 +31,8 @@ const VIEW_AGE_MS_MAX = 4000;
 const FINAL_AGE = { ms: 60_000, blocks: 32 };
 const SOCKET_RETRY_MS = { dropped: 5000, refused: 3_600_000 };
 
+export const pollIntervalMs = (blockTimeMs: number): number => clamp(blockTimeMs / 4, POLL_MS.min, POLL_MS.max);
+
 /** Knows the head of one chain: by WebSocket where there is one, else by polling at the chain's pace. */
 export class Heads {
   readonly #node: ChainNode;
@@ -109,7 +111,7 @@ export class Heads {
   async #poll(): Promise<void> {
     this.#listen();
     if (!this.#unread) {
-      const polling = clamp(this.#blockTimeMs / 4, POLL_MS.min, POLL_MS.max);
+      const polling = pollIntervalMs(this.#blockTimeMs);
       // Polling goes on beside a socket, which can die in silence and says nothing of a rollback.
       const ms = this.#socketLive ? POLL_MS.withSocket : polling;
       await scoped(this.#closed.signal, (scope) =>

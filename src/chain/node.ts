@@ -7,31 +7,31 @@ import { httpTransport, type Transport } from './transport.ts';
 
 export type Connect = (url: URL, socketUrl?: URL) => Transport;
 
-const variableOf = (name: string): string => `CHAINMIRROR_RPC_${name.toUpperCase().replaceAll('-', '_')}`;
+export const variableOf = (name: string): string => `CHAINMIRROR_RPC_${name.toUpperCase().replaceAll('-', '_')}`;
 
-/** A chain's endpoints, from the variable of its name or of any alias. */
-export function endpointUrls(profile: ChainProfile, env: NodeJS.ProcessEnv): URL[] {
-  const variable = [profile.name, ...profile.aliases].map(variableOf).find((name) => env[name]?.trim());
-  if (!variable) {
-    throw critical(`Chain ${profile.name} has no endpoint.`, {
-      hint: `Give it one: export ${variableOf(profile.name)}=https://your-node`,
-    });
-  }
-  const texts = String(env[variable]).split(',');
+/** Reads endpoint URLs. `origin` names where they came from; the URLs themselves are never shown. */
+export function parseEndpoints(texts: readonly string[], origin: string): URL[] {
   const urls = texts
+    .flatMap((text) => text.split(','))
     .filter((text) => text.trim() !== '')
     .map((text, index) => {
       if (/^\s*(http|ws)s?:\/\//i.test(text) && URL.canParse(text)) return new URL(text);
-      throw critical(`Endpoint ${index + 1} of ${variable} is not a URL.`, {
+      throw critical(`Endpoint ${index + 1} of ${origin} is not a URL.`, {
         hint: 'Write each as http://, https://, ws:// or wss:// and an address, with commas between them.',
       });
     });
   if (urls.every(isSocket)) {
-    throw critical(`${variable} has no HTTP endpoint, and a WebSocket is used only to hear of new blocks.`, {
+    throw critical(`${origin} has no HTTP endpoint, and a WebSocket is used only to hear of new blocks.`, {
       hint: "Add the node's http:// or https:// URL, after a comma.",
     });
   }
   return urls;
+}
+
+/** A chain's endpoints from the variable of its name or of any alias, if one is set. */
+export function endpointsInEnvironment(profile: ChainProfile, env: NodeJS.ProcessEnv): URL[] | undefined {
+  const variable = [profile.name, ...profile.aliases].map(variableOf).find((name) => env[name]?.trim());
+  return variable ? parseEndpoints([String(env[variable])], variable) : undefined;
 }
 
 const isSocket = (url: URL): boolean => url.protocol.startsWith('ws');

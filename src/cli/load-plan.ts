@@ -1,23 +1,21 @@
+import { checkedPlan } from '../control/planning.ts';
 import type { Definition } from '../definition/definition.ts';
-import { loadDefinition } from '../definition/load.ts';
+import type { DefinitionDocument } from '../definition/load.ts';
 import { DefinitionError } from '../definition/problem.ts';
+import { toDefinition } from '../definition/to-definition.ts';
 import type { Engine } from '../engine/engine.ts';
-import { checkColumns } from '../sinks/check-columns.ts';
 import type { Plan } from '../transforms/plan.ts';
-import { planPipeline } from '../transforms/planner.ts';
 
-/** Reads, checks and plans a pipeline file. Every error points into the file. */
+/** Checks and plans a pipeline file. Every error points into the file. */
 export async function loadPlan(
-  file: string,
-  opening: Promise<Engine>,
-): Promise<{ definition: Definition; plan: Plan }> {
-  const { definition, explain } = await loadDefinition(file);
-  const plan = await planPipeline(definition, await opening).catch((error: unknown) => {
+  { data, explain }: DefinitionDocument,
+  open: (definition: Definition) => Promise<Engine>,
+): Promise<{ definition: Definition; plan: Plan; engine: Engine }> {
+  try {
+    const definition = toDefinition(data, { cwd: process.cwd() });
+    const engine = await open(definition);
+    return { definition, engine, plan: await checkedPlan(definition, engine) };
+  } catch (error) {
     throw error instanceof DefinitionError ? explain(error.problems) : error;
-  });
-  const problems = definition.sinks.flatMap((sink) =>
-    checkColumns(sink, plan.outputs.find((output) => output.sink === sink.name)?.columns ?? []),
-  );
-  if (problems.length > 0) throw explain(problems);
-  return { definition, plan };
+  }
 }

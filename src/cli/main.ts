@@ -1,7 +1,12 @@
 #!/usr/bin/env node
 import { readFileSync } from 'node:fs';
 import { Command, Option } from 'commander';
+import { given } from './client.ts';
 import { describeFailure } from './failure.ts';
+import { addPipelineCommands, withStartFlags } from './pipeline-commands.ts';
+import type { RunFlags } from './run.ts';
+import { addServerCommands } from './server-commands.ts';
+import { addStoreCommands } from './store-commands.ts';
 
 const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8')) as {
   version: string;
@@ -17,14 +22,14 @@ const output = (): Option =>
 const program = new Command('chainmirror')
   .description('Stream any EVM chain into your own database, right through reorgs and crashes.')
   .version(version, '-v, --version')
+  .enablePositionalOptions()
   .showSuggestionAfterError();
 
-program
-  .command('run')
+withStartFlags(program.command('run'))
   .description('run one pipeline in the foreground, from where it last was')
   .argument('<file>', "the pipeline's YAML file")
-  .option('--start-over', 'send everything again, from the start')
-  .action(async (file: string, options: { startOver?: boolean }) => (await import('./run.ts')).run(file, options));
+  .option('--start-over', 'send everything again, and retract what is no longer made')
+  .action(async (file: string, flags: RunFlags) => (await import('./run.ts')).run(file, flags));
 
 program
   .command('sql')
@@ -35,16 +40,29 @@ program
     (await import('./sql.ts')).sql(query, options),
   );
 
-program
-  .command('pipeline')
-  .description('work with pipeline files')
-  .command('validate')
-  .description('check a file, with no network, and show what it would fetch and write')
-  .argument('<file>', "the pipeline's YAML file")
-  .addOption(output())
-  .action(async (file: string, options: { output: 'table' | 'json' }) =>
-    (await import('./validate.ts')).validate(file, options),
-  );
+addServerCommands(program);
+addPipelineCommands(program);
+addStoreCommands(program);
+
+/** Goldsky's global flags may stand anywhere in a command, and `--version` means another thing in some. */
+function addGlobalFlags(command: Command): void {
+  const flags = [
+    ['--token <token>', "the server's token"],
+    ['--api-host <url>'],
+    ['--apiHost <url>'],
+    ['--color'],
+    ['--no-color'],
+    ['--experimental'],
+  ] as const;
+  for (const [flag, description] of flags)
+    command.addOption(new Option(flag, description).hideHelp(command !== program || !description));
+  for (const inner of command.commands) addGlobalFlags(inner);
+}
+addGlobalFlags(program);
+program.hook('preAction', (_, command) => {
+  const { token, apiHost } = command.optsWithGlobals();
+  Object.assign(given, { token, apiHost });
+});
 
 function fail(error: unknown): never {
   process.stderr.write(`${describeFailure(error)}\n`);

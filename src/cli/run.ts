@@ -1,25 +1,30 @@
+import { mkdir } from 'node:fs/promises';
 import { systemClock } from '../base/clock.ts';
-import { critical } from '../base/errors.ts';
 import { openHome } from '../base/home.ts';
-import { openCatalog } from '../catalog/catalog.ts';
-import { chainNamed } from '../chain/known-chains.ts';
-import { ChainNode, endpointUrls } from '../chain/node.ts';
+import { count, duration } from '../base/units.ts';
+import { budgetOf } from '../control/budget.ts';
+import { Chains } from '../control/chains.ts';
+import { describeEstimate, questionAbout } from '../control/estimate.ts';
+import { chainsOf } from '../control/planning.ts';
+import { readSecretsOf } from '../control/secrets.ts';
+import { chooseStarts, estimate, type Starting } from '../control/starting.ts';
+import { openStore } from '../control/store.ts';
+import { readDocument } from '../definition/load.ts';
 import { openEngine } from '../engine/engine.ts';
-import { LocalChain } from '../lake/local-chain.ts';
+import type { ChainService } from '../lake/chain-service.ts';
 import { Pipeline, TUNING } from '../pipeline/pipeline.ts';
+import type { Order } from '../pipeline/resume.ts';
 import type { Surroundings } from '../pipeline/surroundings.ts';
 import { createSink } from '../sinks/create-sink.ts';
 import { loadPlan } from './load-plan.ts';
+import { isForced, requireYes } from './prompts.ts';
 import { StatusDisplay } from './status-display.ts';
-import { count, duration } from './status-text.ts';
 
-function secret(name: string): string {
-  const variable = `CHAINMIRROR_SECRET_${name}`;
-  const value = process.env[variable];
-  if (value) return value;
-  throw critical(`There is no secret named ${name}.`, {
-    hint: `Set it: export ${variable}=postgres://user:password@host:5432/database`,
-  });
+export interface RunFlags {
+  startOver?: boolean;
+  startAt?: string;
+  adopt?: boolean;
+  force?: boolean;
 }
 
 /** The first signal drains the outbox; a second one does not wait for that, and loses nothing either. */
@@ -39,47 +44,69 @@ function stopOnSignals(display: StatusDisplay): AbortSignal {
   return stop.signal;
 }
 
-export async function run(file: string, { startOver = false }: { startOver?: boolean }): Promise<void> {
+/** What the flags order, once the user has agreed to its cost. */
+async function orderOf(starting: Starting, flags: RunFlags, display: StatusDisplay): Promise<Order | null> {
+  await mkdir(starting.scratch, { recursive: true });
+  const { starts, notes } = await chooseStarts(starting, flags);
+  for (const note of notes) display.log('info', note);
+  const order =
+    starts || flags.startOver
+      ? { at: Date.now(), ...(starts && { starts }), ...(flags.startOver && { restore: [] }) }
+      : null;
+  const costs = isForced(flags.force) ? [] : await estimate(starting, order ?? {}, true);
+  // An endpoint that is failing is reported by the pipeline, as it retries.
+  const estimates = typeof costs === 'string' ? [] : costs;
+  for (const one of estimates) display.log('info', describeEstimate(one));
+  const question = questionAbout(estimates);
+  if (question) await requireYes(question);
+  return order;
+}
+
+async function surroundingsOf(
+  { store, chains, engine, definition, plan }: Starting,
+  display: StatusDisplay,
+): Promise<Surroundings> {
+  const services = new Map(
+    await Promise.all(chainsOf(plan).map(async (name) => [name, await chains.get(name)] as const)),
+  );
+  const secrets = await readSecretsOf(store, definition);
+  return {
+    ...store,
+    engine,
+    clock: systemClock,
+    log: display.log,
+    chain: (name) => services.get(name) as ChainService,
+    createSink: (sink, context) =>
+      createSink(sink, { ...context, secret: (name) => secrets[name] as string, stdout: display.stdout }),
+    tuning: { ...TUNING, entryRows: budgetOf(definition.resourceSize).entryRows },
+  };
+}
+
+export async function run(file: string, flags: RunFlags): Promise<void> {
   const startedAt = Date.now();
   const home = openHome(process.env);
   const display = new StatusDisplay();
-  const stop = stopOnSignals(display);
-  const opening = openEngine({ folders: [home.root] });
-  const [{ definition, plan }, engine, catalog] = await Promise.all([
-    loadPlan(file, opening),
-    opening,
-    openCatalog(home.catalog),
+  const [{ definition, plan, engine }, store] = await Promise.all([
+    loadPlan(await readDocument(file), ({ resourceSize }) =>
+      openEngine({ ...budgetOf(resourceSize), folders: [home.root] }),
+    ),
+    openStore(home, process.env),
   ]);
-  const folders = { lake: home.lake, scratch: home.pipeline(definition.name).scratch };
-  const chains = new Map(
-    [...new Set(plan.sources.map(({ chain }) => chain))].map((name) => {
-      const profile = chainNamed(name);
-      const node = new ChainNode(profile, endpointUrls(profile, process.env), systemClock);
-      return [name, new LocalChain({ node, catalog, engine, folders, clock: systemClock })];
-    }),
-  );
-  const world: Surroundings = {
-    home,
-    catalog,
-    engine,
-    chain: (name) => chains.get(name) as LocalChain,
-    clock: systemClock,
-    log: display.log,
-    createSink: (sink, context) => createSink(sink, { ...context, secret, stdout: display.stdout }),
-    tuning: TUNING,
-  };
-  const pipeline = new Pipeline(world, definition, plan);
-  display.watch(() => pipeline.progress());
+  const { scratch } = home.pipeline(definition.name);
+  const starting = { store, engine, scratch, definition, plan, chains: new Chains(store, engine, scratch) };
   try {
-    const outcome = await pipeline.run(stop, startOver ? { at: Date.now(), restore: [] } : null);
-    const { rows, chains } = pipeline.progress();
+    const pipeline = new Pipeline(await surroundingsOf(starting, display), definition, plan);
+    const order = await orderOf(starting, flags, display);
+    display.watch(() => pipeline.progress());
+    const outcome = await pipeline.run(stopOnSignals(display), order);
+    const { rows, deletes, chains } = pipeline.progress();
     const reached = chains.map(({ chain, delivered }) => `, ${chain} at block ${count(delivered)}`).join('');
-    const summary = `${count(rows)} rows written in ${duration(Date.now() - startedAt)}${reached}.`;
+    const summary = `${count(rows)} rows written${deletes > 0 ? ` and ${count(deletes)} retracted` : ''} in ${duration(Date.now() - startedAt)}${reached}.`;
     display.log('info', outcome === 'delivered' ? `Done: ${summary}` : `Stopped: ${summary} Run again to go on.`);
   } finally {
     display.close();
-    await Promise.all([...chains.values()].map((chain) => chain.close()));
+    await starting.chains.close();
     engine.close();
-    await catalog.destroy();
+    await store.catalog.destroy();
   }
 }

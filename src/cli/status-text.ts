@@ -1,4 +1,5 @@
 import { clamp } from '../base/lists.ts';
+import { count, duration } from '../base/units.ts';
 import type { ChainProgress, Progress } from '../pipeline/progress.ts';
 
 export interface Sample {
@@ -10,16 +11,6 @@ const BAR_CELLS = 20;
 /** A follower that is this close to the head is only waiting for its next step. */
 const LIVE_LAG_BLOCKS = 2;
 const QUIET_HEAD_MS = 60_000;
-
-export const count = (number: number): string => String(Math.round(number)).replace(/\B(?=(\d{3})+$)/g, ',');
-
-export function duration(ms: number): string {
-  const seconds = Math.round(ms / 1000);
-  if (seconds < 60) return `${seconds}s`;
-  if (seconds < 3600) return `${Math.floor(seconds / 60)}m ${seconds % 60}s`;
-  const hours = Math.floor(seconds / 3600);
-  return hours < 48 ? `${hours}h ${Math.floor(seconds / 60) % 60}m` : `${Math.floor(hours / 24)}d ${hours % 24}h`;
-}
 
 export const isCaughtUp = ({ delivered, target }: ChainProgress): boolean =>
   target !== null && target - delivered <= LIVE_LAG_BLOCKS;

@@ -1,7 +1,9 @@
 import { matchesAll } from '../chain/log-filter.ts';
+import { parseDocument, readDocument } from '../definition/load.ts';
 import { openEngine } from '../engine/engine.ts';
 import type { Output, PlannedSource } from '../transforms/plan.ts';
 import { loadPlan } from './load-plan.ts';
+import { type Printing, show } from './output.ts';
 
 function describeSource({ name, chain, table, logFilter, fromBlock, toBlock }: PlannedSource): string {
   const narrowed = [
@@ -18,8 +20,10 @@ function describeOutput({ sink, columns, key, keyScope }: Output): string {
   return `  sink ${sink} gets ${columns.length} columns, ${keeps} ${key.join(', ')}`;
 }
 
-export async function validate(file: string, { output }: { output: 'table' | 'json' }): Promise<void> {
-  const { definition, plan } = await loadPlan(file, openEngine({ folders: [] }));
+export async function validate(source: string | { text: string }, printing: Printing): Promise<void> {
+  const file = typeof source === 'string' ? source : '--definition';
+  const document = typeof source === 'string' ? await readDocument(source) : parseDocument(source.text, file);
+  const { definition, plan } = await loadPlan(document, () => openEngine({ folders: [] }));
   const lines = [`${file} is valid.`, ...plan.sources.map(describeSource), ...plan.outputs.map(describeOutput)];
   const data = {
     name: definition.name,
@@ -33,5 +37,5 @@ export async function validate(file: string, { output }: { output: 'table' | 'js
     })),
     sinks: plan.outputs.map(({ sink, columns, key }) => ({ name: sink, primary_key: key, columns })),
   };
-  console.log(output === 'json' ? JSON.stringify(data, null, 2) : lines.join('\n'));
+  await show(printing, data, () => lines);
 }

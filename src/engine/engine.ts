@@ -22,11 +22,13 @@ export interface EngineOptions {
   threads?: number;
   /** How many run at once. Each takes one of Node's four pool threads, which files need too. */
   queries?: number;
+  memoryBytes?: number;
 }
 
-export async function openEngine({ folders, threads = 1, queries = 3 }: EngineOptions): Promise<Engine> {
+export async function openEngine({ folders, threads = 1, queries = 3, memoryBytes }: EngineOptions): Promise<Engine> {
   const instance = await DuckDBInstance.create(':memory:', {
     threads: String(threads),
+    ...(memoryBytes && { memory_limit: `${Math.round(memoryBytes)}B` }),
     temp_directory: folders[0] ? `${folders[0]}/spill-${process.pid}` : '',
     autoinstall_known_extensions: 'false',
     autoload_known_extensions: 'false',
@@ -42,6 +44,7 @@ export async function openEngine({ folders, threads = 1, queries = 3 }: EngineOp
     SET lock_configuration = true`);
 
   const idle = [first];
+  let closed = false;
   const busy = new Set<DuckDBConnection>();
 
   async function acquire(): Promise<DuckDBConnection> {
@@ -52,7 +55,8 @@ export async function openEngine({ folders, threads = 1, queries = 3 }: EngineOp
 
   function release(connection: DuckDBConnection): void {
     busy.delete(connection);
-    idle.push(connection);
+    if (closed) connection.closeSync();
+    else idle.push(connection);
   }
 
   const inTurn = pLimit(queries);
@@ -85,6 +89,8 @@ export async function openEngine({ folders, threads = 1, queries = 3 }: EngineOp
         return columns;
       }),
     close() {
+      if (closed) return;
+      closed = true;
       for (const connection of busy) connection.interrupt();
       for (const connection of idle.splice(0)) connection.closeSync();
       instance.closeSync();

@@ -30,7 +30,7 @@ export async function catchUp(outbox: Outbox, cursor: Cursor, stored: Stored): P
 /** Carries one lane's entries to its sink, in order. */
 export class Courier {
   readonly name: string;
-  written = { rows: 0, deletes: 0 };
+  written = { entries: 0, rows: 0, deletes: 0 };
   /** When the call to the sink that is under way began. */
   busySince: number | null = null;
 
@@ -126,6 +126,7 @@ export class Courier {
         coming.catch(() => undefined);
         await this.#timed(sink.write(batch, encoded)).finally(() => sink.discard?.(encoded));
         this.written = {
+          entries: this.written.entries + 1,
           rows: this.written.rows + batch.rows - batch.deletes,
           deletes: this.written.deletes + batch.deletes,
         };

@@ -1,6 +1,6 @@
 import { mkdir, rm } from 'node:fs/promises';
 import pLimit from 'p-limit';
-import { critical } from '../base/errors.ts';
+import { critical, transient } from '../base/errors.ts';
 import { tryLock } from '../catalog/lock.ts';
 import type { Definition } from '../definition/definition.ts';
 import type { Plan } from '../transforms/plan.ts';
@@ -45,7 +45,7 @@ export class Pipeline {
     const { name } = this.#definition;
     const unlock = tryLock(this.#world.home.pipeline(name).lock);
     if (!unlock) {
-      throw critical(`Pipeline ${name} is already running in another process.`, {
+      throw transient(`Pipeline ${name} is already running in another process.`, {
         hint: 'Stop that process first, or give this pipeline another name.',
       });
     }

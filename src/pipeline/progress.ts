@@ -36,10 +36,20 @@ export interface Progress {
   deletes: number;
   /** Entries that some sink has yet to acknowledge. */
   pending: number;
+  /** Rows have got through to every sink since this start, or there are none to send. */
+  flowing: boolean;
   troubles: Trouble[];
 }
 
-export const NO_PROGRESS: Progress = { chains: [], received: 0, rows: 0, deletes: 0, pending: 0, troubles: [] };
+export const NO_PROGRESS: Progress = {
+  chains: [],
+  received: 0,
+  rows: 0,
+  deletes: 0,
+  pending: 0,
+  flowing: false,
+  troubles: [],
+};
 
 function laneProgress({ checkpoint, acked, pending }: Lane, chain: string, state: ChainState | null) {
   const bounds = boundsOf(checkpoint, chain);

@@ -82,8 +82,13 @@ export class Session {
     const silent = this.#couriers.filter(
       ({ busySince }) => clock.now() - (busySince ?? Number.POSITIVE_INFINITY) >= tuning.silenceMs,
     );
+    const chains = this.#followers.map(({ chain, view }) => chainProgress(this.#lanes, chain, view));
+    const isIdle = chains.every(({ delivered, target }) => target !== null && delivered >= target);
+    const hasWritten = this.#couriers.map(({ written }) => written.entries > 0);
+    const noneWaits = this.#lanes.every(({ pending }, index) => hasWritten[index] || pending.length === 0);
     return {
-      chains: this.#followers.map(({ chain, view }) => chainProgress(this.#lanes, chain, view)),
+      chains,
+      flowing: chains.length > 0 && noneWaits && (isIdle || hasWritten.includes(true)),
       rows: sumOf(this.#couriers, ({ written }) => written.rows),
       deletes: sumOf(this.#couriers, ({ written }) => written.deletes),
       pending: Math.max(0, ...this.#lanes.map(({ pending }) => pending.length)),

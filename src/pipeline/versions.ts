@@ -1,7 +1,11 @@
 import type { Catalog } from '../catalog/schema.ts';
 import type { Definition } from '../definition/definition.ts';
 
-/** Keeps a definition, and answers its version: the last one's if it is the same, else the next. */
+/** What decides a pipeline's rows. Its description, size and status do not. */
+export const graphOf = ({ sources, transforms, sinks }: Definition): string =>
+  JSON.stringify([sources, transforms, sinks]);
+
+/** Keeps a definition, and answers its version: the last one's if its graph is the same, else the next. */
 export async function recordVersion(catalog: Catalog, definition: Definition, now: number): Promise<number> {
   const text = JSON.stringify(definition);
   const last = await catalog
@@ -11,7 +15,7 @@ export async function recordVersion(catalog: Catalog, definition: Definition, no
     .orderBy('version', 'desc')
     .limit(1)
     .executeTakeFirst();
-  if (last?.definition === text) return last.version;
+  if (last && graphOf(JSON.parse(last.definition) as Definition) === graphOf(definition)) return last.version;
   const version = (last?.version ?? 0) + 1;
   await catalog
     .insertInto('versions')

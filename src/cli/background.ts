@@ -1,0 +1,33 @@
+import { spawn } from 'node:child_process';
+import { existsSync, openSync, renameSync, statSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
+import { critical } from '../base/errors.ts';
+import type { Home } from '../base/home.ts';
+
+/** The program's own file. Every part of the bundle lies beside it. */
+export const PROGRAM_FILE = fileURLToPath(new URL('main.js', import.meta.url));
+
+const LOG_BYTES_MAX = 10 * 2 ** 20;
+
+/** What a server in the background tells the command that started it. */
+export type Word = { url: string } | { message: string; hint: string | undefined };
+
+/** Resolves once the server answers. Its output goes to a log in the home folder. */
+export function startInBackground(home: Home, flags: readonly string[]): Promise<string> {
+  const { log } = home.server;
+  if (existsSync(log) && statSync(log).size > LOG_BYTES_MAX) renameSync(log, `${log}.1`);
+  const file = openSync(log, 'a', 0o600);
+  const env = { ...process.env, CHAINMIRROR_HOME: home.root };
+  const child = spawn(process.execPath, [PROGRAM_FILE, 'server', 'start', '--foreground', ...flags], {
+    cwd: home.root,
+    env,
+    detached: true,
+    stdio: ['ignore', file, file, 'ipc'],
+  });
+  return new Promise<string>((resolve, reject) => {
+    child.on('message', (word: Word) => ('url' in word ? resolve(word.url) : reject(critical(word.message, word))));
+    child
+      .on('error', reject)
+      .on('close', () => reject(critical('The server ended as it started.', { hint: `See ${log}.` })));
+  });
+}

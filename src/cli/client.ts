@@ -1,0 +1,133 @@
+import { readFileSync } from 'node:fs';
+import { text } from 'node:stream/consumers';
+import { critical, MirrorError, messageOf } from '../base/errors.ts';
+import { type Home, openHome } from '../base/home.ts';
+import { DefinitionError, type Problem } from '../definition/problem.ts';
+import type { InputOf, OutputOf } from '../server/operations.ts';
+import { API_ROOT, type ErrorBody, needsNoServer, type OperationName, ROUTES, takesQuery } from '../server/routes.ts';
+import { startInBackground } from './background.ts';
+import { confirm, isInteractive } from './prompts.ts';
+
+export interface Target {
+  url: string;
+  token: string;
+  /** It is the server of this home folder. */
+  isLocal: boolean;
+}
+
+/** From the global flags. */
+export const given: { token?: string | undefined; apiHost?: string | undefined } = {};
+
+export class NoServer extends MirrorError {}
+
+const SILENCE_MS_MAX = 300_000;
+
+function read(path: string): string | undefined {
+  try {
+    return readFileSync(path, 'utf8').trim();
+  } catch {
+    return undefined;
+  }
+}
+
+export function isAlive(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code === 'EPERM';
+  }
+}
+
+export function localTarget(home: Home): Target | undefined {
+  const { url, pid } = JSON.parse(read(home.server.address) || '{}') as { url?: string; pid: number };
+  // After a crash the address is stale, and the token must not go to whatever has that port now.
+  return url && isAlive(pid) ? { url, token: read(home.token) ?? '', isLocal: true } : undefined;
+}
+
+/** The server that the flags, the variables or `login` name, or else this home's. */
+export function findTarget(home: Home): Target | undefined {
+  const login = JSON.parse(read(home.login) ?? 'null') as Omit<Target, 'isLocal'> | null;
+  const [url, local] = [given.apiHost || process.env.CHAINMIRROR_URL, localTarget(home)];
+  const usual = login ? { ...login, isLocal: false } : local;
+  // A stored token goes only to the server that it is for.
+  const target = url
+    ? ([usual, local].find((known) => known?.url === url) ?? { url, token: '', isLocal: false })
+    : usual;
+  return target && { ...target, token: given.token || process.env.CHAINMIRROR_TOKEN || target.token };
+}
+
+function requestFor(target: Target, name: OperationName, input: object): { url: URL; method: string; body: string } {
+  const [method, route] = ROUTES[name];
+  if (!/^https?:\/\//.test(target.url) || !URL.canParse(target.url))
+    throw critical("The server's address is not a URL.", { hint: 'Write it as http://host:port.' });
+  const rest = Object.entries(input).filter(([key, value]) => value !== undefined && !route.includes(`:${key}`));
+  const path = route.replace(/:(\w+)/g, (_, key: string) =>
+    encodeURIComponent(String((input as Record<string, unknown>)[key])),
+  );
+  const url = new URL(target.url.replace(/\/$/, '') + API_ROOT + path);
+  if (takesQuery(method)) for (const [key, value] of rest) url.searchParams.set(key, String(value));
+  return { url, method, body: takesQuery(method) ? '' : JSON.stringify(Object.fromEntries(rest)) };
+}
+
+export async function callAt<Name extends OperationName>(
+  target: Target,
+  name: Name,
+  input: InputOf<Name>,
+): Promise<OutputOf<Name>> {
+  const { url, method, body } = requestFor(target, name, input);
+  // Node's fetch would take longer to load than the whole command takes.
+  const { request } = await (url.protocol === 'https:' ? import('node:https') : import('node:http'));
+  const headers = { authorization: `Bearer ${target.token}`, 'content-type': 'application/json' };
+  const [status, answer] = await new Promise<[number, string]>((resolve, reject) => {
+    const sent = request(url, { method, headers, agent: false, timeout: SILENCE_MS_MAX }, (reply) =>
+      text(reply).then((all) => resolve([reply.statusCode ?? 0, all]), reject),
+    );
+    sent
+      .on('timeout', () => sent.destroy(new Error('it does not answer')))
+      .on('error', reject)
+      .end(body);
+  }).catch((error: NodeJS.ErrnoException) => {
+    const Kind = error.code === 'ECONNREFUSED' ? NoServer : MirrorError;
+    throw new Kind('transient', `Cannot reach the server at ${url.origin}: ${messageOf(error)}`, {
+      hint: 'See if it runs: chainmirror server status',
+    });
+  });
+  if (!/^[[{]/.test(answer))
+    throw critical(`${url.origin} answered HTTP ${status}, and is not a Chainmirror server.`, {
+      hint: 'Check its address.',
+    });
+  if (status === 200) return JSON.parse(answer) as OutputOf<Name>;
+  const { message, hint, problems } = (JSON.parse(answer) as ErrorBody).error;
+  throw problems ? new DefinitionError(problems as Problem[]) : critical(message, { hint, cause: status });
+}
+
+async function callHere(home: Home, name: OperationName, input: object): Promise<unknown> {
+  const [{ openStore }, { perform }, { OPERATIONS }] = await Promise.all([
+    import('../control/store.ts'),
+    import('../server/operation.ts'),
+    import('../server/operations.ts'),
+  ]);
+  const store = await openStore(home, process.env);
+  try {
+    return await perform(OPERATIONS[name] as Parameters<typeof perform>[0], input, { store });
+  } finally {
+    await store.catalog.destroy();
+  }
+}
+
+/** Calls the server. With none running, does here what needs none, and at a terminal offers to start it. */
+export async function call<Name extends OperationName>(name: Name, input: InputOf<Name>): Promise<OutputOf<Name>> {
+  const home = openHome(process.env);
+  const target = findTarget(home);
+  try {
+    if (target) return await callAt(target, name, input);
+  } catch (error) {
+    if (!(error instanceof NoServer && target?.isLocal)) throw error;
+  }
+  if (needsNoServer(name)) return callHere(home, name, input) as Promise<OutputOf<Name>>;
+  if (!isInteractive() || !(await confirm('The server is not running. Start it?'))) {
+    throw critical('The server is not running.', { hint: 'Start it: chainmirror server start' });
+  }
+  await startInBackground(home, []);
+  return callAt(localTarget(home) as Target, name, input);
+}

@@ -1,0 +1,276 @@
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { critical } from '../base/errors.ts';
+import { type ApplyFlags, applyData, applyFile, nameOf, report, snapshotFlag, untilRunning } from './changing.ts';
+import { call } from './client.ts';
+import type { DefinitionFlags } from './create.ts';
+import { type Printing, show, withOutput } from './output.ts';
+import { isForced, isInteractive, requireYes } from './prompts.ts';
+import { describeBlocks, exportFiles, get, info, list, snapshots, state } from './reading.ts';
+import { type InspectFlags, inspect, logs, type MonitorFlags, monitor, monitorRequest } from './watching.ts';
+
+interface StartFlags extends Printing {
+  fromSnapshot?: string | true;
+  clearState?: boolean;
+  disableMonitoring?: boolean;
+  wait?: boolean;
+}
+
+function toNumber(typed: string): number {
+  if (/^\d+(\.\d+)?$/.test(typed)) return Number(typed);
+  throw new InvalidArgumentError('Give a number.');
+}
+
+function toStatus(typed: string): string {
+  if (/^(active|inactive|paused)$/i.test(typed)) return typed.toUpperCase();
+  throw new InvalidArgumentError('Give ACTIVE, INACTIVE or PAUSED.');
+}
+
+/** Flags of Goldsky's that change nothing here. */
+const accepting = (command: Command, ...flags: string[]): Command =>
+  flags.reduce((all, flag) => all.addOption(new Option(flag).hideHelp()), command);
+
+/** Gives an action the pipeline's name, in place of a file that has it. */
+const named =
+  <Flags>(action: (name: string, flags: Flags) => Promise<unknown>) =>
+  async (typed: string, flags: Flags): Promise<void> =>
+    void (await action(await nameOf(typed), flags));
+
+const FROM_SNAPSHOT = [
+  '--from-snapshot [which]',
+  'new (where it is), last, none (start over), or an id; with no value, pick one',
+] as const;
+const WAIT = ['--wait', 'exit 0 once it is RUNNING, and 1 if it does not get there'] as const;
+
+export const withStartFlags = (command: Command): Command =>
+  command
+    .option('--start-at <where>', "in place of each source's start_at")
+    .addOption(
+      new Option(
+        '--adopt',
+        'start before the highest block of tables that are filled already, if a sample lines up',
+      ).conflicts('startAt'),
+    )
+    .option('--force', 'do not ask before a backfill of over a million calls');
+
+function requireFile(...files: (string | undefined)[]): string {
+  const file = files.find(Boolean);
+  if (!file) throw critical('No file is given.', { hint: "Give the path of the pipeline's YAML file." });
+  return file;
+}
+
+function addApplying(group: Command): void {
+  withStartFlags(
+    accepting(
+      withOutput(group.command('apply [file]')),
+      '-f, --file <file>',
+      '--skip-transform-validation',
+      '--skip-validation',
+    ),
+  )
+    .description('create or update a pipeline from a whole or a partial file')
+    .option('--status <status>', 'ACTIVE, INACTIVE or PAUSED', toStatus)
+    .option(...FROM_SNAPSHOT)
+    .option('--dry-run', 'only print what would change, and what it would cost')
+    .option(...WAIT)
+    .option('-i, --inspect', 'then show rows as they pass')
+    .action(async (file: string | undefined, flags: ApplyFlags & { file?: string; inspect?: boolean }) => {
+      const name = await applyFile(requireFile(file, flags.file), flags);
+      if (flags.inspect && !flags.dryRun) await inspect(name, {});
+    });
+  accepting(
+    withOutput(group.command('validate [file]')),
+    '-f, --file <file>',
+    '--definition-path <file>',
+    '--definition <text>',
+  )
+    .description('check a file, with no server and no network')
+    .action(
+      async (
+        file: string | undefined,
+        flags: Printing & { file?: string; definitionPath?: string; definition?: string },
+      ) =>
+        (await import('./validate.ts')).validate(
+          flags.definition ? { text: flags.definition } : requireFile(file, flags.file, flags.definitionPath),
+          flags,
+        ),
+    );
+}
+
+function addStarting(command: Command, operation: 'resumePipeline' | 'restartPipeline'): void {
+  withOutput(command)
+    .option(...FROM_SNAPSHOT)
+    .addOption(new Option('--clear-state', 'the same as --from-snapshot none').conflicts('fromSnapshot'))
+    .option('--disable-monitoring', 'at a terminal, do not go on to monitor it')
+    .option(...WAIT)
+    .action(
+      named(async (name, flags: StartFlags) => {
+        const from_snapshot = flags.clearState
+          ? 'none'
+          : flags.fromSnapshot && (await snapshotFlag(name, flags.fromSnapshot));
+        await report(
+          flags,
+          await call(operation, { name, from_snapshot }),
+          `${operation === 'resumePipeline' ? 'Started' : 'Restarted'} pipeline ${name}.`,
+        );
+        if (flags.wait) await untilRunning(name);
+        else if (isInteractive() && !flags.disableMonitoring && flags.output === 'table') {
+          console.log('Ctrl-C ends the monitor, and not the pipeline.');
+          await monitor(name, flags);
+        }
+      }),
+    );
+}
+
+/** The commands that Goldsky's `pipeline` and `turbo` groups have in common. */
+function addCommon(group: Command, start: string): void {
+  addApplying(group);
+  withOutput(group.command('list'))
+    .description('list the pipelines')
+    .addOption(new Option('--outputVerbosity <level>').choices(['summary', 'usablewithapplycmd', 'all']))
+    .option('--include-runtime-details', 'add what monitor shows')
+    .action(list);
+  accepting(withOutput(group.command('get <pipeline>'), 'yaml'), '--pipelineConfigVersion <version>')
+    .description("print a pipeline's file")
+    .option('--definition', 'only its sources, transforms and sinks')
+    .option('--version <number>', 'an earlier version', toNumber)
+    .action(named(get));
+  addStarting(group.command(`${start} <pipeline>`).description('start it, from its checkpoint'), 'resumePipeline');
+  addStarting(group.command('restart <pipeline>').description('halt it and start it again'), 'restartPipeline');
+  withOutput(group.command('pause <pipeline>'))
+    .description('take a snapshot, and pause it')
+    .action(
+      named(async (name, flags: Printing) =>
+        report(
+          flags,
+          await call('pausePipeline', { name }),
+          `Paused pipeline ${name}. To go on: chainmirror ${group.name()} ${start} ${name}`,
+        ),
+      ),
+    );
+  withOutput(group.command('delete <pipeline>'))
+    .description('delete it, with its versions and snapshots; its rows stay')
+    .option('-f, --force', 'do not ask')
+    .action(
+      named(async (name, flags: Printing & { force?: boolean }) => {
+        if (isInteractive() && !isForced(flags.force))
+          await requireYes(`This deletes pipeline ${name} and its snapshots.`);
+        await report(
+          flags,
+          await call('deletePipeline', { name }),
+          `Deleted pipeline ${name}. Its rows are untouched.`,
+        );
+      }),
+    );
+  withOutput(group.command('logs <pipeline>'))
+    .description('print its log')
+    .option('-f, --follow', 'and go on printing')
+    .option('--tail <lines>', 'only the last lines', toNumber)
+    .option('--since <seconds>', 'only those of the last seconds', toNumber)
+    .option('--timestamps')
+    .action(named(logs));
+  accepting(group.command('inspect <pipeline>'), '-p, --print', '-o, --output <format>')
+    .description('print rows as they pass, one JSON object a line')
+    .option(
+      '-n, --topology-node-keys <names>',
+      'sources, transforms or sinks, with commas between them; by default the sinks',
+    )
+    .option('-b, --buffer-size <rows>', 'the most rows of a node each half second; by default 100', toNumber)
+    .option('--limit <rows>', 'end after so many', toNumber)
+    .action(named<InspectFlags>(inspect));
+  withOutput(group.command('state <pipeline>')).description('print the block that each sink has').action(named(state));
+}
+
+function addMirror(group: Command): void {
+  for (const verb of ['create', 'update'] as const) {
+    const command = withStartFlags(withOutput(group.command(`${verb} <name>`, { hidden: verb === 'update' })));
+    accepting(
+      command,
+      '--resourceSize <size>',
+      '--use-dedicated-ip',
+      '--skip-transform-validation',
+      '--save-progress <boolean>',
+      '--use-latest-snapshot <boolean>',
+    )
+      .description('make a pipeline by answering questions')
+      .option('--resource-size <size>')
+      .option('--definition <text>', 'sources, transforms and sinks, in place of the questions')
+      .option('--definition-path <file>', 'the same, from a file')
+      .option('--description <text>')
+      .option('--status <status>', 'ACTIVE, INACTIVE or PAUSED', toStatus)
+      .action(async (name: string, flags: DefinitionFlags) => (await import('./create.ts'))[verb](name, flags));
+  }
+  withOutput(group.command('get-definition <pipeline>', { hidden: true }), 'yaml').action(
+    named((name, flags: Printing) => get(name, { ...flags, definition: true })),
+  );
+  withOutput(group.command('info <pipeline>'))
+    .description('say how it stands')
+    .option('--version <number>', 'an earlier version', toNumber)
+    .action(named(info));
+  withOutput(group.command('export [pipeline]'), 'yaml')
+    .description('print files that can be applied')
+    .option('--all', 'of every pipeline')
+    .action(async (typed: string | undefined, flags: Printing & { all?: boolean }) => {
+      if (!typed && !flags.all) throw critical('No pipeline is named.', { hint: 'Give its name, or --all.' });
+      await exportFiles(typed && (await nameOf(typed)), flags);
+    });
+  withOutput(group.command('stop <pipeline>'))
+    .description('stop it, with no snapshot; no progress is lost')
+    .action(
+      named(async (name, flags: Printing) =>
+        report(
+          flags,
+          await call('stopPipeline', { name }),
+          `Stopped pipeline ${name}. To go on: chainmirror pipeline start ${name}`,
+        ),
+      ),
+    );
+  withOutput(group.command('resize <pipeline> <size>'))
+    .description('change its resource_size')
+    .action(
+      async (typed: string, size: string, flags: Printing) =>
+        void (await applyData({ name: await nameOf(typed), resource_size: size }, flags)),
+    );
+  accepting(withOutput(group.command('monitor <pipeline>')), '--version <number>')
+    .description('watch its status, rows, block and lag')
+    .option('--update-request', 'watch the request in flight')
+    .option('--max-refreshes <rows>', 'end after so many rows', toNumber)
+    .addOption(new Option('--maxRefreshes <rows>').argParser(toNumber).hideHelp())
+    .option('--interval <seconds>', 'between rows; by default 10', toNumber)
+    .action(
+      named((name, flags: MonitorFlags & { updateRequest?: boolean }) =>
+        (flags.updateRequest ? monitorRequest : monitor)(name, flags),
+      ),
+    );
+  group
+    .command('cancel-update <pipeline>')
+    .description('cancel the request in flight')
+    .action(
+      named(async (name) =>
+        console.log(`Cancelled the request. Pipeline ${(await call('cancelUpdate', { name })).name} stays as it was.`),
+      ),
+    );
+
+  const snapshot = group.command('snapshots').alias('snapshot').description('points that a pipeline can go back to');
+  withOutput(snapshot.command('list <pipeline>'))
+    .description('list them')
+    .option('--version <number>', 'of one version', toNumber)
+    .action(named(snapshots));
+  withOutput(snapshot.command('create <pipeline>'))
+    .description('take one now')
+    .action(
+      named(async (name, flags: Printing) => {
+        const taken = await call('createSnapshot', { name });
+        await show(flags, taken, () => [`Took snapshot ${taken.id}, at ${describeBlocks(taken.blocks)}.`]);
+      }),
+    );
+}
+
+export function addPipelineCommands(program: Command): void {
+  const pipeline = program.command('pipeline').description('pipelines that the server keeps running');
+  addCommon(pipeline, 'start');
+  addMirror(pipeline);
+  addCommon(
+    program.command('turbo').description("the same pipelines, under the names of Goldsky's turbo commands"),
+    'resume',
+  );
+}

@@ -1,0 +1,191 @@
+import { rmSync, writeFileSync } from 'node:fs';
+import { userInfo } from 'node:os';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type Command, InvalidArgumentError } from 'commander';
+import { critical, MirrorError } from '../base/errors.ts';
+import { type Home, openHome } from '../base/home.ts';
+import type { OutputOf } from '../server/operations.ts';
+import { PROGRAM_FILE, startInBackground, type Word } from './background.ts';
+import { callAt, findTarget, given, localTarget, NoServer, type Target } from './client.ts';
+import { type Printing, show, withOutput } from './output.ts';
+import { askSecret, askText, orAsk } from './prompts.ts';
+
+const HOST_COMMAND = 'host-pipelines';
+
+const STOP_MS_MAX = 60_000;
+
+async function statusAt(target: Target | undefined): Promise<OutputOf<'serverStatus'> | null> {
+  if (!target) return null;
+  return callAt(target, 'serverStatus', {}).catch((error: unknown) => {
+    if (error instanceof NoServer) return null;
+    throw error;
+  });
+}
+
+async function runInForeground(home: Home, host: string, port: number | null): Promise<void> {
+  const stop = new AbortController();
+  for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => stop.abort());
+  const report = (message: string): void =>
+    void process.stderr.write(`${new Date().toISOString()} ${message.replaceAll('\n', ' ')}\n`);
+  const tell = (word: Word): Promise<void> =>
+    new Promise((resolve) => (process.connected ? process.send?.(word, () => resolve()) : resolve()));
+  const onReady = (url: string): void => {
+    report(`The server is listening at ${url}.`);
+    void tell({ url });
+  };
+  try {
+    await (await import('../server/server.ts')).runServer({
+      home,
+      host,
+      port,
+      stop,
+      report,
+      onReady,
+      program: [PROGRAM_FILE, HOST_COMMAND],
+    });
+    report('The server has stopped.');
+  } catch (error) {
+    if (error instanceof MirrorError) await tell({ message: error.message, hint: error.hint });
+    throw error;
+  }
+}
+
+function toPort(typed: string): number {
+  if (/^\d+$/.test(typed) && Number(typed) <= 65_535) return Number(typed);
+  throw new InvalidArgumentError('A port is a number from 0 to 65535.');
+}
+
+function systemdUnit(home: Home): string {
+  const quoted = (word: string): string => JSON.stringify(word).replaceAll('%', '%%');
+  return `[Unit]
+Description=Chainmirror
+Wants=network-online.target
+After=network-online.target
+
+[Service]
+User=${userInfo().username}
+Environment=${quoted(`CHAINMIRROR_HOME=${home.root}`)}
+ExecStart=${quoted(process.execPath)} ${quoted(PROGRAM_FILE)} server start --foreground
+Restart=on-failure
+KillMode=mixed
+OOMPolicy=continue
+NoNewPrivileges=true
+
+[Install]
+WantedBy=multi-user.target`;
+}
+
+function addServer(server: Command): void {
+  withOutput(server.command('start'))
+    .description('start the server, which brings back each pipeline that should be running')
+    .option('--port <number>', 'by default 7437, or a free one if that is taken; 0 picks a free one', toPort)
+    .option('--host <address>', 'the address to listen on', '127.0.0.1')
+    .option('--foreground', 'stay in this terminal')
+    .action(async (options: Printing & { port?: number; host: string; foreground?: boolean }) => {
+      const home = openHome(process.env);
+      if (options.foreground) return runInForeground(home, options.host, options.port ?? null);
+      const running = await statusAt(localTarget(home));
+      const url =
+        running?.url ??
+        (await startInBackground(home, [
+          '--host',
+          options.host,
+          ...(options.port === undefined ? [] : ['--port', String(options.port)]),
+        ]));
+      return show(options, await statusAt(localTarget(home)), () => [
+        `The server is ${running ? 'running already' : 'running'} at ${url}.`,
+      ]);
+    });
+
+  server
+    .command('stop')
+    .description('drain the pipelines and stop the server; they come back at its next start')
+    .action(async () => {
+      const target = findTarget(openHome(process.env));
+      if (!target || !(await statusAt(target))) return console.log('The server is not running.');
+      await callAt(target, 'stopServer', {});
+      const deadline = Date.now() + STOP_MS_MAX;
+      while (await statusAt(target).catch(() => true)) {
+        if (Date.now() > deadline)
+          throw critical('The server is still running.', { hint: 'End its process; nothing is lost by that.' });
+        await sleep(50);
+      }
+      console.log('The server has stopped.');
+    });
+
+  withOutput(server.command('status'))
+    .description('say whether the server runs, and where; exits 1 if it does not')
+    .action(async (options: Printing) => {
+      const status = await statusAt(findTarget(openHome(process.env)));
+      if (!status) process.exitCode = 1;
+      await show(options, status ? { running: true, ...status } : { running: false, url: null }, () => [
+        status
+          ? `The server is running at ${status.url}, as process ${status.pid}, with ${status.pipelines} pipeline(s).`
+          : 'The server is not running.',
+      ]);
+    });
+
+  server
+    .command('unit')
+    .description('print a systemd unit for this installation')
+    .action(() => console.log(systemdUnit(openHome(process.env))));
+}
+
+export function addServerCommands(program: Command): void {
+  addServer(program.command('server').description('the service that keeps pipelines running'));
+  program
+    .command(HOST_COMMAND, { hidden: true })
+    .action(async () => (await import('../control/host.ts')).serveAsHost());
+
+  program
+    .command('login')
+    .description('have commands go to a remote server; give its token with --token')
+    .argument('[url]')
+    .action(async (typed: string | undefined) => {
+      const url = await orAsk(typed ?? given.apiHost ?? process.env.CHAINMIRROR_URL, "The server's URL", () =>
+        askText("The server's URL"),
+      );
+      const token = await orAsk(given.token ?? process.env.CHAINMIRROR_TOKEN, '--token', () => askSecret('Its token'));
+      await callAt({ url, token, isLocal: false }, 'serverStatus', {});
+      writeFileSync(openHome(process.env).login, JSON.stringify({ url, token }), { mode: 0o600 });
+      console.log(`Commands now go to ${new URL(url).origin}.`);
+    });
+
+  program
+    .command('logout')
+    .description('forget the remote server')
+    .action(() => {
+      rmSync(openHome(process.env).login, { force: true });
+      console.log("Commands now go to this home folder's server.");
+    });
+
+  program
+    .command('backup')
+    .description('copy the home folder as it is now, while the server runs')
+    .argument('<folder>', 'a new or empty folder')
+    .option('--without-lake', 'leave out the chain data, which can be fetched again')
+    .action(async (folder: string, options: { withoutLake?: boolean }) => {
+      const [{ backUp }, { openStore }] = await Promise.all([
+        import('../control/backup.ts'),
+        import('../control/store.ts'),
+      ]);
+      const path = await backUp(await openStore(openHome(process.env), process.env), folder, !options.withoutLake);
+      console.log(`The backup is in ${path}. It holds the key to your secrets, so keep it as safe as they are.`);
+    });
+
+  program
+    .command('restore')
+    .description("put a backup in place of the home folder's state; the server must be stopped")
+    .argument('<folder>')
+    .option('-f, --force', 'set aside the state that is there')
+    .action(async (folder: string, options: { force?: boolean }) => {
+      const aside = await (await import('../control/backup.ts')).restore(
+        openHome(process.env),
+        folder,
+        options.force ?? false,
+      );
+      console.log(
+        `Restored.${aside ? ` The earlier state is in ${aside}.` : ''} Start the server: chainmirror server start`,
+      );
+    });
+}

@@ -1,0 +1,3 @@
+import { stringify } from 'yaml';
+
+export const yamlText = (data: unknown): string => stringify(data, { lineWidth: 0 });

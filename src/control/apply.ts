@@ -1,0 +1,165 @@
+import { isFields } from '../definition/check-keys.ts';
+import { DefinitionError } from '../definition/problem.ts';
+import type { Order } from '../pipeline/resume.ts';
+import { graphOf } from '../pipeline/versions.ts';
+import { describeChanges } from './differences.ts';
+import { type Estimate, questionAbout } from './estimate.ts';
+import { type SnapshotReason, type Status, unborn } from './lifecycle.ts';
+import { type Merged, mergeFile } from './merge.ts';
+import { commitChange, type Kept } from './pipelines.ts';
+import { checkedPlan } from './planning.ts';
+import { Refusal } from './refusal.ts';
+import { type Control, chooseRestore, orderTime, type Receipt, requireIdle, submit } from './requests.ts';
+import { readSecret } from './secrets.ts';
+import { listSnapshots } from './snapshots.ts';
+import { chooseStarts, estimate } from './starting.ts';
+
+export interface Application {
+  /** The file's data, whole or partial. */
+  definition: unknown;
+  /** What relative paths in it are taken from. */
+  cwd?: string | undefined;
+  status?: Status | undefined;
+  from_snapshot?: string | undefined;
+  start_at?: string | undefined;
+  adopt?: boolean | undefined;
+  dry_run?: boolean | undefined;
+  force?: boolean | undefined;
+}
+
+export interface Applied extends Receipt {
+  outcome: 'created' | 'updated' | 'unchanged' | 'dry run' | 'needs confirmation';
+  estimates: Estimate[];
+  /** What has to be agreed to, with `force`. */
+  question: string | null;
+}
+
+async function requireSecrets({ store }: Control, { definition }: Merged): Promise<void> {
+  for (const sink of definition.sinks) {
+    if (!('secretName' in sink)) continue;
+    await readSecret(store, sink.secretName).catch((error: unknown) => {
+      throw error instanceof Refusal
+        ? new DefinitionError([{ path: ['sinks', sink.name, 'secret_name'], message: error.message, hint: error.hint }])
+        : error;
+    });
+  }
+}
+
+function merge(
+  { supervisor }: Control,
+  { definition: file, cwd }: Application,
+): { kept: Kept | undefined; merged: Merged } {
+  const name = isFields(file) ? String(file.name ?? '') : '';
+  const kept = supervisor.find(name.toLowerCase());
+  // Without a graph, a new name is more likely a slip than a new pipeline.
+  if (!kept && name !== '' && isFields(file) && file.sources == null && file.sinks == null) supervisor.get(name);
+  const merged = mergeFile(file, kept?.data, cwd ?? process.cwd());
+  if (!kept && merged.asks.updateOnly) supervisor.get(name);
+  if (kept) requireIdle(kept);
+  return { kept, merged };
+}
+
+/** The flag always counts. The file's keys count only when the pipeline starts anyway, so that applying it twice is harmless. */
+async function snapshotChoice(
+  control: Control,
+  kept: Kept | undefined,
+  flag: string | undefined,
+  fromFile: string | null,
+  starts: boolean,
+): Promise<string | null> {
+  if (!kept) return null;
+  if (flag !== undefined || !starts) return flag ?? null;
+  const hasNone = fromFile === 'last' && (await listSnapshots(control.store.catalog, kept.name)).length === 0;
+  return hasNone ? null : fromFile;
+}
+
+/** Creates or updates a pipeline. What takes time is done before its turn, so that it holds up no other command. */
+export async function apply(control: Control, application: Application): Promise<Applied> {
+  const { store, chains, engine, supervisor } = control;
+  const { kept, merged } = merge(control, application);
+  const { definition, data, asks } = merged;
+  const { name } = definition;
+  const status = application.status ?? definition.status ?? kept?.lifecycle.status ?? 'ACTIVE';
+  const isNewGraph = !kept || graphOf(kept.definition) !== graphOf(definition);
+  const isNewStatus = status !== kept?.lifecycle.status;
+  const plan = await checkedPlan(definition, engine);
+  if (isNewGraph) await requireSecrets(control, merged);
+
+  const starting = { store, chains, engine, definition, plan, scratch: store.home.server.scratch };
+  const choice = await snapshotChoice(
+    control,
+    kept,
+    application.from_snapshot,
+    asks.fromSnapshot,
+    isNewGraph || asks.restart || (isNewStatus && status === 'ACTIVE'),
+  );
+  const { restore, notes: ofRestore } = await chooseRestore(control, name, choice ?? 'new');
+  const { starts, notes: ofStarts } = await chooseStarts(starting, {
+    startAt: application.start_at,
+    adopt: application.adopt,
+  });
+  const isNewStart = starts !== undefined && JSON.stringify(starts) !== JSON.stringify(kept?.order?.starts);
+  const order: Order | undefined =
+    restore || isNewStart ? { at: orderTime(kept), ...(restore && { restore }), ...(starts && { starts }) } : undefined;
+
+  const runsAnew =
+    isNewGraph ||
+    isNewStatus ||
+    order !== undefined ||
+    asks.restart ||
+    kept?.definition.resourceSize !== definition.resourceSize;
+  const costs =
+    status === 'ACTIVE' && (isNewGraph || isNewStatus || order) ? await estimate(starting, order ?? {}) : [];
+  const estimates = typeof costs === 'string' ? [] : costs;
+  const notes = [
+    ...(kept ? describeChanges(kept.definition, definition) : []),
+    ...(kept && isNewStatus ? [`The status goes from ${kept.lifecycle.status} to ${status}.`] : []),
+    ...(kept && asks.restart && status === 'ACTIVE' ? ['It is restarted.'] : []),
+    ...ofRestore,
+    ...ofStarts,
+    ...(typeof costs === 'string' ? [`There is no estimate, as an endpoint is failing: ${costs}`] : []),
+  ];
+  const answer = { name, request: null, notes, estimates, question: questionAbout(estimates) };
+  if (application.dry_run) return { ...answer, outcome: 'dry run' };
+  if (!runsAnew && JSON.stringify(data) === JSON.stringify(kept?.data)) return { ...answer, outcome: 'unchanged' };
+  if (answer.question && !application.force) return { ...answer, outcome: 'needs confirmation' };
+
+  const isUpdate = (isNewGraph || kept?.lifecycle.status === 'ACTIVE') && status !== 'INACTIVE';
+  const takesOne = kept && !restore && (asks.saveProgress ?? (isUpdate || choice === 'new'));
+  const snapshot: SnapshotReason | null = takesOne ? (isNewStatus && status === 'PAUSED' ? 'pause' : 'update') : null;
+  return supervisor.inTurn(async () => {
+    const current = supervisor.find(name);
+    if (current?.updated_at !== kept?.updated_at)
+      throw new Refusal(
+        'conflict',
+        `Pipeline ${name} was changed by another command meanwhile.`,
+        'Apply the file again.',
+      );
+    const now = Date.now();
+    if (current && !runsAnew) {
+      requireIdle(current);
+      const relabelled = await store.catalog
+        .transaction()
+        .execute((db) => commitChange(db, current, { change: { data } }, now));
+      await supervisor.handle(relabelled, { kind: 'tick' });
+      return { ...answer, outcome: 'updated' };
+    }
+    const subject = current ?? {
+      name,
+      version: 0,
+      data,
+      definition,
+      lifecycle: unborn(),
+      order: null,
+      created_at: now,
+      updated_at: now,
+    };
+    const receipt = await submit(
+      control,
+      subject,
+      { kind: 'apply', status, snapshot, change: { data, ...(order && { order }) } },
+      notes,
+    );
+    return { ...answer, ...receipt, outcome: current ? 'updated' : 'created' };
+  });
+}

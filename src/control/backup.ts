@@ -1,0 +1,112 @@
+import { constants, existsSync, readdirSync } from 'node:fs';
+import { cp, mkdir, readFile, rename, writeFile } from 'node:fs/promises';
+import { join, relative, resolve } from 'node:path';
+import { sql } from 'kysely';
+import { critical } from '../base/errors.ts';
+import { type Home, openHome } from '../base/home.ts';
+import { openCatalog } from '../catalog/catalog.ts';
+import { tryLock } from '../catalog/lock.ts';
+import type { Store } from './store.ts';
+
+const MANIFEST = 'backup.json';
+const FORMAT = 1;
+
+/** Shares the disk's blocks where the file system can. A file that has gone meanwhile is left out. */
+async function copy(from: string, to: string): Promise<boolean> {
+  try {
+    await cp(from, to, { recursive: true, mode: constants.COPYFILE_FICLONE });
+    return true;
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === 'ENOENT') return false;
+    throw error;
+  }
+}
+
+/** An outbox file goes only after its entry was delivered, so one that has gone is recorded as delivered and settled. */
+async function copyOutbox(from: Home, to: Home): Promise<void> {
+  const catalog = await openCatalog(to.catalog);
+  const entries = await catalog
+    .selectFrom('entries')
+    .innerJoin('lanes', 'lanes.id', 'entries.lane')
+    .select(['pipeline', 'lane', 'entry', 'file', 'parcel'])
+    .where('file', 'is not', null)
+    .execute();
+  for (const { pipeline, lane, entry, file, parcel } of entries) {
+    const pathIn = (home: Home): string => join(home.pipeline(pipeline).outbox, file as string);
+    if (await copy(pathIn(from), pathIn(to))) continue;
+    const acked = { acked_entry: entry, acked_checkpoint: JSON.stringify(JSON.parse(parcel as string).checkpoint) };
+    await catalog
+      .updateTable('entries')
+      .set({ file: null })
+      .where((is) => is.and({ lane, entry }))
+      .execute();
+    await catalog.updateTable('lanes').set(acked).where('id', '=', lane).where('acked_entry', '<', entry).execute();
+  }
+  await catalog.destroy();
+}
+
+/** Copies a home as it is at one moment, while its pipelines run. */
+export async function backUp({ home, catalog }: Store, folder: string, withLake: boolean): Promise<string> {
+  if (existsSync(folder) && readdirSync(folder).length > 0)
+    throw critical(`${folder} is not empty.`, { hint: 'Give a new folder for each backup.' });
+  if (!relative(home.root, resolve(folder)).startsWith('..'))
+    throw critical('A backup cannot go inside the home folder.', { hint: 'Give a folder elsewhere.' });
+  const target = openHome({ CHAINMIRROR_HOME: folder });
+  await sql`VACUUM INTO ${target.catalog}`.execute(catalog);
+  await copyOutbox(home, target);
+  // The lake comes after the catalog, so that it has every file that the catalog names.
+  for (const part of ['key', 'token', ...(withLake ? (['lake'] as const) : [])] as const)
+    await copy(home[part], target[part]);
+  await writeFile(
+    join(target.root, MANIFEST),
+    JSON.stringify({ format: FORMAT, created_at: new Date().toISOString() }),
+  );
+  return target.root;
+}
+
+function lockAll(home: Home): () => void {
+  const folder = join(home.root, 'pipelines');
+  const paths = [
+    home.server.lock,
+    ...(existsSync(folder) ? readdirSync(folder).map((name) => home.pipeline(name).lock) : []),
+  ];
+  const unlocks = paths.map(tryLock);
+  const unlock = (): void => {
+    for (const release of unlocks) release?.();
+  };
+  if (!unlocks.includes(null)) return unlock;
+  unlock();
+  throw critical('The home folder is in use.', {
+    hint: 'Stop the server (chainmirror server stop) and each "chainmirror run" first.',
+  });
+}
+
+/** Puts a backup in place of a home's state. Answers where the state that was there has gone, if there was any. */
+export async function restore(home: Home, folder: string, replace: boolean): Promise<string | null> {
+  const manifest = await readFile(join(folder, MANIFEST), 'utf8').catch(() => {
+    throw critical(`${folder} is not a finished backup.`, {
+      hint: 'Give a folder that "chainmirror backup" has made.',
+    });
+  });
+  if (JSON.parse(manifest).format > FORMAT)
+    throw critical(`${folder} was made by a newer Chainmirror.`, { hint: 'Upgrade Chainmirror.' });
+  const unlock = lockAll(home);
+  try {
+    const isUsed = existsSync(home.catalog);
+    if (isUsed && !replace)
+      throw critical(`${home.root} has a catalog already.`, {
+        hint: 'Add --force to set it aside, or set CHAINMIRROR_HOME to a new folder.',
+      });
+    const aside = join(home.root, `replaced-${Date.now()}`);
+    if (isUsed) await mkdir(aside);
+    // Lake files are named by their content, so those that are there do no harm.
+    const parts = ['catalog.db', 'catalog.db-wal', 'catalog.db-shm', 'key', 'token', 'pipelines'];
+    for (const part of isUsed ? parts : [])
+      if (existsSync(join(home.root, part))) await rename(join(home.root, part), join(aside, part));
+    for (const part of ['lake', 'pipelines', 'key', 'token', 'catalog.db'])
+      await copy(join(folder, part), join(home.root, part));
+    return isUsed ? aside : null;
+  } finally {
+    unlock();
+  }
+}

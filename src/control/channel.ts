@@ -1,0 +1,68 @@
+import { type BirpcReturn, createBirpc } from 'birpc';
+import { type ErrorKind, MirrorError, messageOf } from '../base/errors.ts';
+import type { Definition } from '../definition/definition.ts';
+import type { ChainService } from '../lake/chain-service.ts';
+import type { Progress } from '../pipeline/progress.ts';
+import type { Order } from '../pipeline/resume.ts';
+import type { Outcome } from '../pipeline/session.ts';
+
+export interface RunSpec {
+  definition: Definition;
+  order: Order | null;
+  secrets: Record<string, string>;
+}
+
+export interface Inspection {
+  /** Pass it back to get only later rows. */
+  cursor: number;
+  rows: { node: string; row: unknown }[];
+}
+
+/** What the server asks of a process that runs pipelines. */
+export interface HostCalls {
+  /** Resolves when the pipeline ends. */
+  run(spec: RunSpec): Promise<Outcome>;
+  halt(name: string): void;
+  inspect(name: string, nodes: string[], after: number | null, limit: number): Promise<Inspection>;
+}
+
+/** What such a process asks of the server. */
+export interface ServerCalls {
+  chain(name: string, method: keyof ChainService, parameters: unknown[]): Promise<unknown>;
+  log(pipeline: string, level: 'info' | 'warn', message: string): void;
+  /** Also its sign of life. */
+  report(progress: [string, Progress][], residentBytes: number): void;
+  /** A pipeline that is running a query when its process dies is a suspect. */
+  busy(pipeline: string, isBusy: boolean): void;
+}
+
+interface Port {
+  send?(message: object, done: () => void): unknown;
+  on(event: 'message', listener: (message: unknown) => void): unknown;
+}
+
+interface Packet {
+  e?: { kind: ErrorKind; message: string; hint?: string | undefined; patient: boolean };
+}
+
+/** Calls in both directions between two processes. An error keeps its kind and its hint. */
+export function connect<Remote extends object, Local extends object>(
+  port: Port,
+  local: Local,
+  events: (keyof Remote)[],
+): BirpcReturn<Remote, Local> {
+  return createBirpc<Remote, Local>(local, {
+    // That the other side has gone is heard from its exit, so a failed send needs no handling.
+    post: (message) => port.send?.(message, () => undefined),
+    on: (listener) => port.on('message', listener),
+    serialize(packet: { e?: unknown }): Packet {
+      if (!packet.e) return packet as Packet;
+      const { kind = 'critical', hint, patient = false } = packet.e instanceof MirrorError ? packet.e : {};
+      return { ...packet, e: { kind, message: messageOf(packet.e), hint, patient } };
+    },
+    deserialize: (packet: Packet) =>
+      packet.e ? { ...packet, e: new MirrorError(packet.e.kind, packet.e.message, packet.e) } : packet,
+    eventNames: events,
+    timeout: -1,
+  });
+}

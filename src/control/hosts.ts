@@ -1,0 +1,207 @@
+import { type ChildProcess, fork } from 'node:child_process';
+import { availableParallelism } from 'node:os';
+import type { BirpcReturn } from 'birpc';
+import { MirrorError, messageOf } from '../base/errors.ts';
+import { sumOf } from '../base/lists.ts';
+import { size } from '../base/units.ts';
+import type { Progress } from '../pipeline/progress.ts';
+import { budgetOf } from './budget.ts';
+import { connect, type HostCalls, type Inspection, type RunSpec, type ServerCalls } from './channel.ts';
+import type { Exit } from './lifecycle.ts';
+
+interface Host {
+  child: ChildProcess;
+  calls: BirpcReturn<HostCalls, ServerCalls>;
+  /** Calls sent before its first report would be lost. */
+  ready: Promise<void>;
+  /** Only pipelines of the same ward share a process. */
+  ward: string;
+  residents: Map<string, { memoryBytes: number; end(exit: Exit): void }>;
+  busy: Set<string>;
+  /** Checks in a row that found no new report. */
+  silentChecks: number;
+  /** Why the server killed it. */
+  verdict?: string;
+}
+
+export interface HostOptions extends Pick<ServerCalls, 'chain' | 'log'> {
+  /** The program's own file, and the arguments that make it a host. */
+  program: [string, ...string[]];
+  env: NodeJS.ProcessEnv;
+  onProgress(name: string, progress: Progress): void;
+}
+
+const COMMON = '';
+const COMMON_HOSTS_MAX = Math.min(8, availableParallelism());
+const CHECK_MS = 1000;
+const SILENT_CHECKS_MAX = 30;
+const HALT_MS_MAX = 10_000;
+/** What a process may hold beyond its pipelines' budgets. */
+const SPARE_BYTES = 2 ** 29;
+/** More suspects than this are split in two, and not each given a process. */
+const ALONE_AT_ONCE_MAX = 4;
+
+/** The processes that pipelines run in. After one dies, its pipelines go on, and the suspects among them apart. */
+export class Hosts {
+  readonly #options: HostOptions;
+  readonly #hosts = new Set<Host>();
+  readonly #wards = new Map<string, string>();
+  readonly #watchdog = setInterval(() => this.#check(), CHECK_MS);
+
+  constructor(options: HostOptions) {
+    this.#options = options;
+    // One is kept ready, so that the first pipeline does not wait for it.
+    this.#spawn(COMMON);
+  }
+
+  /** Resolves when the pipeline ends, however that is. */
+  run(spec: RunSpec): Promise<Exit> {
+    const { name, resourceSize } = spec.definition;
+    const host = this.#place(this.#wards.get(name) ?? COMMON);
+    return new Promise<Exit>((resolve) => {
+      const end = (exit: Exit): void => {
+        if (!host.residents.delete(name)) return;
+        host.busy.delete(name);
+        if (host.residents.size === 0 && host.ward !== COMMON) this.#retire(host);
+        resolve(exit);
+      };
+      host.residents.set(name, { memoryBytes: budgetOf(resourceSize).memoryBytes, end });
+      host.ready
+        .then(() => host.calls.run(spec))
+        .then(
+          (kind) => end({ kind }),
+          (error: unknown) => end(exitOf(error)),
+        );
+    });
+  }
+
+  halt(name: string): void {
+    const host = this.#hostOf(name);
+    const resident = host?.residents.get(name);
+    if (!host) return;
+    void host.ready.then(() => host.calls.halt(name));
+    setTimeout(() => {
+      if (host.residents.get(name) !== resident) return;
+      host.busy = new Set([name]);
+      this.#kill(host, 'did not halt when asked to');
+    }, HALT_MS_MAX).unref();
+  }
+
+  async inspect(name: string, nodes: string[], after: number | null, limit: number): Promise<Inspection> {
+    const host = this.#hostOf(name);
+    return host ? host.ready.then(() => host.calls.inspect(name, nodes, after, limit)) : { cursor: 0, rows: [] };
+  }
+
+  /** A pipeline that has been changed is a suspect no longer. */
+  pardon(name: string): void {
+    this.#wards.delete(name);
+  }
+
+  processOf(name: string): number | null {
+    return this.#hostOf(name)?.child.pid ?? null;
+  }
+
+  close(): void {
+    clearInterval(this.#watchdog);
+    for (const host of this.#hosts) this.#retire(host);
+  }
+
+  #hostOf(name: string): Host | undefined {
+    return [...this.#hosts].find(({ residents }) => residents.has(name));
+  }
+
+  #place(ward: string): Host {
+    const hosts = [...this.#hosts]
+      .filter((host) => host.ward === ward && !host.verdict)
+      .sort((a, b) => a.residents.size - b.residents.size);
+    const [emptiest] = hosts;
+    const hasRoomForMore = ward === COMMON && hosts.length < COMMON_HOSTS_MAX;
+    return emptiest && !(emptiest.residents.size > 0 && hasRoomForMore) ? emptiest : this.#spawn(ward);
+  }
+
+  #spawn(ward: string): Host {
+    const {
+      program: [file, ...words],
+      env,
+      chain,
+      log,
+      onProgress,
+    } = this.#options;
+    // A query holds a pool thread while it runs, so one pipeline's must leave plenty for the others.
+    const child = fork(file, words, {
+      env: { UV_THREADPOOL_SIZE: '64', ...env },
+      serialization: 'advanced',
+      stdio: ['ignore', 'inherit', 'inherit', 'ipc'],
+    });
+    let becomeReady = (): void => undefined;
+    const ready = new Promise<void>((resolve) => {
+      becomeReady = resolve;
+    });
+    const local: ServerCalls = {
+      chain,
+      log,
+      busy: (name, isBusy) => void (isBusy ? host.busy.add(name) : host.busy.delete(name)),
+      report: (progress, residentBytes) => {
+        becomeReady();
+        host.silentChecks = 0;
+        for (const [name, own] of progress) onProgress(name, own);
+        const allowed = SPARE_BYTES + sumOf([...host.residents.values()], ({ memoryBytes }) => memoryBytes);
+        if (residentBytes > allowed) this.#kill(host, `used over ${size(allowed)} of memory`);
+      },
+    };
+    const host: Host = {
+      child,
+      ready,
+      ward,
+      calls: connect<HostCalls, ServerCalls>(child, local, ['halt']),
+      residents: new Map(),
+      busy: new Set(),
+      silentChecks: 0,
+    };
+    child.on('error', (error) => this.#bury(host, `could not start (${messageOf(error)})`));
+    child.on('exit', (code, signal) => this.#bury(host, host.verdict ?? `ended with ${signal ?? `code ${code}`}`));
+    this.#hosts.add(host);
+    return host;
+  }
+
+  #check(): void {
+    for (const host of this.#hosts) if (++host.silentChecks > SILENT_CHECKS_MAX) this.#kill(host, 'stopped answering');
+  }
+
+  #kill(host: Host, verdict: string): void {
+    host.verdict ??= verdict;
+    host.child.kill('SIGKILL');
+  }
+
+  #retire(host: Host): void {
+    this.#kill(host, 'was no longer needed');
+  }
+
+  #bury(host: Host, how: string): void {
+    if (!this.#hosts.delete(host)) return;
+    const residents = [...host.residents];
+    const suspects = residents.map(([name]) => name).filter((name) => host.busy.has(name));
+    for (const [index, name] of suspects.entries()) {
+      this.#wards.set(name, suspects.length > ALONE_AT_ONCE_MAX ? `${host.child.pid} ${index % 2}` : name);
+    }
+    const trouble = {
+      cause: `Its process ${how}.`,
+      hint: 'If that goes on, simplify its SQL or raise its resource_size.',
+      patient: false,
+    };
+    for (const [name, { end }] of residents) {
+      this.#options.log(
+        name,
+        'warn',
+        `${trouble.cause} It goes on from its checkpoint${suspects.includes(name) ? ', apart from other pipelines' : ''}.`,
+      );
+      end(residents.length === 1 ? { kind: 'transient', trouble } : { kind: 'stopped' });
+    }
+    host.calls.$close();
+  }
+}
+
+export function exitOf(error: unknown): Exit {
+  const { kind = 'critical', hint, patient = false } = error instanceof MirrorError ? error : {};
+  return { kind, trouble: { cause: messageOf(error), hint, patient } };
+}

@@ -1,0 +1,79 @@
+import type { Definition } from '../definition/definition.ts';
+import { CHAIN_ORDER } from '../engine/columns.ts';
+import type { Engine } from '../engine/engine.ts';
+import { quoteName, quoteText } from '../engine/quote.ts';
+import type { Pipeline } from '../pipeline/pipeline.ts';
+import { selectOutput } from '../pipeline/queries.ts';
+import { asJson } from '../sinks/values.ts';
+import type { Output, Plan } from '../transforms/plan.ts';
+import { planPipeline } from '../transforms/planner.ts';
+import type { Inspection } from './channel.ts';
+import { missing } from './refusal.ts';
+
+const TAP = 'inspected rows';
+
+/** A plan whose only output is a node's rows. Its key is a constant, since a node need not have one. */
+function planTap(definition: Definition, typed: string, engine: Engine): Promise<Plan> {
+  const nodes = [...definition.sources, ...definition.transforms].map(({ name }) => name);
+  const from = nodes.includes(typed) ? typed : definition.sinks.find(({ name }) => name === typed)?.from;
+  if (!from)
+    throw missing(
+      'node',
+      typed,
+      [...nodes, ...definition.sinks.map(({ name }) => name)],
+      `pipeline get ${definition.name}`,
+    );
+  const tap = {
+    name: TAP,
+    type: 'sql' as const,
+    sql: `SELECT *, 1 AS ${quoteName(TAP)} FROM ${quoteName(from)}`,
+    primaryKey: [TAP],
+  };
+  return planPipeline(
+    {
+      ...definition,
+      transforms: [...definition.transforms, tap],
+      sinks: [{ name: TAP, type: 'blackhole', from: TAP, primaryKey: null }],
+    },
+    engine,
+  );
+}
+
+interface Inspected {
+  definition: Definition;
+  pipeline: Pipeline;
+  engine: Engine;
+  lake: string;
+}
+
+/** The rows that passed some nodes in the steps after `after`, or in the last step; the latest `limit` of each. */
+export async function inspect(
+  { definition, pipeline, engine, lake }: Inspected,
+  nodes: readonly string[],
+  after: number | null,
+  limit: number,
+): Promise<Inspection> {
+  const cursor = pipeline.recentSteps.at(-1)?.serial ?? 0;
+  // A cursor from before a restart is ahead of the new steps.
+  const steps = pipeline.recentSteps.filter(
+    ({ serial }) => serial > (after === null || after > cursor ? cursor - 1 : after),
+  );
+  const rows: Inspection['rows'] = [];
+  for (const node of nodes.length > 0 ? nodes : definition.sinks.map(({ name }) => name)) {
+    const plan = await planTap(definition, node, engine);
+    const output = plan.outputs[0] as Output;
+    const fields = output.columns
+      .filter(({ name }) => name !== TAP)
+      .map(({ name, type }) => `${quoteText(name)}: (${asJson(quoteName(name), type)})::JSON`);
+    const found: string[] = [];
+    for (const { inputs } of steps.toReversed()) {
+      if (found.length >= limit) break;
+      const latest = await engine.all<{ json: string }>(`
+        SELECT to_json({${fields.join(', ')}})::VARCHAR AS json FROM (${selectOutput(plan, output, inputs, lake)})
+        ORDER BY ${CHAIN_ORDER.map((name) => `${name} DESC`).join(', ')} LIMIT ${limit - found.length}`);
+      found.push(...latest.map(({ json }) => json));
+    }
+    rows.push(...found.reverse().map((json) => ({ node, row: JSON.parse(json) })));
+  }
+  return { cursor, rows };
+}

@@ -1,0 +1,67 @@
+import { type Fields, isFields } from '../definition/check-keys.ts';
+import type { Definition } from '../definition/definition.ts';
+import { DefinitionError } from '../definition/problem.ts';
+import { toDefinition } from '../definition/to-definition.ts';
+import { DEFAULT_SIZE } from './budget.ts';
+
+/** Keys that say what to do now, and are not kept. */
+const OF_THE_REQUEST = [
+  'status',
+  'version',
+  'restart',
+  'save_progress',
+  'use_latest_snapshot',
+  'skip_transform_validation',
+  'from_snapshot_id',
+  'update_only',
+  '$schema',
+];
+const SECTIONS = ['sources', 'transforms', 'sinks'];
+
+export interface Merged {
+  /** What to keep. */
+  data: Fields;
+  /** Its `status` is the file's. */
+  definition: Definition;
+  asks: { restart: boolean; updateOnly: boolean; saveProgress: boolean | null; fromSnapshot: string | null };
+}
+
+function flag(file: Fields, key: string): boolean | null {
+  const text = String(file[key] ?? '').toLowerCase();
+  if (text === '' || text === 'true' || text === 'false') return text === '' ? null : text === 'true';
+  throw new DefinitionError([
+    { path: [key], message: 'this must be true or false', hint: `Write ${key}: true or ${key}: false.` },
+  ]);
+}
+
+/** Lays a file over what is kept. A file with no section changes only its own keys; one with any gives the whole graph. */
+export function mergeFile(file: unknown, kept: Fields | undefined, cwd: string): Merged {
+  const given = isFields(file) ? file : undefined;
+  const isPartial = !SECTIONS.some((key) => given?.[key] != null);
+  const base = Object.entries(kept ?? {}).filter(([key]) => isPartial || !SECTIONS.includes(key));
+  const whole: Fields = { ...Object.fromEntries(base), ...given };
+  whole.resource_size ??= kept?.resource_size ?? DEFAULT_SIZE;
+  const definition = toDefinition(given ? whole : file, { cwd });
+
+  const data = structuredClone(
+    Object.fromEntries(Object.entries(whole).filter(([key]) => !OF_THE_REQUEST.includes(key))),
+  );
+  data.resource_size = definition.resourceSize;
+  // The server's folder is not the user's.
+  for (const sink of definition.sinks)
+    if ('path' in sink) Object.assign((data.sinks as Fields)[sink.name] as Fields, { path: sink.path });
+
+  const [saveProgress, useLatest] = [flag(whole, 'save_progress'), flag(whole, 'use_latest_snapshot')];
+  const byFlags = useLatest === false ? 'none' : useLatest && saveProgress === false ? 'last' : null;
+  const fromSnapshot = whole.from_snapshot_id == null ? byFlags : String(whole.from_snapshot_id);
+  return {
+    data,
+    definition,
+    asks: {
+      restart: flag(whole, 'restart') ?? false,
+      updateOnly: flag(whole, 'update_only') ?? false,
+      saveProgress,
+      fromSnapshot,
+    },
+  };
+}

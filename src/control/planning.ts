@@ -1,0 +1,20 @@
+import type { Definition } from '../definition/definition.ts';
+import { DefinitionError } from '../definition/problem.ts';
+import type { Engine } from '../engine/engine.ts';
+import { checkColumns } from '../sinks/check-columns.ts';
+import type { Plan } from '../transforms/plan.ts';
+import { planPipeline } from '../transforms/planner.ts';
+
+/** Plans a definition, and checks that each sink can take its columns. It needs no network. */
+export async function checkedPlan(definition: Definition, engine: Engine): Promise<Plan> {
+  const plan = await planPipeline(definition, engine);
+  const problems = definition.sinks.flatMap((sink) =>
+    checkColumns(sink, plan.outputs.find((output) => output.sink === sink.name)?.columns ?? []),
+  );
+  if (problems.length > 0) throw new DefinitionError(problems);
+  return plan;
+}
+
+export const chainsOf = ({ sources }: Pick<Plan, 'sources'> | Definition): string[] => [
+  ...new Set(sources.map(({ chain }) => chain)),
+];

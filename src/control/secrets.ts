@@ -1,0 +1,80 @@
+import { critical } from '../base/errors.ts';
+import type { Definition } from '../definition/definition.ts';
+import { missing, Refusal } from './refusal.ts';
+import type { Store } from './store.ts';
+
+export interface SecretFacts {
+  type: string;
+  variant: string | null;
+  description: string | null;
+}
+
+const URL_TYPES: Record<string, string> = { postgres: 'jdbc', postgresql: 'jdbc' };
+
+export const secretsOf = ({ sinks }: Definition): string[] => [
+  ...new Set(sinks.flatMap((sink) => ('secretName' in sink ? sink.secretName : []))),
+];
+
+export function secretName(typed: string): string {
+  if (/^\w{1,100}$/.test(typed)) return typed.toUpperCase();
+  throw critical("A secret's name has only letters, digits and underscores.", { hint: 'Name it like MY_DATABASE.' });
+}
+
+/** No error here quotes the value. */
+function kindOf(value: string): Pick<SecretFacts, 'type' | 'variant'> {
+  const hint =
+    'Give Goldsky\'s JSON, such as {"type":"jdbc","protocol":"postgresql",…}, or a URL such as postgres://user:password@host/database.';
+  const scheme = /^(?:jdbc:)?([a-z]+):\/\//i.exec(value)?.[1]?.toLowerCase();
+  if (scheme) return { type: URL_TYPES[scheme] ?? 'url', variant: scheme };
+  let json: { type?: unknown; protocol?: unknown } | null;
+  try {
+    json = JSON.parse(value);
+  } catch {
+    throw critical("The secret's value is neither JSON nor a connection URL.", { hint });
+  }
+  if (typeof json?.type !== 'string' || !/^\w+$/.test(json.type))
+    throw critical('The secret\'s JSON has no "type".', { hint });
+  return { type: json.type, variant: /^\w+$/.test(String(json.protocol ?? '')) ? String(json.protocol) : null };
+}
+
+export async function storedSecret({ vault }: Store, name: string): Promise<SecretFacts> {
+  const all = await vault.list<SecretFacts>('secret');
+  const found = all.find((item) => item.name === name);
+  if (!found)
+    throw missing(
+      'secret',
+      name,
+      all.map((item) => item.name),
+      'secret list',
+    );
+  return found.shown;
+}
+
+export async function saveSecret(
+  { vault }: Store,
+  name: string,
+  typed: string,
+  description: string | null,
+): Promise<void> {
+  const value = typed.trim();
+  await vault.put('secret', name, value, { ...kindOf(value), description } satisfies SecretFacts);
+}
+
+/** A secret's text, from its variable or else from the catalog. */
+export async function readSecret({ vault, env }: Store, name: string): Promise<string> {
+  const variable = `CHAINMIRROR_SECRET_${name}`;
+  const value = env[variable] || (await vault.open('secret', name));
+  if (value) return value;
+  const url = 'postgres://user:password@host:5432/database';
+  throw new Refusal(
+    'missing',
+    `There is no secret named ${name}.`,
+    `Make it: chainmirror secret create --name ${name} --value ${url}\nOr set it: export ${variable}=${url}`,
+  );
+}
+
+export async function readSecretsOf(store: Store, definition: Definition): Promise<Record<string, string>> {
+  return Object.fromEntries(
+    await Promise.all(secretsOf(definition).map(async (name) => [name, await readSecret(store, name)])),
+  );
+}

@@ -1,0 +1,42 @@
+import { createHash, randomBytes } from 'node:crypto';
+import { missing, Refusal } from './refusal.ts';
+import type { Store } from './store.ts';
+import { privateText } from './vault.ts';
+
+const digestOf = (token: string): string => createHash('sha256').update(token).digest('hex');
+
+export async function listTokens({
+  catalog,
+}: Store): Promise<{ name: string; read_only: number; created_at: number }[]> {
+  return catalog.selectFrom('tokens').select(['name', 'read_only', 'created_at']).orderBy('name').execute();
+}
+
+/** Answers the token, of which only a digest is kept. */
+export async function createToken(store: Store, name: string, readOnly: boolean): Promise<string> {
+  if ((await listTokens(store)).some((token) => token.name === name)) {
+    throw new Refusal(
+      'conflict',
+      `A token named ${name} exists already.`,
+      `Choose another name, or revoke it: chainmirror token revoke ${name}`,
+    );
+  }
+  const token = `cm_${randomBytes(32).toString('base64url')}`;
+  const values = { name, digest: digestOf(token), read_only: Number(readOnly), created_at: Date.now() };
+  await store.catalog.transaction().execute((db) => db.insertInto('tokens').values(values).execute());
+  return token;
+}
+
+export async function revokeToken(store: Store, name: string): Promise<void> {
+  const names = (await listTokens(store)).map((token) => token.name);
+  if (!names.includes(name)) throw missing('token', name, names, 'token list');
+  await store.catalog.transaction().execute((db) => db.deleteFrom('tokens').where('name', '=', name).execute());
+}
+
+/** What a token allows. Digests are compared, so the time that this takes says nothing of any token. */
+export async function accessOf({ catalog, home }: Store, token: string): Promise<'write' | 'read' | null> {
+  const digest = digestOf(token);
+  if (token !== '' && digest === digestOf(privateText(home.token))) return 'write';
+  const found = await catalog.selectFrom('tokens').select('read_only').where('digest', '=', digest).executeTakeFirst();
+  if (!found) return null;
+  return found.read_only ? 'read' : 'write';
+}

@@ -1,0 +1,110 @@
+import { createCipheriv, createDecipheriv, createHash, randomBytes } from 'node:crypto';
+import { existsSync, linkSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { critical } from '../base/errors.ts';
+import type { Home } from '../base/home.ts';
+import type { Catalog } from '../catalog/schema.ts';
+
+export type Kind = 'secret' | 'chain' | 'recipient' | 'setting';
+
+export interface Item<Shown> {
+  name: string;
+  shown: Shown;
+  created_at: number;
+}
+
+const FORMAT = 'v1';
+
+/** The random text in a file that only its owner can read, which is made if it is not there. */
+export function privateText(path: string): string {
+  if (!existsSync(path)) {
+    const draft = `${path}.${process.pid}`;
+    writeFileSync(draft, `${randomBytes(32).toString('base64url')}\n`, { mode: 0o600, flush: true });
+    try {
+      // Unlike a rename, this leaves alone a file that another process has made meanwhile.
+      linkSync(draft, path);
+    } catch (error) {
+      if (!existsSync(path)) throw error;
+    } finally {
+      rmSync(draft);
+    }
+  }
+  return readFileSync(path, 'utf8').trim();
+}
+
+/** Named values, encrypted with AES-256-GCM, each beside what may be shown of it. */
+export class Vault {
+  readonly #catalog: Catalog;
+  readonly #home: Home;
+  readonly #env: NodeJS.ProcessEnv;
+
+  constructor(catalog: Catalog, home: Home, env: NodeJS.ProcessEnv) {
+    this.#catalog = catalog;
+    this.#home = home;
+    this.#env = env;
+  }
+
+  async list<Shown>(kind: Kind, db = this.#catalog): Promise<Item<Shown>[]> {
+    const rows = await db
+      .selectFrom('vault')
+      .select(['name', 'shown', 'created_at'])
+      .where('kind', '=', kind)
+      .orderBy('name')
+      .execute();
+    return rows.map((row) => ({ ...row, shown: JSON.parse(row.shown) as Shown }));
+  }
+
+  async open(kind: Kind, name: string): Promise<string | undefined> {
+    const row = await this.#catalog
+      .selectFrom('vault')
+      .select('sealed')
+      .where((is) => is.and({ kind, name }))
+      .executeTakeFirst();
+    if (!row) return undefined;
+    const [format, ...parts] = row.sealed.split('.');
+    const [nonce, text, tag] = parts.map((part) => Buffer.from(part, 'base64url')) as [Buffer, Buffer, Buffer];
+    if (format !== FORMAT)
+      throw critical(`The ${kind} ${name} is in a newer format.`, { hint: 'Upgrade Chainmirror.' });
+    try {
+      const decipher = createDecipheriv('aes-256-gcm', this.#key(), nonce)
+        .setAAD(Buffer.from(`${kind}/${name}`))
+        .setAuthTag(tag);
+      return Buffer.concat([decipher.update(text), decipher.final()]).toString();
+    } catch {
+      throw critical(`The ${kind} ${name} was encrypted with another key.`, {
+        hint: `Bring back ${this.#home.key} or CHAINMIRROR_KEY as it was, or give the ${kind} its value again.`,
+      });
+    }
+  }
+
+  async put(kind: Kind, name: string, value: string, shown: unknown): Promise<void> {
+    const nonce = randomBytes(12);
+    const cipher = createCipheriv('aes-256-gcm', this.#key(), nonce).setAAD(Buffer.from(`${kind}/${name}`));
+    const parts = [nonce, Buffer.concat([cipher.update(value), cipher.final()]), cipher.getAuthTag()];
+    const values = {
+      shown: JSON.stringify(shown),
+      sealed: [FORMAT, ...parts.map((part) => part.toString('base64url'))].join('.'),
+    };
+    await this.#catalog.transaction().execute((db) =>
+      db
+        .insertInto('vault')
+        .values({ kind, name, ...values, created_at: Date.now() })
+        .onConflict((conflict) => conflict.columns(['kind', 'name']).doUpdateSet(values))
+        .execute(),
+    );
+  }
+
+  async remove(kind: Kind, name: string): Promise<void> {
+    await this.#catalog.transaction().execute((db) =>
+      db
+        .deleteFrom('vault')
+        .where((is) => is.and({ kind, name }))
+        .execute(),
+    );
+  }
+
+  #key(): Buffer {
+    return createHash('sha256')
+      .update(this.#env.CHAINMIRROR_KEY || privateText(this.#home.key))
+      .digest();
+  }
+}

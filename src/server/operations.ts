@@ -1,0 +1,37 @@
+import * as z from 'zod';
+import { type Operation, operation, serverOf, time, toTime } from './operation.ts';
+import { PIPELINE_OPERATIONS } from './pipeline-operations.ts';
+import type { OperationName } from './routes.ts';
+import { STORE_OPERATIONS } from './store-operations.ts';
+
+export const OPERATIONS = {
+  serverStatus: operation(
+    'Read how the server stands',
+    {},
+    z.object({ url: z.string(), pid: z.number(), started_at: time, home: z.string(), pipelines: z.number() }),
+    async (_, context) => {
+      const { url, startedAt, supervisor } = serverOf(context);
+      return {
+        url,
+        pid: process.pid,
+        started_at: toTime(startedAt),
+        home: context.store.home.root,
+        pipelines: supervisor.all().length,
+      };
+    },
+  ),
+  stopServer: operation(
+    'Drain the pipelines and exit. They come back at the next start',
+    {},
+    z.object({ pid: z.number() }),
+    async (_, context) => {
+      serverOf(context).stop();
+      return { pid: process.pid };
+    },
+  ),
+  ...PIPELINE_OPERATIONS,
+  ...STORE_OPERATIONS,
+} satisfies Record<OperationName, Operation>;
+
+export type InputOf<Name extends OperationName> = z.input<(typeof OPERATIONS)[Name]['input']>;
+export type OutputOf<Name extends OperationName> = z.output<(typeof OPERATIONS)[Name]['output']>;

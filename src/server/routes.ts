@@ -1,0 +1,66 @@
+export const API_ROOT = '/api/v1';
+
+/** Each operation's method and path. The command line loads this and nothing else of the server. */
+export const ROUTES = {
+  serverStatus: ['GET', '/server'],
+  stopServer: ['POST', '/server/stop'],
+
+  listPipelines: ['GET', '/pipelines'],
+  applyPipeline: ['POST', '/pipelines'],
+  validatePipeline: ['POST', '/pipelines/validate'],
+  getPipeline: ['GET', '/pipelines/:name'],
+  deletePipeline: ['DELETE', '/pipelines/:name'],
+  pipelineStatus: ['GET', '/pipelines/:name/status'],
+  pipelineState: ['GET', '/pipelines/:name/state'],
+  pipelineLogs: ['GET', '/pipelines/:name/logs'],
+  inspectPipeline: ['GET', '/pipelines/:name/inspect'],
+  pausePipeline: ['PUT', '/pipelines/:name/pause'],
+  resumePipeline: ['PUT', '/pipelines/:name/resume'],
+  restartPipeline: ['PUT', '/pipelines/:name/restart'],
+  stopPipeline: ['PUT', '/pipelines/:name/stop'],
+  cancelUpdate: ['POST', '/pipelines/:name/cancel-update'],
+  listSnapshots: ['GET', '/pipelines/:name/snapshots'],
+  createSnapshot: ['POST', '/pipelines/:name/snapshots'],
+
+  listSecrets: ['GET', '/secrets'],
+  createSecret: ['POST', '/secrets'],
+  revealSecret: ['POST', '/secrets/:name/reveal'],
+  updateSecret: ['PUT', '/secrets/:name'],
+  deleteSecret: ['DELETE', '/secrets/:name'],
+
+  listChains: ['GET', '/chains'],
+  addChain: ['POST', '/chains'],
+  updateChain: ['PUT', '/chains/:name'],
+  removeChain: ['DELETE', '/chains/:name'],
+
+  listTokens: ['GET', '/tokens'],
+  createToken: ['POST', '/tokens'],
+  revokeToken: ['DELETE', '/tokens/:name'],
+
+  listSettings: ['GET', '/settings'],
+  setSetting: ['PUT', '/settings/:name'],
+
+  listRecipients: ['GET', '/alerts/recipients'],
+  addRecipient: ['POST', '/alerts/recipients'],
+  removeRecipient: ['DELETE', '/alerts/recipients'],
+  listAlerts: ['GET', '/alerts'],
+  tryAlerts: ['POST', '/alerts/test'],
+} as const;
+
+export type OperationName = keyof typeof ROUTES;
+
+/** These need only the home folder, so the command line can do them itself when no server is running. */
+export const needsNoServer = (name: OperationName): boolean =>
+  /^\/(secrets|chains|tokens|settings|alerts)/.test(ROUTES[name][1]);
+
+/** Input that is not in the path goes in the query for these methods, and in a JSON body for the others. */
+export const takesQuery = (method: string): boolean => method === 'GET' || method === 'DELETE';
+
+export interface ErrorBody {
+  error: {
+    message: string;
+    hint?: string | undefined;
+    /** What is wrong in a definition, with the keys that lead to it. */
+    problems?: unknown;
+  };
+}
