@@ -24,6 +24,7 @@ async function createLakeAndOutbox(db: Catalog): Promise<void> {
       id: 'id',
       pipeline: 'text',
       sink: 'text',
+      former: 'text',
       checkpoint: 'text',
       acked_entry: 'bigint',
       acked_checkpoint: 'text?',

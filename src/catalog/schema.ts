@@ -15,6 +15,8 @@ interface LanesTable {
   id: Generated<number>;
   pipeline: string;
   sink: string;
+  /** The names that the sink had before, oldest first, as JSON. Its own bookkeeping knows it by the first. */
+  former: string;
   /** The checkpoint after the newest entry. */
   checkpoint: string;
   /** The cursor: the last entry that the sink has, or 0, and its checkpoint. */

@@ -1,4 +1,5 @@
 import { writeFile } from 'node:fs/promises';
+import { unescape as decode } from 'node:querystring';
 import pLimit from 'p-limit';
 import { allFinished } from '../base/changes.ts';
 import type { Clock } from '../base/clock.ts';
@@ -53,8 +54,7 @@ export class Endpoint {
     this.label = url.origin;
     this.transport = transport;
     this.#clock = clock;
-    const parts = [url.username, url.password, ...url.pathname.split('/'), ...url.searchParams.values()];
-    this.#secrets = parts.filter((part) => part.length > 3).sort((a, b) => b.length - a.length);
+    this.#secrets = secretsIn(url);
   }
 
   async call(method: string, params: Params = []): Promise<unknown> {
@@ -99,8 +99,9 @@ export class Endpoint {
     if (faults[0]) {
       const failed = calls.filter((_, index) => outcomes[index] instanceof RpcFault);
       const throttled = faults.some(({ fault }) => fault === 'throttled');
+      if (faults[0].fault === 'silent') this.#batchCalls = Math.ceil(this.#batchCalls / 2);
       if (throttled && tries < THROTTLED_TRIES_MAX) this.#slowDown(tries);
-      else if (throttled || calls.length === 1 || faults[0].fault === 'unreachable') throw faults[0];
+      else if (throttled || calls.length === 1 || ['unreachable', 'silent'].includes(faults[0].fault)) throw faults[0];
       // One call alone tells a refusal of the batch from a refusal of what is in it.
       else again = await this.callEach(method, failed.splice(0, 1), tries);
       if (calls.length > 1) this.#batchCalls = Math.min(this.#batchCalls, Math.ceil(calls.length / 2));
@@ -166,6 +167,26 @@ export class Endpoint {
     this.#requests.concurrency = Math.min(REQUESTS_AT_ONCE_MAX, this.#requests.concurrency + 1);
     this.#batchCalls = Math.min(BATCH_CALLS_MAX, Math.ceil(this.#batchCalls * 1.25));
   }
+}
+
+/** Each part of a URL that may be a key, in each spelling in which an error page may repeat it, longest first. */
+function secretsIn(url: URL): string[] {
+  const query = url.search
+    .slice(1)
+    .split('&')
+    .map((pair) => pair.slice(pair.indexOf('=') + 1));
+  const parts = [url.username, url.password, ...url.pathname.split('/'), ...query];
+  const credentials =
+    url.username || url.password
+      ? Buffer.from(`${decode(url.username)}:${decode(url.password)}`).toString('base64')
+      : '';
+  const spellings = parts.flatMap((part) => [
+    part,
+    decode(part),
+    decode(part.replaceAll('+', ' ')),
+    encodeURIComponent(part),
+  ]);
+  return [credentials, ...spellings].filter((text) => text.length > 3).sort((a, b) => b.length - a.length);
 }
 
 function parseAnswers(text: string): Answer[] {

@@ -11,6 +11,8 @@ export type FaultKind =
   | 'unsupported'
   /** Nothing was asked, so asking for less will not help. */
   | 'unreachable'
+  /** No answer came. Less is asked for next time, and of another endpoint if there is one. */
+  | 'silent'
   /** The reply could not be read. The same is asked again. */
   | 'garbled'
   /** Anything else. Asking for less may help. */
@@ -63,7 +65,10 @@ export const classify = (status: number, text: string): FaultKind =>
 
 const UNREACHABLE = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|ETIMEDOUT|ECANCELED)$|CERT|SSL|TLS/;
 
-export const classifyNetwork = (code: string): FaultKind => (UNREACHABLE.test(code) ? 'unreachable' : 'refused');
+export const classifyNetwork = (code: string): FaultKind => {
+  if (code === 'ESILENT') return 'silent';
+  return UNREACHABLE.test(code) ? 'unreachable' : 'refused';
+};
 
 /** The cap that a refusal of `eth_getLogs` over so many blocks states, if it states one. It is only advice. */
 export function statedCap(detail: string, blocks: number): { blocks: number } | { rows: number } | null {

@@ -3,7 +3,7 @@ import type { Clock } from '../base/clock.ts';
 import { clamp } from '../base/lists.ts';
 import type { Endpoint } from './endpoint.ts';
 import { isFault } from './faults.ts';
-import { fetchHeader, type Header } from './headers.ts';
+import { fetchHeader, type Header, type Link } from './headers.ts';
 import type { ChainNode } from './node.ts';
 
 /** The head, with the `final` and `settled` blocks that go with it. */
@@ -28,6 +28,8 @@ export const DEPTHS: Depths = { finalMin: 32, finalMax: 20_000, finalAssumed: 25
 const POLL_MS = { min: 100, max: 2000, withSocket: 3000 };
 /** Longer than any pause between polls, so that a pipeline at the head makes no call of its own. */
 const VIEW_AGE_MS_MAX = 4000;
+/** An endpoint whose head has stood still for both of these gives the next one a turn. */
+const QUIET = { ms: 5000, blocks: 5 };
 const FINAL_AGE = { ms: 60_000, blocks: 32 };
 const SOCKET_RETRY_MS = { dropped: 5000, refused: 3_600_000 };
 
@@ -46,7 +48,9 @@ export class Heads {
   #polling: Promise<void> | undefined;
   #finalized = { number: null as number | null, at: 0, head: Number.NEGATIVE_INFINITY };
   #blockTimeMs: number;
+  #highest: Link | undefined;
   #movedAt = 0;
+  #turnedAt = 0;
   #unread = false;
   #socketLive = false;
   #socketDueAt = 0;
@@ -103,7 +107,7 @@ export class Heads {
       return { head, final, settled: final - settling };
     });
     this.#viewAt = this.#clock.now();
-    if (view.head.hash !== this.#view?.head.hash) this.#moved(view.head.number - (this.#view?.head.number ?? Infinity));
+    this.#notice(view.head);
     this.#view = view;
     return view;
   }
@@ -121,10 +125,19 @@ export class Heads {
     await this.fresh();
   }
 
-  #moved(blocks: number): void {
+  /** Going back and forth between endpoints at different heights is no movement of the chain. */
+  #notice(head: Link): void {
     const now = this.#clock.now();
-    if (blocks > 0) this.#blockTimeMs = 0.75 * this.#blockTimeMs + (0.25 * (now - this.#movedAt)) / blocks;
-    this.#movedAt = now;
+    const blocks = head.number - (this.#highest?.number ?? Number.NEGATIVE_INFINITY);
+    const isOwnFork = this.#node.endpoints.length === 1 && head.hash !== this.#view?.head.hash;
+    if (isOwnFork || (blocks >= 0 && head.hash !== this.#highest?.hash)) {
+      if (blocks > 0 && this.#highest)
+        this.#blockTimeMs = 0.75 * this.#blockTimeMs + (0.25 * (now - this.#movedAt)) / blocks;
+      [this.#highest, this.#movedAt, this.#turnedAt] = [head, now, now];
+    } else if (now - this.#turnedAt >= Math.max(QUIET.ms, QUIET.blocks * this.#blockTimeMs)) {
+      this.#turnedAt = now;
+      this.#node.tryAnother();
+    }
   }
 
   async #finalizedAt(endpoint: Endpoint, head: number): Promise<number | null> {

@@ -62,7 +62,7 @@ export function httpTransport(url: URL, socketUrl: URL = url): Transport {
           resolve(toReply(response)),
         );
         sent.setTimeout(SILENCE_MS_MAX, () =>
-          sent.destroy(new Error(`no answer for ${SILENCE_MS_MAX / 1000} seconds`)),
+          sent.destroy(Object.assign(new Error(`no answer for ${SILENCE_MS_MAX / 1000} seconds`), { code: 'ESILENT' })),
         );
         sent.on('error', reject).end(body);
       }),

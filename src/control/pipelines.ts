@@ -79,8 +79,7 @@ export async function commitChange(
     .execute();
   // An order that no start has carried out yet stays in force, for what the new one does not say.
   const done = await db.selectFrom('lanes').select('checkpoint').where('pipeline', '=', kept.name).execute();
-  const isWaiting =
-    done.length === 0 || done.some(({ checkpoint }) => JSON.parse(checkpoint).orderedAt < (kept.order?.at ?? 0));
+  const isWaiting = done.every(({ checkpoint }) => JSON.parse(checkpoint).orderedAt < (kept.order?.at ?? 0));
   const order = change.order ? { ...(isWaiting && kept.order), ...change.order } : kept.order;
   return { ...kept, data, definition, version, order, updated_at: now };
 }

@@ -53,7 +53,7 @@ async function stretchesOf({ store, chains, definition, plan }: Starting, order:
     const { name, chain } = planned;
     const source = definition.sources.find((one) => one.name === name) as SourceDefinition;
     const ordered: StartAt | undefined = order.starts?.find((one) => one.source === name)?.startAt;
-    const recorded = ordered ? undefined : recordedStart([...lanes.values()], source)?.start;
+    const recorded = ordered ? undefined : recordedStart([...lanes.values()], definition, source)?.start;
     const first = Math.max(
       planned.fromBlock,
       recorded ?? (await resolveStart(name, ordered ?? source.startAt, await chains.get(chain), systemClock)),

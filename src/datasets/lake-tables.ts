@@ -1,3 +1,5 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import { systemClock } from '../base/clock.ts';
 import { critical } from '../base/errors.ts';
 import { suggest } from '../base/suggest.ts';
@@ -44,6 +46,20 @@ export async function selectLakeTable(catalog: Catalog, folder: string, name: st
       chains.length === 0 ? 'The lake is empty: run a pipeline first, with the same CHAINMIRROR_HOME.' : listing;
     throw critical(`The lake has no table ${name}.`, { hint: meant ? `Did you mean ${meant}?` : hint });
   }
-  const held = selectHeld(folder, await holdingsOf(new Lake(catalog, folder, chain, systemClock)), dataset.table);
+  const lake = new Lake(catalog, folder, chain, systemClock);
+  const holdings = await holdingsOf(lake);
+  const lost = holdings
+    .flatMap(({ segments }) => segments)
+    .filter(({ file }) => file && !existsSync(join(folder, file)));
+  for (const segment of lost) await lake.cut(segment);
+  if (lost.length > 0) {
+    throw critical(
+      `${lost.length} of the lake's files for ${chain.name} have gone, and their blocks are now out of its coverage.`,
+      {
+        hint: 'Run the query again for what is left. A pipeline that needs those blocks fetches them again.',
+      },
+    );
+  }
+  const held = selectHeld(folder, holdings, dataset.table);
   return `SELECT ${dataset.columns.map((column) => quoteName(column.name)).join(', ')} FROM (${selectDataset(dataset, `(${held})`)})`;
 }

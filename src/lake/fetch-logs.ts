@@ -116,6 +116,7 @@ function download(
       await endpoint.callIntoFile('eth_getLogs', filterParams(filter, from, to), json);
     } catch (error) {
       if (isFault(error, 'unsupported')) return 'one block is too much';
+      if (isFault(error, 'silent')) endpoint.logLimits.refused(count, '');
       if (!isFault(error, 'refused')) throw error;
       return count === 1 ? 'one block is too much' : endpoint.logLimits.refused(count, error.detail);
     }
@@ -165,17 +166,19 @@ async function tryRange(
   return { need: { table: 'logs', filter }, from, to, links, level: 'checked', endpoint: endpoint.label, rows, path };
 }
 
-/** Fetches the filtered logs of a range of final blocks, or of as much of its start as the endpoint will give. */
+/**
+ * Fetches the filtered logs of a range of final blocks, or of as much of its start as the endpoint will give. With
+ * `expectsRows`, an empty reply is asked for once more, as it may have come from a backend that lacks the range.
+ */
 export async function fetchLogs(
   fetching: Fetching,
   filter: LogFilter,
-  from: number,
-  to: number,
+  { from, to, expectsRows }: { from: number; to: number; expectsRows: boolean },
 ): Promise<Draft | Refusal> {
   let count = Math.min(to - from + 1, fetching.endpoint.logLimits.blocks);
-  for (;;) {
+  for (let doubts = expectsRows ? 1 : 0; ; ) {
     const outcome = await tryRange(fetching, filter, from, from + count - 1);
-    if (typeof outcome !== 'number') return outcome;
-    count = Math.min(outcome, count - 1);
+    if (typeof outcome === 'number') count = Math.min(outcome, count - 1);
+    else if (typeof outcome === 'string' || outcome.rows > 0 || doubts-- === 0) return outcome;
   }
 }

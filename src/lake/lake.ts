@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { readFile, stat } from 'node:fs/promises';
+import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Selectable } from 'kysely';
 import type { Clock } from '../base/clock.ts';
@@ -30,6 +30,8 @@ export interface Draft {
 const PAGE = 256;
 const BLOCKS_A_FOLDER = 10_000;
 
+const digestOf = (content: Buffer): string => createHash('sha256').update(content).digest('hex');
+
 const toSegment = (row: Selectable<Tables['segments']>): Segment => ({
   id: row.id,
   from: row.from_block,
@@ -38,7 +40,7 @@ const toSegment = (row: Selectable<Tables['segments']>): Segment => ({
   links: (JSON.parse(row.links) as Link[]).filter(({ number }) => number <= row.to_block),
   rows: row.rows,
   file: row.file,
-  bytes: row.bytes,
+  digest: row.digest,
 });
 
 export const readParquet = (paths: readonly string[]): string =>
@@ -155,8 +157,8 @@ export class Lake {
     await this.#catalog.updateTable('segments').set({ to_block: linked }).where('id', '=', segment.id).execute();
   }
 
-  async isIntact({ file, bytes }: Segment): Promise<boolean> {
-    return file === null || (await stat(join(this.folder, file)).catch(() => null))?.size === bytes;
+  async isIntact({ file, digest }: Segment): Promise<boolean> {
+    return file === null || (await readFile(join(this.folder, file)).then(digestOf, () => null)) === digest;
   }
 
   #standing(collection: number) {
@@ -169,7 +171,7 @@ export class Lake {
 
   async #store({ need, from, to, path }: Draft): Promise<{ file: string; bytes: number; digest: string }> {
     const content = await readFile(path);
-    const digest = createHash('sha256').update(content).digest('hex');
+    const digest = digestOf(content);
     const { chain, chain_id } = this.#chain;
     const group = from - (from % BLOCKS_A_FOLDER);
     const file = `${chain}-${chain_id}/${need.table}/${group}/${from}-${to}-${digest.slice(0, 16)}.parquet`;

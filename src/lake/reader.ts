@@ -43,6 +43,7 @@ interface ReaderParts {
 const WHOLE_BLOCKS_MAX = 1000;
 /** How much of an endpoint's cap on results to aim for. */
 const SHARE_OF_CAP = 0.7;
+const ROWS_TO_EXPECT_SOME = 3;
 
 const brings = ({ route }: Job, wanted: readonly Need[]): boolean =>
   wanted.some((need) => route.tables.includes(need.table) || route.ranged.some((fetched) => serves(fetched, need)));
@@ -136,7 +137,11 @@ export class ChainReader {
     let [to, fetches] = [job.to, 0];
 
     for (const need of job.route.ranged) {
-      const outcome = await fetchLogs(fetching, need.filter, from, to);
+      const outcome = await fetchLogs(fetching, need.filter, {
+        from,
+        to,
+        expectsRows: this.#paceOf(need).rowsIn(to - from + 1) >= ROWS_TO_EXPECT_SOME,
+      });
       if (typeof outcome === 'string') {
         if (outcome === 'log indexes repeat') this.#repeatsLogIndex = true;
         [to, tables] = [from, ['blocks', 'logs']];

@@ -28,7 +28,7 @@ export interface Segment {
   links: Link[];
   rows: number;
   file: string | null;
-  bytes: number;
+  digest: string | null;
 }
 
 /** The rows of some blocks in one file. */

@@ -110,7 +110,11 @@ const TABLES: Record<TableName, Record<string, RawColumn>> = {
     ...IN_BLOCK,
     transaction_hash: hash('transactionHash'),
     transaction_index: long('transactionIndex'),
-    log_index: required(long('logIndex')),
+    log_index: required({
+      fields: { logIndex: 'VARCHAR', removed: 'BOOLEAN' },
+      sql: `CASE WHEN removed THEN error('a log is marked as removed') ELSE "logIndex"::BIGINT END`,
+      type: 'BIGINT',
+    }),
     /** How many earlier logs of the block have the same index. */
     repeat: { fields: { repeat: 'INTEGER' }, sql: 'coalesce("repeat", 0)', type: 'INTEGER' },
     address: required(address('address')),

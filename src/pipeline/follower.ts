@@ -144,7 +144,9 @@ export class Follower {
       }
       [mended, this.finished] = [true, false];
       const { block, rows } = await retract(this.#bench, lane, this.chain, fork);
-      const depth = (tip?.number ?? block) - block;
+      if (tip && tip.hash === this.#tip(lane)?.hash)
+        throw transient(`The node gives conflicting answers about block ${tip.number}.`);
+      const depth = Math.max(0, (tip?.number ?? block) - block);
       this.#log(
         'info',
         `Reorg on ${this.chain}, ${depth} deep: sink ${lane.sink} goes back to block ${block}, retracting ${rows} ${rows === 1 ? 'row' : 'rows'}.`,

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import { critical } from '../base/errors.ts';
 import { POSITION } from '../engine/columns.ts';
 import { quoteName } from '../engine/quote.ts';
 import { readParquet } from '../lake/lake.ts';
@@ -7,7 +8,7 @@ import { OP } from '../sinks/sink.ts';
 import type { Output } from '../transforms/plan.ts';
 import type { Cursor, Lane, Parcel } from './lane.ts';
 import type { StandingEntry } from './outbox.ts';
-import { castColumns, selectOutput, storedColumns, withOp } from './queries.ts';
+import { castColumns, type Input, selectOutput, storedColumns, withOp } from './queries.ts';
 import type { Workbench } from './workbench.ts';
 
 /** How many entries one query over the past reads. */
@@ -22,11 +23,12 @@ async function selectEntry(bench: Workbench, lane: Lane, entry: StandingEntry): 
 
 async function selectAgain(
   bench: Workbench,
-  { sink }: Cursor,
+  { sink, former }: Cursor,
   { version, inputs }: Pick<StandingEntry, 'version' | 'inputs'>,
 ): Promise<string> {
   const plan = await bench.planOf(version);
-  return selectOutput(plan, plan.outputs.find((output) => output.sink === sink) as Output, inputs, bench.lake);
+  const [output] = [sink, ...former.toReversed()].flatMap((name) => plan.outputs.filter((one) => one.sink === name));
+  return selectOutput(plan, output as Output, inputs, bench.lake);
 }
 
 /** A query for the rows that an entry has for its sink. */
@@ -36,14 +38,37 @@ export async function selectParcel(bench: Workbench, cursor: Cursor, { file, rem
   return file ? `SELECT * FROM ${readParquet([bench.outbox.pathOf(file)])}` : '';
 }
 
+const hasInputs = (lake: string, inputs: readonly Input[]): boolean =>
+  inputs.every(({ pieces }) => pieces.every(({ file }) => existsSync(join(lake, file))));
+
 /** Whether the files that a cursor's waiting entries need are all still there. */
 export const canSendPending = ({ outbox, lake }: Pick<Workbench, 'outbox' | 'lake'>, { pending }: Cursor): boolean =>
-  pending
-    .flatMap(({ file, remake }) => [
-      ...(file ? [outbox.pathOf(file)] : []),
-      ...(remake?.inputs.flatMap(({ pieces }) => pieces.map((piece) => join(lake, piece.file))) ?? []),
-    ])
-    .every((path) => existsSync(path));
+  pending.every(
+    ({ file, remake }) => (!file || existsSync(outbox.pathOf(file))) && hasInputs(lake, remake?.inputs ?? []),
+  );
+
+/** The entries whose rows a step may have to retract, as it makes their blocks again. */
+export async function replacedBy(
+  bench: Workbench,
+  lane: Lane,
+  chain: string,
+  from: number,
+  to: number,
+): Promise<StandingEntry[]> {
+  const entries = await bench.outbox.beginningIn(lane, chain, from, to);
+  const lost = entries.filter(({ path, inputs }) => (!path || lane.checkpoint.keyed) && !hasInputs(bench.lake, inputs));
+  // The same version makes the same rows again, so those need not be known.
+  const changed = lost.find(({ version }) => version !== bench.version);
+  if (changed) {
+    throw critical(
+      `Sink ${lane.sink} cannot be rebuilt from block ${changed.from}: the lake files that its rows were made from have gone.`,
+      {
+        hint: 'Drop its table, and it is filled again from the start.',
+      },
+    );
+  }
+  return entries.filter((entry) => !lost.includes(entry));
+}
 
 export const madeRows = (lane: Lane, { rows, inputs }: StandingEntry): boolean =>
   lane.checkpoint.keyed ? inputs.length > 0 : rows > 0;

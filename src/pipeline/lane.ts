@@ -21,6 +21,8 @@ export interface Parcel {
 export interface Cursor {
   readonly id: number;
   readonly sink: string;
+  /** The names that the sink had in earlier versions. */
+  readonly former: readonly string[];
   /** After the newest entry. */
   checkpoint: Checkpoint;
   acked: { entry: number; checkpoint: Checkpoint } | null;

@@ -60,18 +60,12 @@ export class Outbox {
     return join(this.#folder, file);
   }
 
-  /** Reads the cursors of these sinks, forgets any others, and removes the files that a crash left behind. */
-  async load(sinks: readonly string[]): Promise<{ cursors: Cursor[]; forgotten: Checkpoint[] }> {
+  /** Reads every cursor, also of sinks that the file lacks for now, and removes the files that a crash left behind. */
+  async load(): Promise<Cursor[]> {
     const db = this.#catalog;
     const cursors: Cursor[] = [];
-    const forgotten: Checkpoint[] = [];
     const files = new Set<string | null>();
     for (const row of await db.selectFrom('lanes').selectAll().where('pipeline', '=', this.#pipeline).execute()) {
-      if (!sinks.includes(row.sink)) {
-        forgotten.push(parseCheckpoint(row.checkpoint));
-        await db.transaction().execute((inside) => forget(inside, row.id));
-        continue;
-      }
       const entries = await unsettled(db, row.id).select(['entry', 'file', 'parcel']).orderBy('entry').execute();
       for (const { file } of entries) files.add(file);
       const pending = entries
@@ -80,24 +74,38 @@ export class Outbox {
       const acked = row.acked_checkpoint
         ? { entry: row.acked_entry, checkpoint: parseCheckpoint(row.acked_checkpoint) }
         : null;
-      cursors.push({ id: row.id, sink: row.sink, checkpoint: parseCheckpoint(row.checkpoint), acked, pending });
+      cursors.push({
+        id: row.id,
+        sink: row.sink,
+        former: JSON.parse(row.former),
+        checkpoint: parseCheckpoint(row.checkpoint),
+        acked,
+        pending,
+      });
       this.#lastEntry = Math.max(this.#lastEntry, row.acked_entry, pending.at(-1)?.entry ?? 0);
     }
     await mkdir(this.#folder, { recursive: true });
     await this.#remove((await readdir(this.#folder)).filter((file) => !files.has(file)));
-    return { cursors, forgotten };
+    return cursors;
   }
 
   /** Gives a sink a cursor with no history, in place of any it had. */
   async begin(sink: string, checkpoint: Checkpoint, replaced: Cursor | undefined): Promise<Cursor> {
     const files = replaced ? await unsettled(this.#catalog, replaced.id).select('file').execute() : [];
-    const values = { pipeline: this.#pipeline, sink, checkpoint: JSON.stringify(checkpoint), acked_entry: 0 };
+    const former = replaced?.former ?? [];
+    const values = {
+      pipeline: this.#pipeline,
+      sink,
+      former: JSON.stringify(former),
+      checkpoint: JSON.stringify(checkpoint),
+      acked_entry: 0,
+    };
     const { id } = await this.#catalog.transaction().execute(async (db) => {
       if (replaced) await forget(db, replaced.id);
       return db.insertInto('lanes').values(values).returning('id').executeTakeFirstOrThrow();
     });
     await this.#remove(files.map(({ file }) => file));
-    return { id, sink, checkpoint, acked: null, pending: [] };
+    return { id, sink, former, checkpoint, acked: null, pending: [] };
   }
 
   async redefine(cursor: Cursor, checkpoint: Checkpoint): Promise<void> {

@@ -9,6 +9,7 @@ import { SinkWentBack } from './courier.ts';
 import { Outbox } from './outbox.ts';
 import { NO_PROGRESS, type Progress } from './progress.ts';
 import type { Input } from './queries.ts';
+import { followRenames } from './renames.ts';
 import type { Order } from './resume.ts';
 import { type Outcome, Session } from './session.ts';
 import type { Surroundings, Tuning } from './surroundings.ts';
@@ -80,6 +81,8 @@ export class Pipeline {
       scratch,
       lake: home.lake,
       plan: this.#plan,
+      version,
+      firstNames: await followRenames(catalog, this.#definition),
       entryRows: tuning.entryRows,
       outbox: new Outbox(catalog, outbox, { name, version }),
       inTurn: pLimit(1),

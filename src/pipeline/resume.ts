@@ -65,14 +65,18 @@ export async function resolveStart(
 /** The block that a source was last given to start at, if its `start_at` is still the same. */
 export function recordedStart(
   known: readonly Checkpoint[],
+  { sources }: Definition,
   { name, chain, startAt }: SourceDefinition,
 ): { start: number; orderedAt: number } | undefined {
-  const records = known.flatMap(({ selections, orderedAt }) =>
-    selections
-      .filter((one) => one.source === name && one.chain === chain && one.startAt === JSON.stringify(startAt))
-      .map(({ start }) => ({ start, orderedAt })),
+  const records = known
+    .flatMap(({ selections, orderedAt }) => selections.map((selection) => ({ ...selection, orderedAt })))
+    .filter((record) => record.chain === chain && record.startAt === JSON.stringify(startAt))
+    .sort((a, b) => b.orderedAt - a.orderedAt || a.start - b.start);
+  // A source whose name has gone may be this one renamed, and resolving "latest" anew would leave a gap.
+  return (
+    records.find(({ source }) => source === name) ??
+    records.find(({ source }) => !sources.some((other) => other.name === source))
   );
-  return records.sort((a, b) => b.orderedAt - a.orderedAt || a.start - b.start)[0];
 }
 
 export const digestOf = ({ selection }: PlannedSource): string =>
@@ -86,7 +90,7 @@ function selectionsOf(
   const select = async (planned: PlannedSource): Promise<Selection> => {
     const { name, chain, fromBlock, toBlock } = planned;
     const source = definition.sources.find((candidate) => candidate.name === name) as SourceDefinition;
-    const recorded = recordedStart(known, source);
+    const recorded = recordedStart(known, definition, source);
     const isNews =
       order !== null && order.at > (recorded?.orderedAt ?? Math.max(0, ...known.map(({ orderedAt }) => orderedAt)));
     const ordered = isNews ? order.starts?.find((one) => one.source === name)?.startAt : undefined;
@@ -180,13 +184,13 @@ async function resumeCursor(
 /** Gives each sink its lane, from what the outbox and the sinks themselves hold. */
 export async function resumeLanes(resumption: Resumption): Promise<Lane[]> {
   const { plan, outbox, chains, stored } = resumption;
-  const { cursors, forgotten } = await outbox.load(plan.outputs.map(({ sink }) => sink));
+  const cursors = await outbox.load();
   const inSinks = [...stored.values()].flatMap((position) =>
     position && position !== 'unkept' ? parseCheckpoint(position.checkpoint) : [],
   );
   const selections = await selectionsOf(resumption, [
     ...cursors.map(({ checkpoint }) => checkpoint),
-    ...forgotten,
+
     ...inSinks,
   ]);
   const chainIds = new Map([...chains].map(([name, { id }]) => [name, id]));

@@ -67,7 +67,9 @@ async function retractAbove(bench: Workbench, lane: Lane, chain: string, cut: Pl
   const entries: StandingEntry[] = [];
   for await (const page of bench.outbox.standing(lane, chain, cut.number)) entries.push(...page);
   const before = trackOf(lane.checkpoint, chain);
-  const track = retracted(before, cut.number < first - 1 ? { number: first - 1, hash: null } : cut);
+  // Blocks before the first need no reading again.
+  const floor = Math.min(first - 1, before.position.number);
+  const track = retracted(before, cut.number < floor ? { number: floor, hash: null } : cut);
   const leaving = { from: cut.number + 1, to: Number.MAX_SAFE_INTEGER, entries, isTop: true };
   return withDrafts(bench.scratch, async (draft) => {
     const made = await revise({ bench, lane, before, track, arriving: null, leaving, draft }).catch(
@@ -103,5 +105,5 @@ export async function retract(
       rows += await retractAbove(bench, lane, chain, cut, first);
     });
   }
-  return { block: Math.max(target.number, first - 1), rows };
+  return { block: ancestor?.number ?? first - 1, rows };
 }

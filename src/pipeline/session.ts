@@ -58,7 +58,12 @@ export class Session {
         engine,
         scratch,
       };
-      return new Courier(sink, () => world.createSink(own, context), bench, world.clock);
+      return new Courier(
+        sink,
+        () => world.createSink({ ...own, name: bench.firstNames.get(sink) ?? sink }, context),
+        bench,
+        world.clock,
+      );
     });
     setMaxListeners(0, this.#reading.signal, this.#sending.signal);
   }

@@ -5,6 +5,7 @@ import type { Link } from '../chain/headers.ts';
 import type { ChainState, Slice } from '../lake/chain-service.ts';
 import { describeRange } from '../lake/convert.ts';
 import { advanced, isRepeating, trackOf, withTrack } from './checkpoint.ts';
+import { replacedBy } from './history.ts';
 import type { Lane } from './lane.ts';
 import type { NewEntry } from './outbox.ts';
 import { type Input, selectOutput } from './queries.ts';
@@ -69,7 +70,7 @@ export function step(
         const arriving = inputs.length > 0 ? selectOutput(bench.plan, lane.output, inputs, bench.lake) : null;
         const replaces = before.earlier?.replaced ?? false;
         const leaving = replaces
-          ? { from, to, entries: await bench.outbox.beginningIn(lane, chain, from, to), isTop: false }
+          ? { from, to, entries: await replacedBy(bench, lane, chain, from, to), isTop: false }
           : null;
         const made = await revise({ bench, lane, before, track, arriving, leaving, draft }).catch(
           async (error: unknown) => {

@@ -11,6 +11,9 @@ export interface Workbench {
   engine: Engine;
   outbox: Outbox;
   plan: Plan;
+  version: number;
+  /** For a sink that has been renamed, the name by which its own bookkeeping knows it. */
+  firstNames: ReadonlyMap<string, string>;
   /** The plan that was in force when an earlier entry was made. */
   planOf(version: number): Promise<Plan>;
   lake: string;

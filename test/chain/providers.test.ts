@@ -74,6 +74,16 @@ describe('limits on eth_getLogs', () => {
     await expectWhole(chain);
   });
 
+  test('an empty reply where logs are to be expected is asked for again', async () => {
+    const chain = newChain();
+    wrap(chain, 'eth_getLogs', (honest, { fromBlock }) =>
+      fromBlock === '0x0' && chain.calls.filter(({ params }) => params[0]?.fromBlock === '0x0').length === 1
+        ? []
+        : honest(),
+    );
+    await expectWhole(chain);
+  });
+
   test('a log that comes twice is written once', async () => {
     const chain = newChain();
     const twice = chain.transfers()[40];
@@ -188,6 +198,7 @@ describe('wrong answers are never written', () => {
     ['a short topic', (log) => ({ ...log, topics: log.topics.map((topic, index) => topic.slice(0, 66 - index)) })],
     ['no log index', (log) => ({ ...log, logIndex: null })],
     ['a number that is no number', (log) => ({ ...log, blockNumber: 'soon' })],
+    ['a log marked as removed', (log) => ({ ...log, removed: true, blockHash: TRANSFER })],
     ['a block outside the range', (log) => ({ ...log, blockNumber: '0xffff' })],
   ])('%s', async (_name, spoil) => {
     const chain = newChain();
@@ -223,6 +234,25 @@ describe('endpoints', () => {
     );
     expect(stderr).toMatch(/Retrying chain model.*HTTP 503/);
     expect(stderr).not.toMatch(/secret|pass.*word/);
+  });
+
+  test('when the head of one stands still, the next has a turn', async () => {
+    const stuck = await serveChain(new ModelChain(7, 'providers').mine(60));
+    await expectWhole(newChain(), undefined, (url) => `${stuck},${url}`);
+  });
+
+  test('a key is not shown in any spelling that an error page gives it', async () => {
+    let refusals = 0;
+    const { stderr } = await expectWhole(
+      newChain(),
+      (_request, honest, { url, headers }) =>
+        refusals++ < 3
+          ? { status: 503, body: `${url} ${decodeURIComponent(url)} ${headers.authorization}` }
+          : { json: honest() },
+      (url) => `${url.replace('//', '//me:word@')}/in%2Dsecret?baresecret&key=a+plussecret`,
+    );
+    expect(stderr).toMatch(/HTTP 503/);
+    expect(stderr).not.toMatch(new RegExp(`secret|${btoa('me:word')}`));
   });
 
   test('a key that never worked ends the run', async () => {

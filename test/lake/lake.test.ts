@@ -1,4 +1,4 @@
-import { readdirSync, rmSync, truncateSync } from 'node:fs';
+import { copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { ModelChain, TOKENS, TRANSFER } from '../support/model-chain.ts';
@@ -77,10 +77,26 @@ test('a segment that is gone or damaged is fetched again', async () => {
   const { chain, space, mirror } = await setUp();
   await mirror('erc20_transfers');
   const folder = join(space.home, 'lake', 'model-7', 'logs', '0');
-  const [first, second] = readdirSync(folder);
+  const [first, second] = readdirSync(folder).sort((a, b) => Number.parseInt(a, 10) - Number.parseInt(b, 10));
   rmSync(join(folder, first));
-  truncateSync(join(folder, second), 100);
+  const bytes = readFileSync(join(folder, second));
+  bytes[bytes.length >> 2] ^= 1;
+  writeFileSync(join(folder, second), bytes);
+  expect((await space.run('sql', 'SELECT count(*) FROM model.logs')).stderr).toMatch(
+    /1 of the lake's files for model have gone/,
+  );
   expect(await mirror('erc20_transfers')).toEqual(idsOf(chain.transfers()));
+  const start = Number.parseInt(second, 10);
+  expect(
+    chain.calls.some(({ params: [asked] }) => Number(asked?.fromBlock) <= start && start <= Number(asked?.toBlock)),
+  ).toBe(true);
+});
+
+test('after a run, the SQLite file alone has every row', async () => {
+  const { space, mirror } = await setUp();
+  await mirror('blocks');
+  copyFileSync(join(space.folder, 'out.db'), join(space.folder, 'copy.db'));
+  expect(space.sqlite('SELECT count(*) AS rows FROM p1', 'copy.db')).toEqual([{ rows: 400 }]);
 });
 
 test('sql sees each row of the canonical chain once, with exact amounts', async () => {

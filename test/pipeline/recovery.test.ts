@@ -217,6 +217,48 @@ describe('a changed definition', () => {
     expectRight();
   });
 
+  test('a renamed source keeps the start that "latest" was resolved to', async () => {
+    const { chain, sim, parts, expectRight } = setUp();
+    const fromNow = parts({ startAt: { kind: 'latest' } });
+    await sim.catchUp(fromNow);
+    chain.mine(50);
+    await sim.catchUp(JSON.parse(JSON.stringify(fromNow).replace(/\berc20\b/g, 'renamed')));
+    expectRight(({ block }) => block.number >= 399);
+  });
+
+  test('a start that moves past the position still mends a reorg below it', async () => {
+    const { chain, sim, parts, expectRight } = setUp();
+    await sim.catchUp(parts());
+    chain.reorg(10, 40);
+    await sim.catchUp(parts({ startBlock: 410 }));
+    expectRight(({ block }) => block.number < 390 || block.number >= 410);
+  });
+
+  test('a sink that is renamed, or left out for a while, still mends a reorg', async () => {
+    const { chain, sim, parts, expectRight } = setUp(SETTLING_AT_ONCE);
+    const renamed = (all) => ({ ...all, sinks: all.sinks.map((sink) => ({ ...sink, name: `new_${sink.name}` })) });
+    await sim.catchUp(parts());
+    chain.reorg(100);
+    await sim.catchUp(renamed(parts({}, ['latest'])));
+    chain.reorg(150);
+    await sim.catchUp(renamed(parts()));
+    expectRight();
+  });
+
+  test('starting over needs none of the old lake files, unless the SQL has changed', async () => {
+    const { sim, parts, expectRight } = setUp(SETTLING_AT_ONCE);
+    await sim.catchUp(parts());
+    rmSync(sim.home.lake, { recursive: true });
+    sim.tuning.entryRows = 30;
+    await sim.catchUp(parts(), { order: sim.order({ restore: [] }) });
+    expectRight();
+    rmSync(sim.home.lake, { recursive: true });
+    sim.tuning.entryRows = 70;
+    await expect(
+      sim.catchUp(parts({}, undefined, 'id, amount, sender'), { order: sim.order({ restore: [] }) }),
+    ).rejects.toThrow(/cannot be rebuilt from block/);
+  });
+
   test('a later end only goes on', async () => {
     const { chain, sim, parts, expectRight } = setUp();
     await sim.run(parts({ filter: 'block_number <= 100' }));

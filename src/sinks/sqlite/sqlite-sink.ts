@@ -68,6 +68,12 @@ export class SqliteSink implements Sink<Load | null> {
   async close(): Promise<void> {
     const database = this.#database;
     this.#database = undefined;
+    try {
+      // Moves every row into the file itself, so that a copy of it alone is whole.
+      database?.exec('PRAGMA wal_checkpoint(TRUNCATE)');
+    } catch {
+      // The log stays beside the file, where every reader finds it.
+    }
     database?.close();
   }
 
