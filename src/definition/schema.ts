@@ -41,7 +41,7 @@ const flag = z.boolean('must be true or false');
 const accepted = (why: string) => z.unknown().optional().describe(`Accepted and not used: ${why}.`);
 
 const hosting = accepted("it concerns Goldsky's hosting");
-const request = accepted('it belongs to a request to Goldsky, not to the pipeline');
+const request = accepted('it says what "pipeline apply" does, and is not part of the pipeline');
 const batching = accepted('batches are sized automatically');
 const label = accepted('a label');
 
@@ -85,7 +85,7 @@ export const pipelineSchema = z.strictObject({
   sinks: z.unknown().optional().describe('Where rows go, each under a name of your choice.'),
   resource_size: choice(['xs', 's', 'm', 'l', 'xl', 'xxl', 'mem.l', 'mem.xl', 'mem.xxl'])
     .nullish()
-    .describe("Goldsky's size of worker. It does not change the result."),
+    .describe("The pipeline's budget of threads and memory. It does not change the result."),
   status: choice(['ACTIVE', 'INACTIVE', 'PAUSED']).nullish().describe('The desired state: ACTIVE, INACTIVE or PAUSED.'),
   job: job.nullish().describe('Only false. A run ends by itself when every source has an end.'),
   $schema: accepted('it tells an editor where this schema is'),
