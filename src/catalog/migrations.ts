@@ -2,6 +2,10 @@ import { type ColumnDataType, type CreateTableBuilder, sql } from 'kysely';
 import { critical } from '../base/errors.ts';
 import type { Catalog } from './schema.ts';
 
+interface Statement {
+  execute(): Promise<void>;
+}
+
 type ColumnSpec = ColumnDataType | `${'text' | 'bigint'}?` | 'id';
 
 function table(db: Catalog, name: string, columns: Record<string, ColumnSpec>): CreateTableBuilder<string, string> {
@@ -12,12 +16,13 @@ function table(db: Catalog, name: string, columns: Record<string, ColumnSpec>): 
   }, db.schema.createTable(name));
 }
 
-async function createLakeAndOutbox(db: Catalog): Promise<void> {
-  const statements = [
+function lakeAndOutbox(db: Catalog): Statement[] {
+  return [
     table(db, 'versions', {
       pipeline: 'text',
       version: 'integer',
       definition: 'text',
+      data: 'text?',
       created_at: 'bigint',
     }).addPrimaryKeyConstraint('versions_key', ['pipeline', 'version']),
     table(db, 'lanes', {
@@ -87,12 +92,10 @@ async function createLakeAndOutbox(db: Catalog): Promise<void> {
     }),
     db.schema.createIndex('segments_by_block').on('segments').columns(['collection', 'to_block']),
   ];
-  for (const statement of statements) await statement.execute();
 }
 
-async function createControl(db: Catalog): Promise<void> {
-  const statements = [
-    db.schema.alterTable('versions').addColumn('data', 'text'),
+function control(db: Catalog): Statement[] {
+  return [
     table(db, 'pipelines', {
       name: 'text',
       version: 'integer',
@@ -138,11 +141,14 @@ async function createControl(db: Catalog): Promise<void> {
       created_at: 'bigint',
     }),
   ];
-  for (const statement of statements) await statement.execute();
+}
+
+async function createFormat1(db: Catalog): Promise<void> {
+  for (const statement of [...lakeAndOutbox(db), ...control(db)]) await statement.execute();
 }
 
 /** Step n turns format n into format n + 1. A released step never changes. */
-const MIGRATIONS = [createLakeAndOutbox, createControl];
+const MIGRATIONS = [createFormat1];
 
 export const CATALOG_FORMAT = MIGRATIONS.length;
 

@@ -140,3 +140,8 @@ test('start_at takes a time', async () => {
     wanted.map(({ hash }) => `block_${hash}`).sort(),
   );
 });
+
+test('a level of proof that is not available is refused, not ignored', async () => {
+  const { code, stderr } = await workspace({ CHAINMIRROR_VERIFY: 'full' }).run('sql', 'SELECT 1');
+  expect([code, stderr]).toEqual([1, expect.stringContaining('CHAINMIRROR_VERIFY is set')]);
+});
