@@ -47,6 +47,8 @@ export interface Checkpoint {
   epoch: number;
   /** When the last order that it has carried out was given. */
   orderedAt: number;
+  /** Stands for the sink's table, if it has one. */
+  table: string | null;
   key: string[];
   keyed: boolean;
   selections: Selection[];
@@ -54,7 +56,7 @@ export interface Checkpoint {
 }
 
 /** What the present definition asks for. */
-export interface Wanted extends Pick<Checkpoint, 'key' | 'keyed' | 'selections'> {
+export interface Wanted extends Pick<Checkpoint, 'table' | 'key' | 'keyed' | 'selections'> {
   chainIds: ReadonlyMap<string, number>;
 }
 
@@ -111,8 +113,8 @@ function firstNewBlock(before: Selection | undefined, now: Selection): number {
 }
 
 /** Applies the present definition. A source that is new or selects more is read from its start; the rest goes on. */
-export function redefined(checkpoint: Checkpoint, { key, keyed, selections, chainIds }: Wanted): Checkpoint {
-  let next: Checkpoint = { ...checkpoint, key, keyed, selections };
+export function redefined(checkpoint: Checkpoint, { chainIds, ...wanted }: Wanted): Checkpoint {
+  let next: Checkpoint = { ...checkpoint, ...wanted };
   for (const [chain, chainId] of chainIds) {
     const bounds = boundsOf(next, chain);
     if (!bounds) continue;
@@ -134,7 +136,7 @@ export function redefined(checkpoint: Checkpoint, { key, keyed, selections, chai
         },
       );
     }
-    const starts = selections
+    const starts = wanted.selections
       .filter((selection) => selection.chain === chain)
       .map((now) =>
         firstNewBlock(
@@ -151,6 +153,7 @@ export const emptyCheckpoint = (epoch: number): Checkpoint => ({
   format: FORMAT,
   epoch,
   orderedAt: 0,
+  table: null,
   key: [],
   keyed: false,
   selections: [],

@@ -5,8 +5,8 @@ import type { ChainService, ChainState, Slice } from '../lake/chain-service.ts';
 import { Feed } from '../lake/feed.ts';
 import { boundsOf, tipOf, trackOf } from './checkpoint.ts';
 import { type Convoy, convoysOf, isFinished } from './convoys.ts';
-import { ENTRIES_A_QUERY } from './history.ts';
 import type { Lane } from './lane.ts';
+import { ENTRIES_A_QUERY } from './ledger.ts';
 import type { Log } from './progress.ts';
 import { findLaneFork, retract } from './retract.ts';
 import { step } from './step.ts';
@@ -109,7 +109,7 @@ export class Follower {
     const { outbox, entryRows } = this.#bench;
     let limit = Number.POSITIVE_INFINITY;
     for (const lane of lanes.filter(({ checkpoint }) => trackOf(checkpoint, this.chain).earlier?.replaced)) {
-      const entries = await outbox.beginningIn(lane, this.chain, from, Number.MAX_SAFE_INTEGER, ENTRIES_A_QUERY);
+      const entries = await outbox.ledger.beginningIn(lane, this.chain, from, Number.MAX_SAFE_INTEGER, ENTRIES_A_QUERY);
       const enough = entries.find(
         (_, index) => sumOf(entries.slice(0, index + 1), ({ rows }) => rows) >= REPLACED_IN_ENTRIES * entryRows,
       );

@@ -7,12 +7,9 @@ import { readParquet } from '../lake/lake.ts';
 import { OP } from '../sinks/sink.ts';
 import type { Output } from '../transforms/plan.ts';
 import type { Cursor, Lane, Parcel } from './lane.ts';
-import type { StandingEntry } from './outbox.ts';
+import type { StandingEntry } from './ledger.ts';
 import { castColumns, type Input, selectOutput, storedColumns, withOp } from './queries.ts';
 import type { Workbench } from './workbench.ts';
-
-/** How many entries one query over the past reads. */
-export const ENTRIES_A_QUERY = 64;
 
 /** An entry's own file, or else its version's SQL over the same lake files. */
 async function selectEntry(bench: Workbench, lane: Lane, entry: StandingEntry): Promise<string> {
@@ -55,7 +52,7 @@ export async function replacedBy(
   from: number,
   to: number,
 ): Promise<StandingEntry[]> {
-  const entries = await bench.outbox.beginningIn(lane, chain, from, to);
+  const entries = await bench.outbox.ledger.beginningIn(lane, chain, from, to);
   const lost = entries.filter(({ path, inputs }) => (!path || lane.checkpoint.keyed) && !hasInputs(bench.lake, inputs));
   // The same version makes the same rows again, so those need not be known.
   const changed = lost.find(({ version }) => version !== bench.version);

@@ -3,26 +3,11 @@ import { join } from 'node:path';
 import { Changes } from '../base/changes.ts';
 import { publishFile } from '../base/files.ts';
 import { chunked } from '../base/lists.ts';
-import type { Catalog, Tables } from '../catalog/schema.ts';
+import type { Catalog } from '../catalog/schema.ts';
 import type { Link } from '../chain/headers.ts';
 import { type Checkpoint, parseCheckpoint } from './checkpoint.ts';
 import type { Cursor, Lane, Parcel } from './lane.ts';
-import type { Input } from './queries.ts';
-
-/** The blocks that an entry was made from, as far as its rows still stand. */
-export interface Span {
-  from: number;
-  to: number;
-  links: Link[];
-  inputs: Input[];
-}
-
-export interface StandingEntry extends Span {
-  version: number;
-  rows: number;
-  /** Null when there are no rows, or once the entry is settled. */
-  path: string | null;
-}
+import { Ledger, type Span } from './ledger.ts';
 
 /** One lane's part of an entry, ready to commit. */
 export interface NewEntry extends Pick<Parcel, 'rows' | 'deletes' | 'repeat' | 'checkpoint'> {
@@ -36,11 +21,12 @@ export interface NewEntry extends Pick<Parcel, 'rows' | 'deletes' | 'repeat' | '
   alongside?: ((db: Catalog) => Promise<void>) | undefined;
 }
 
-const PAGE_MAX = 64;
+const REMOVALS_AT_ONCE = 64;
 
 /** A pipeline's numbered entries: committed before anything is sent, and kept after, to undo a reorg by. */
 export class Outbox {
   readonly changes = new Changes();
+  readonly ledger: Ledger;
   /** The tables in memory of entries that have been delivered, for the next step to drop. */
   readonly spentTables: string[] = [];
   readonly #catalog: Catalog;
@@ -50,6 +36,7 @@ export class Outbox {
   #lastEntry = 0;
 
   constructor(catalog: Catalog, folder: string, pipeline: { name: string; version: number }) {
+    this.ledger = new Ledger(catalog, folder);
     this.#catalog = catalog;
     this.#folder = folder;
     this.#pipeline = pipeline.name;
@@ -189,69 +176,6 @@ export class Outbox {
     await this.#remove(due.map(({ file }) => file));
   }
 
-  /** A lane's entries with rows of a chain that still stand above a block, highest page first. */
-  async *standing(cursor: Cursor, chain: string, above: number): AsyncGenerator<StandingEntry[]> {
-    const all = this.#standing(cursor, chain)
-      .where('standing_to', '>', above)
-      .orderBy('standing_to', 'desc')
-      .orderBy('entry', 'desc');
-    for (let [offset, size] = [0, 4]; ; offset += size, size = Math.min(PAGE_MAX, size * 4)) {
-      const rows = await all.limit(size).offset(offset).execute();
-      if (rows.length === 0) return;
-      yield rows.map((row) => this.#toStanding(row));
-    }
-  }
-
-  /** The standing entries that begin in a range, lowest first. */
-  async beginningIn(
-    cursor: Cursor,
-    chain: string,
-    from: number,
-    to: number,
-    limit = Number.MAX_SAFE_INTEGER,
-  ): Promise<StandingEntry[]> {
-    const rows = await this.#standing(cursor, chain)
-      .where((is) => is.between('from_block', from, to))
-      .orderBy('from_block')
-      .limit(limit)
-      .execute();
-    return rows.map((row) => this.#toStanding(row));
-  }
-
-  async firstStanding(cursor: Cursor, chain: string): Promise<number> {
-    return (await this.beginningIn(cursor, chain, 0, Number.MAX_SAFE_INTEGER, 1))[0]?.from ?? Number.POSITIVE_INFINITY;
-  }
-
-  /** The highest block, up to this one, that no standing entry reaches across. */
-  async seamAtOrBelow(cursor: Cursor, chain: string, block: number): Promise<number> {
-    const across = await this.#standing(cursor, chain)
-      .where('standing_to', '>', block)
-      .where('from_block', '<=', block)
-      .limit(1)
-      .executeTakeFirst();
-    return across ? this.seamAtOrBelow(cursor, chain, across.from_block - 1) : block;
-  }
-
-  #standing({ id }: Cursor, chain: string) {
-    return this.#catalog
-      .selectFrom('entries')
-      .selectAll()
-      .where((is) => is.and({ lane: id, chain }))
-      .whereRef('standing_to', '>=', 'from_block');
-  }
-
-  #toStanding(row: Tables['entries']): StandingEntry {
-    return {
-      from: row.from_block,
-      to: row.standing_to,
-      links: (JSON.parse(row.links) as Link[]).filter(({ number }) => number <= row.standing_to),
-      inputs: JSON.parse(row.inputs) as Input[],
-      version: row.version,
-      rows: row.rows,
-      path: row.file && this.pathOf(row.file),
-    };
-  }
-
   async #insert(db: Catalog, { lane, chain, effect, alongside }: NewEntry, parcel: Parcel): Promise<void> {
     const span = 'adds' in effect ? effect.adds : { from: 0, to: -1, links: [], inputs: [] };
     const own = { lane: lane.id, chain };
@@ -294,7 +218,7 @@ export class Outbox {
   async #remove(files: readonly (string | null)[]): Promise<void> {
     for (const group of chunked(
       files.filter((file) => file !== null),
-      PAGE_MAX,
+      REMOVALS_AT_ONCE,
     )) {
       await Promise.all(group.map((file) => rm(this.pathOf(file), { force: true })));
     }

@@ -1,7 +1,7 @@
 import type { Catalog } from '../catalog/schema.ts';
 import type { Definition, SinkDefinition } from '../definition/definition.ts';
 
-function tableOf(sink: SinkDefinition | undefined): string | null {
+export function tableOf(sink: SinkDefinition | undefined): string | null {
   if (sink?.type === 'postgres') return JSON.stringify([sink.secretName, sink.schema, sink.table]);
   return sink?.type === 'sqlite' ? JSON.stringify([sink.path, sink.table]) : null;
 }

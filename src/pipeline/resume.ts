@@ -20,6 +20,7 @@ import { canSendPending } from './history.ts';
 import type { Cursor, Lane } from './lane.ts';
 import type { Outbox } from './outbox.ts';
 import type { Log } from './progress.ts';
+import { tableOf } from './renames.ts';
 
 /** Something that a pipeline does once, at its next start, however often it is given. */
 export interface Order {
@@ -125,7 +126,9 @@ async function agreedCursor(
   wanted: Wanted,
 ): Promise<Cursor> {
   const { outbox, log } = resumption;
-  const stored = resumption.stored.get(sink) ?? null;
+  const said = resumption.stored.get(sink) ?? null;
+  // A sink that stores no position cannot say that it has been given another table.
+  const stored = said === 'unkept' && cursor?.checkpoint.table !== wanted.table ? null : said;
   const agrees = cursor && hasSameKey(cursor.checkpoint, wanted) && (await catchUp(outbox, cursor, stored));
   if (agrees && canSendPending(resumption, cursor)) return cursor;
 
@@ -155,10 +158,10 @@ async function updatedCheckpoint(resumption: Resumption, cursor: Cursor, wanted:
     const listed = order.restore.find((one) => one.sink === cursor.sink && one.chain === chain)?.block;
     const block = Math.min(
       position.number,
-      listed ?? (await outbox.firstStanding(cursor, chain)) - 1,
+      listed ?? (await outbox.ledger.firstStanding(cursor, chain)) - 1,
       listed ?? (boundsOf(checkpoint, chain)?.first ?? 0) - 1,
     );
-    blocks.set(chain, await outbox.seamAtOrBelow(cursor, chain, block));
+    blocks.set(chain, await outbox.ledger.seamAtOrBelow(cursor, chain, block));
   }
   return { ...restored(checkpoint, nextEpoch(resumption, checkpoint), blocks), orderedAt: order.at };
 }
@@ -194,7 +197,8 @@ export async function resumeLanes(resumption: Resumption): Promise<Lane[]> {
     ...inSinks,
   ]);
   const chainIds = new Map([...chains].map(([name, { id }]) => [name, id]));
-  const wantedFor = ({ key, keyScope, sources }: Output): Wanted => ({
+  const wantedFor = ({ sink, key, keyScope, sources }: Output): Wanted => ({
+    table: tableOf(resumption.definition.sinks.find(({ name }) => name === sink)),
     key,
     keyed: keyScope === 'history',
     selections: selections.filter(({ source }) => sources.includes(source)),

@@ -4,9 +4,9 @@ import { type CanonicalCheck, type Fork, findFork } from '../chain/fork.ts';
 import type { Link } from '../chain/headers.ts';
 import { hashAt } from '../lake/segment.ts';
 import { boundsOf, type Place, retracted, type Track, tipOf, trackOf, withTrack } from './checkpoint.ts';
-import { ENTRIES_A_QUERY } from './history.ts';
 import type { Lane } from './lane.ts';
-import type { StandingEntry } from './outbox.ts';
+import type { StandingEntry } from './ledger.ts';
+import { ENTRIES_A_QUERY } from './ledger.ts';
 import { revise } from './step.ts';
 import type { Workbench } from './workbench.ts';
 
@@ -21,7 +21,7 @@ export function findLaneFork(
   const tip = tipOf(trackOf(lane.checkpoint, chain));
   async function* pages(): AsyncGenerator<Link[]> {
     if (tip) yield [tip];
-    for await (const page of outbox.standing(lane, chain, -1)) yield page.flatMap(({ links }) => links);
+    for await (const page of outbox.ledger.standing(lane, chain, -1)) yield page.flatMap(({ links }) => links);
   }
   return findFork(areCanonical, pages(), head);
 }
@@ -29,7 +29,7 @@ export function findLaneFork(
 /** How far down the next retraction goes: to the target, unless that is too much for one entry. */
 async function nextCut(bench: Workbench, lane: Lane, chain: string, target: Place): Promise<Place> {
   let [rows, files] = [0, 0];
-  for await (const page of bench.outbox.standing(lane, chain, target.number)) {
+  for await (const page of bench.outbox.ledger.standing(lane, chain, target.number)) {
     for (const entry of page) {
       rows += entry.rows;
       files += entry.rows > 0 ? 1 : 0;
@@ -65,7 +65,7 @@ function requireRecord(
 /** Appends one entry that takes back all of a lane's rows above a block. Answers how many rows change. */
 async function retractAbove(bench: Workbench, lane: Lane, chain: string, cut: Place, first: number): Promise<number> {
   const entries: StandingEntry[] = [];
-  for await (const page of bench.outbox.standing(lane, chain, cut.number)) entries.push(...page);
+  for await (const page of bench.outbox.ledger.standing(lane, chain, cut.number)) entries.push(...page);
   const before = trackOf(lane.checkpoint, chain);
   // Blocks before the first need no reading again.
   const floor = Math.min(first - 1, before.position.number);

@@ -30,7 +30,7 @@ async function lookUp(revision: Revision, keys: readonly string[], through: numb
   const { bench, lane, track, draft } = revision;
   let found = new Map<string, Candidate>();
   const list = draft();
-  for await (const entries of keys.length > 0 ? bench.outbox.standing(lane, track.chain, -1) : []) {
+  for await (const entries of keys.length > 0 ? bench.outbox.ledger.standing(lane, track.chain, -1) : []) {
     const open = keys.filter((key) => (found.get(key)?.block ?? -1) < (entries[0]?.to ?? -1));
     if (open.length === 0) break;
     const past = await selectPast(

@@ -4,7 +4,8 @@ import { readParquet } from '../lake/lake.ts';
 import type { Track } from './checkpoint.ts';
 import { selectPast } from './history.ts';
 import type { Lane } from './lane.ts';
-import type { NewEntry, StandingEntry } from './outbox.ts';
+import type { StandingEntry } from './ledger.ts';
+import type { NewEntry } from './outbox.ts';
 import { selectLast, withOp, writeEntryFile } from './queries.ts';
 import type { Workbench } from './workbench.ts';
 

@@ -259,6 +259,20 @@ describe('a changed definition', () => {
     ).rejects.toThrow(/cannot be rebuilt from block/);
   });
 
+  test('another table is filled from the start, also by a sink that stores no position', async () => {
+    const { chain, sim, parts, ids } = setUp();
+    const one = parts({}, ['transfers']);
+    sim.storesPositions = false;
+    await sim.catchUp(one);
+    await sim.catchUp({ ...one, sinks: [{ ...one.sinks[0], table: 'other' }] });
+    expect(ids('other')).toEqual(
+      chain
+        .transfers()
+        .map(({ id }) => id)
+        .sort(),
+    );
+  });
+
   test('a later end only goes on', async () => {
     const { chain, sim, parts, expectRight } = setUp();
     await sim.run(parts({ filter: 'block_number <= 100' }));

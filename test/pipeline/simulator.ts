@@ -41,6 +41,7 @@ export class Simulator {
   unkept = new Map();
   /** How many rows each sink has been sent. */
   sent = new Map();
+  storesPositions = true;
   onPoint = (_point) => {};
   #now = 1_800_000_000_000;
 
@@ -189,7 +190,9 @@ export class Simulator {
           return sink.write(batch, encoded);
         };
         return {
-          open: around('sink open', (claim) => sink.open(claim)),
+          open: around('sink open', (claim) =>
+            sink.open(claim).then((stored) => (this.storesPositions ? stored : 'unkept')),
+          ),
           encode: (batch) => sink.encode(batch),
           write: around('sink write', write),
           discard: async (encoded) => sink.discard?.(encoded),
