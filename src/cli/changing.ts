@@ -99,7 +99,8 @@ export async function applyDocument({ data, explain }: DefinitionDocument, flags
     cwd: process.cwd(),
     status: flags.status,
     from_snapshot:
-      flags.fromSnapshot && (await snapshotFlag(String((data as { name?: unknown }).name), flags.fromSnapshot)),
+      flags.fromSnapshot &&
+      (await snapshotFlag(String((data as { name?: unknown } | null)?.name).toLowerCase(), flags.fromSnapshot)),
     start_at: flags.startAt,
     adopt: flags.adopt,
     dry_run: flags.dryRun,

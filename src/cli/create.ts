@@ -96,7 +96,7 @@ export async function update(name: string, flags: DefinitionFlags): Promise<void
 }
 
 export async function create(name: string, flags: DefinitionFlags): Promise<void> {
-  if ((await call('listPipelines', {})).some((pipeline) => pipeline.name === name)) {
+  if ((await call('listPipelines', {})).some((pipeline) => pipeline.name === name.toLowerCase())) {
     throw critical(`A pipeline named ${name} exists already.`, {
       hint: 'Change it with "chainmirror pipeline apply", or choose another name.',
     });

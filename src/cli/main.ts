@@ -23,6 +23,8 @@ const program = new Command('chainmirror')
   .description('Stream any EVM chain into your own database, right through reorgs and crashes.')
   .version(version, '-v, --version')
   .enablePositionalOptions()
+  // The value of a mistyped flag may be a credential.
+  .configureOutput({ outputError: (text, write) => write(text.replace(/(unknown option '[^=']*)=.*'/s, "$1'")) })
   .showSuggestionAfterError();
 
 withStartFlags(program.command('run'))

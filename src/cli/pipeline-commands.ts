@@ -92,6 +92,7 @@ function addApplying(group: Command): void {
         (await import('./validate.ts')).validate(
           flags.definition ? { text: flags.definition } : requireFile(file, flags.file, flags.definitionPath),
           flags,
+          Boolean(flags.definition ?? flags.definitionPath),
         ),
     );
 }

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { isFields } from '../definition/check-keys.ts';
 import { DefinitionError } from '../definition/problem.ts';
 import type { Order } from '../pipeline/resume.ts';
@@ -6,13 +7,13 @@ import { describeChanges } from './differences.ts';
 import { type Estimate, questionAbout } from './estimate.ts';
 import { type SnapshotReason, type Status, unborn } from './lifecycle.ts';
 import { type Merged, mergeFile } from './merge.ts';
-import { commitChange, type Kept } from './pipelines.ts';
+import { commitChange, type Kept, waitingOrder } from './pipelines.ts';
 import { checkedPlan } from './planning.ts';
 import { Refusal } from './refusal.ts';
 import { type Control, chooseRestore, orderTime, type Receipt, requireIdle, submit } from './requests.ts';
 import { readSecret } from './secrets.ts';
 import { listSnapshots } from './snapshots.ts';
-import { chooseStarts, estimate } from './starting.ts';
+import { chooseStarts, estimate, type Starting } from './starting.ts';
 
 export interface Application {
   /** The file's data, whole or partial. */
@@ -73,6 +74,26 @@ async function snapshotChoice(
   return hasNone ? null : fromFile;
 }
 
+/** The starts to order, if any. A flag given twice orders nothing; a start_at that changes in the file ends a flag's hold. */
+function newStarts(
+  kept: Kept | undefined,
+  waiting: Order | null,
+  { definition }: Merged,
+  chosen: Order['starts'],
+): Order['starts'] {
+  const earlier = kept?.order?.starts;
+  const hasMoved = ({ source }: { source: string }): boolean => {
+    const [was, is] = [kept?.definition, definition].map((one) => one?.sources.find(({ name }) => name === source));
+    return !isDeepStrictEqual(was?.startAt, is?.startAt);
+  };
+  if (earlier?.some(hasMoved)) return chosen ?? waiting?.starts?.filter((start) => !hasMoved(start)) ?? [];
+  return isDeepStrictEqual(chosen, earlier) ? undefined : chosen;
+}
+
+/** `start` asks nothing, so a dear backfill is agreed to now also for a pipeline at rest, if its chains can be asked yet. */
+const costsOf = (starting: Starting, order: Partial<Order>, status: Status): Promise<Estimate[] | string> =>
+  status === 'ACTIVE' ? estimate(starting, order) : estimate(starting, order, true).catch(() => []);
+
 /** Creates or updates a pipeline. What takes time is done before its turn, so that it holds up no other command. */
 export async function apply(control: Control, application: Application): Promise<Applied> {
   const { store, chains, engine, supervisor } = control;
@@ -94,13 +115,14 @@ export async function apply(control: Control, application: Application): Promise
     isNewGraph || asks.restart || (isNewStatus && status === 'ACTIVE'),
   );
   const { restore, notes: ofRestore } = await chooseRestore(control, name, choice ?? 'new');
-  const { starts, notes: ofStarts } = await chooseStarts(starting, {
+  const { starts: chosen, notes: ofStarts } = await chooseStarts(starting, {
     startAt: application.start_at,
     adopt: application.adopt,
   });
-  const isNewStart = starts !== undefined && JSON.stringify(starts) !== JSON.stringify(kept?.order?.starts);
+  const waiting = kept ? await waitingOrder(store.catalog, kept) : null;
+  const starts = newStarts(kept, waiting, merged, chosen);
   const order: Order | undefined =
-    restore || isNewStart ? { at: orderTime(kept), ...(restore && { restore }), ...(starts && { starts }) } : undefined;
+    restore || starts ? { at: orderTime(kept), ...(restore && { restore }), ...(starts && { starts }) } : undefined;
 
   const runsAnew =
     isNewGraph ||
@@ -108,8 +130,8 @@ export async function apply(control: Control, application: Application): Promise
     order !== undefined ||
     asks.restart ||
     kept?.definition.resourceSize !== definition.resourceSize;
-  const costs =
-    status === 'ACTIVE' && (isNewGraph || isNewStatus || order) ? await estimate(starting, order ?? {}) : [];
+  const isNewWork = isNewGraph || order !== undefined || (isNewStatus && status === 'ACTIVE');
+  const costs = isNewWork ? await costsOf(starting, { ...waiting, ...order }, status) : [];
   const estimates = typeof costs === 'string' ? [] : costs;
   const notes = [
     ...(kept ? describeChanges(kept.definition, definition) : []),
@@ -121,7 +143,7 @@ export async function apply(control: Control, application: Application): Promise
   ];
   const answer = { name, request: null, notes, estimates, question: questionAbout(estimates) };
   if (application.dry_run) return { ...answer, outcome: 'dry run' };
-  if (!runsAnew && JSON.stringify(data) === JSON.stringify(kept?.data)) return { ...answer, outcome: 'unchanged' };
+  if (!runsAnew && isDeepStrictEqual(data, kept?.data)) return { ...answer, outcome: 'unchanged' };
   if (answer.question && !application.force) return { ...answer, outcome: 'needs confirmation' };
 
   const isUpdate = (isNewGraph || kept?.lifecycle.status === 'ACTIVE') && status !== 'INACTIVE';

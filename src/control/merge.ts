@@ -3,6 +3,7 @@ import type { Definition } from '../definition/definition.ts';
 import { DefinitionError } from '../definition/problem.ts';
 import { toDefinition } from '../definition/to-definition.ts';
 import { DEFAULT_SIZE } from './budget.ts';
+import { withCredentials } from './masking.ts';
 
 /** Keys that say what to do now, and are not kept. */
 const OF_THE_REQUEST = [
@@ -34,11 +35,14 @@ function flag(file: Fields, key: string): boolean | null {
   ]);
 }
 
+export const isPartial = (file: Fields | undefined): boolean => !SECTIONS.some((key) => file?.[key] != null);
+
 /** Lays a file over what is kept. A file with no section changes only its own keys; one with any gives the whole graph. */
 export function mergeFile(file: unknown, kept: Fields | undefined, cwd: string): Merged {
-  const given = isFields(file) ? file : undefined;
-  const isPartial = !SECTIONS.some((key) => given?.[key] != null);
-  const base = Object.entries(kept ?? {}).filter(([key]) => isPartial || !SECTIONS.includes(key));
+  const given = isFields(file) ? (withCredentials(file, kept) as Fields) : undefined;
+  const base = Object.entries(kept ?? {}).filter(
+    ([key]) => isPartial(given) || !SECTIONS.includes(key) || given?.[key],
+  );
   const whole: Fields = { ...Object.fromEntries(base), ...given };
   whole.resource_size ??= kept?.resource_size ?? DEFAULT_SIZE;
   const definition = toDefinition(given ? whole : file, { cwd });

@@ -62,6 +62,14 @@ export async function savePipeline(
     .execute();
 }
 
+/** The pipeline's order, if no start has carried it out yet. */
+export async function waitingOrder(db: Catalog, { name, order }: Kept): Promise<Order | null> {
+  const done = await db.selectFrom('lanes').select('checkpoint').where('pipeline', '=', name).execute();
+  const isWaiting =
+    done.length === 0 || done.some(({ checkpoint }) => JSON.parse(checkpoint).orderedAt < (order?.at ?? 0));
+  return isWaiting ? order : null;
+}
+
 /** Stores a change of data as a version, and answers the pipeline as it then is. */
 export async function commitChange(
   db: Catalog,
@@ -77,11 +85,8 @@ export async function commitChange(
     .set({ data: JSON.stringify(data) })
     .where((is) => is.and({ pipeline: kept.name, version }))
     .execute();
-  // An order that no start has carried out yet stays in force, for what the new one does not say.
-  const done = await db.selectFrom('lanes').select('checkpoint').where('pipeline', '=', kept.name).execute();
-  const isWaiting =
-    done.length === 0 || done.some(({ checkpoint }) => JSON.parse(checkpoint).orderedAt < (kept.order?.at ?? 0));
-  const order = change.order ? { ...(isWaiting && kept.order), ...change.order } : kept.order;
+  // It stays in force, for what the new one does not say.
+  const order = change.order ? { ...(await waitingOrder(db, kept)), ...change.order } : kept.order;
   return { ...kept, data, definition, version, order, updated_at: now };
 }
 

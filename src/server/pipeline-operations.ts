@@ -1,13 +1,14 @@
 import * as z from 'zod';
 import { apply } from '../control/apply.ts';
 import { describeEstimate } from '../control/estimate.ts';
+import { withoutCredentials } from '../control/masking.ts';
 import { checkedPlan } from '../control/planning.ts';
 import { Refusal } from '../control/refusal.ts';
 import { cancel, command, snapshotNow } from '../control/requests.ts';
 import { acknowledgedBlocks, listSnapshots, type Snapshot } from '../control/snapshots.ts';
 import { toDefinition } from '../definition/to-definition.ts';
 import { type Context, operation, serverOf, text, time, toTime, whole } from './operation.ts';
-import { pipelineView, statusSchema, viewOf, withoutCredentials } from './pipeline-view.ts';
+import { pipelineView, statusSchema, viewOf } from './pipeline-view.ts';
 
 const name = text;
 const fromSnapshot = text.optional().describe('new, last, none, or the id of a snapshot.');

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { withoutCredentials } from '../control/masking.ts';
 import type { Kept } from '../control/pipelines.ts';
 import type { Sample, Supervisor } from '../control/supervisor.ts';
 import { NO_PROGRESS } from '../pipeline/progress.ts';
@@ -40,14 +41,10 @@ export const pipelineView = z.object({
 
 export type PipelineView = z.output<typeof pipelineView>;
 
-/** A URL's user and password, in any text of a definition. */
-export const withoutCredentials = <T>(data: T): T =>
-  JSON.parse(JSON.stringify(data).replace(/(?<=:\/\/)[^\s"/]*@/g, '***@')) as T;
-
 function waitingOn({ lifecycle }: Kept, { troubles, chains, pending }: Sample['progress']): string | null {
   if (lifecycle.execution === 'TERMINATED') return null;
   if (troubles[0]) return troubles[0].cause;
-  if (chains.length === 0) return 'the sinks and endpoints, to connect';
+  if (chains.length === 0) return 'connections';
   if (pending > 1) return 'a sink';
   return chains.every(({ delivered, target }) => target !== null && delivered >= target)
     ? 'the next block'
