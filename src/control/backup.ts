@@ -1,6 +1,7 @@
-import { constants, existsSync, readdirSync } from 'node:fs';
-import { cp, mkdir, readFile, rename, writeFile } from 'node:fs/promises';
-import { join, relative, resolve } from 'node:path';
+import { constants, existsSync, readdirSync, statSync } from 'node:fs';
+import { cp, mkdir, mkdtemp, readdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join, relative, resolve, sep } from 'node:path';
 import { sql } from 'kysely';
 import { critical } from '../base/errors.ts';
 import { type Home, openHome } from '../base/home.ts';
@@ -14,7 +15,10 @@ const FORMAT = 1;
 /** Shares the disk's blocks where the file system can. A file that has gone meanwhile is left out. */
 async function copy(from: string, to: string): Promise<boolean> {
   try {
-    await cp(from, to, { recursive: true, mode: constants.COPYFILE_FICLONE });
+    // One call for a whole folder would give up at the first file that has gone.
+    if (statSync(from).isDirectory())
+      for (const name of await readdir(from)) await copy(join(from, name), join(to, name));
+    else await cp(from, to, { mode: constants.COPYFILE_FICLONE });
     return true;
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code === 'ENOENT') return false;
@@ -47,9 +51,9 @@ async function copyOutbox(from: Home, to: Home): Promise<void> {
 
 /** Copies a home as it is at one moment, while its pipelines run. */
 export async function backUp({ home, catalog }: Store, folder: string, withLake: boolean): Promise<string> {
-  if (existsSync(folder) && readdirSync(folder).length > 0)
-    throw critical(`${folder} is not empty.`, { hint: 'Give a new folder for each backup.' });
-  if (!relative(home.root, resolve(folder)).startsWith('..'))
+  if (existsSync(folder) && (!statSync(folder).isDirectory() || readdirSync(folder).length > 0))
+    throw critical(`${folder} is not an empty folder.`, { hint: 'Give a new folder for each backup.' });
+  if (relative(home.root, resolve(folder)).split(sep)[0] !== '..')
     throw critical('A backup cannot go inside the home folder.', { hint: 'Give a folder elsewhere.' });
   const target = openHome({ CHAINMIRROR_HOME: folder });
   await sql`VACUUM INTO ${target.catalog}`.execute(catalog);
@@ -81,15 +85,30 @@ function lockAll(home: Home): () => void {
   });
 }
 
-/** Puts a backup in place of a home's state. Answers where the state that was there has gone, if there was any. */
-export async function restore(home: Home, folder: string, replace: boolean): Promise<string | null> {
-  const manifest = await readFile(join(folder, MANIFEST), 'utf8').catch(() => {
+async function checkBackup(folder: string): Promise<void> {
+  const catalog = join(folder, 'catalog.db');
+  const manifest = await readFile(join(folder, MANIFEST), 'utf8')
+    .then(JSON.parse)
+    .catch(() => null);
+  if (!manifest || !existsSync(catalog))
     throw critical(`${folder} is not a finished backup.`, {
       hint: 'Give a folder that "chainmirror backup" has made.',
     });
-  });
-  if (JSON.parse(manifest).format > FORMAT)
+  if (manifest.format > FORMAT)
     throw critical(`${folder} was made by a newer Chainmirror.`, { hint: 'Upgrade Chainmirror.' });
+  // Opening refuses a newer or a broken catalog. It may also migrate, so it is given a copy.
+  const trial = await mkdtemp(join(tmpdir(), 'chainmirror-restore-'));
+  try {
+    await copy(catalog, join(trial, 'catalog.db'));
+    await (await openCatalog(join(trial, 'catalog.db'))).destroy();
+  } finally {
+    await rm(trial, { recursive: true });
+  }
+}
+
+/** Puts a backup in place of a home's state. Answers where the state that was there has gone, if there was any. */
+export async function restore(home: Home, folder: string, replace: boolean): Promise<string | null> {
+  await checkBackup(folder);
   const unlock = lockAll(home);
   try {
     const isUsed = existsSync(home.catalog);

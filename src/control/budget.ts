@@ -1,4 +1,5 @@
 import { availableParallelism, totalmem } from 'node:os';
+import { sumOf } from '../base/lists.ts';
 
 /** What a pipeline may use. */
 export interface Budget {
@@ -26,6 +27,13 @@ const thisMachine = (): { cores: number; bytes: number } => ({
   cores: availableParallelism(),
   bytes: Math.min(totalmem(), process.constrainedMemory() || Number.POSITIVE_INFINITY),
 });
+
+/** What a process may hold beyond its pipelines' budgets. */
+const SPARE_BYTES = GIB / 2;
+
+/** The memory at which a process is ended. Many budgets together must not let one pipeline exhaust the machine. */
+export const processBytesMax = (budgets: readonly number[], machine = thisMachine()): number =>
+  SPARE_BYTES + Math.min(sumOf(budgets, Number), machine.bytes / 2);
 
 /** A size's budget, within all the machine's cores and half its memory. A `mem.` size has twice the memory. */
 export function budgetOf(size: string | null, machine = thisMachine()): Budget {

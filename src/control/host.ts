@@ -20,6 +20,7 @@ import { checkedPlan } from './planning.ts';
 const REPORT_MS = 250;
 const DRAIN_MS = 5000;
 const QUERY_MS_MAX = 600_000;
+const INTERRUPT_MS_MAX = 5000;
 const PRINTED_LINES_MAX = 20;
 
 interface Resident {
@@ -28,8 +29,11 @@ interface Resident {
   running?: { pipeline: Pipeline; engine: Engine };
 }
 
-/** Tells `onBusy` when queries begin and end, and fails one that never does. */
-function watched(engine: Engine, onBusy: (isBusy: boolean) => void): Engine {
+/** A plain exit would wait for running queries. */
+const die = (): boolean => process.kill(process.pid, 'SIGKILL');
+
+/** Tells `onBusy` when queries begin and end, fails one that never does, and tells `onStuck` if one outlives the engine. */
+function watched(engine: Engine, onBusy: (isBusy: boolean) => void, onStuck: () => void): Engine {
   let running = 0;
   const watch = <T>(work: () => Promise<T>): Promise<T> =>
     new Promise<T>((resolve, reject) => {
@@ -49,7 +53,24 @@ function watched(engine: Engine, onBusy: (isBusy: boolean) => void): Engine {
           if (--running === 0) onBusy(false);
         });
     });
-  return { ...engine, run: (sql) => watch(() => engine.run(sql)), all: (sql) => watch(() => engine.all(sql)) };
+  return {
+    run: (sql) => watch(() => engine.run(sql)),
+    all: (sql) => watch(() => engine.all(sql)),
+    describe: (sql) => watch(() => engine.describe(sql)),
+    async *stream(sql) {
+      const chunks = engine.stream(sql);
+      const next = (): ReturnType<typeof chunks.next> => watch(() => chunks.next());
+      try {
+        for (let chunk = await next(); !chunk.done; chunk = await next()) yield chunk.value;
+      } finally {
+        await watch(() => chunks.return(undefined));
+      }
+    },
+    close() {
+      engine.close();
+      setTimeout(() => running > 0 && onStuck(), INTERRUPT_MS_MAX).unref();
+    },
+  };
 }
 
 /** Runs the pipelines that the server, which started this process, hands it. Never resolves. */
@@ -106,7 +127,7 @@ export async function serveAsHost(): Promise<never> {
         ...budgetOf(definition.resourceSize),
         folders: [home.pipeline(name).root, home.lake],
       });
-      engine = watched(opened, (isBusy) => void server.busy(name, isBusy));
+      engine = watched(opened, (isBusy) => void server.busy(name, isBusy), die);
       // A query that outlasts the drain is cut off.
       resident.stop.signal.addEventListener('abort', () => setTimeout(() => opened.close(), DRAIN_MS + 1000).unref());
       const pipeline = new Pipeline(
@@ -137,8 +158,7 @@ export async function serveAsHost(): Promise<never> {
     },
     ['log', 'report', 'busy'],
   );
-  // Without its server nothing may go on, and nothing needs saving. A plain exit would wait for running queries.
-  const die = (): boolean => process.kill(process.pid, 'SIGKILL');
+  // Without its server nothing may go on, and nothing needs saving.
   process.on('disconnect', die);
   if (!process.connected) die();
   // A terminal and systemd signal every process; the server then drains this one's pipelines.

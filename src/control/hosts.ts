@@ -2,10 +2,9 @@ import { type ChildProcess, fork } from 'node:child_process';
 import { availableParallelism } from 'node:os';
 import type { BirpcReturn } from 'birpc';
 import { MirrorError, messageOf } from '../base/errors.ts';
-import { sumOf } from '../base/lists.ts';
 import { size } from '../base/units.ts';
 import type { Progress } from '../pipeline/progress.ts';
-import { budgetOf } from './budget.ts';
+import { budgetOf, processBytesMax } from './budget.ts';
 import { connect, type HostCalls, type Inspection, type RunSpec, type ServerCalls } from './channel.ts';
 import type { Exit } from './lifecycle.ts';
 
@@ -20,6 +19,7 @@ interface Host {
   busy: Set<string>;
   /** Checks in a row that found no new report. */
   silentChecks: number;
+  heardAt: number;
   /** Why the server killed it. */
   verdict?: string;
 }
@@ -34,10 +34,11 @@ export interface HostOptions extends Pick<ServerCalls, 'chain' | 'log'> {
 const COMMON = '';
 const COMMON_HOSTS_MAX = Math.min(8, availableParallelism());
 const CHECK_MS = 1000;
-const SILENT_CHECKS_MAX = 30;
+/** Both must pass: after the server itself was held up, time alone says nothing of a host. */
+const SILENCE_MAX = { checks: 1, ms: 15_000 };
 const HALT_MS_MAX = 10_000;
-/** What a process may hold beyond its pipelines' budgets. */
-const SPARE_BYTES = 2 ** 29;
+/** A pipeline whose process dies twice within this time is a suspect, even if it ran no query. */
+const RELAPSE_MS = 600_000;
 /** More suspects than this are split in two, and not each given a process. */
 const ALONE_AT_ONCE_MAX = 4;
 
@@ -46,6 +47,7 @@ export class Hosts {
   readonly #options: HostOptions;
   readonly #hosts = new Set<Host>();
   readonly #wards = new Map<string, string>();
+  readonly #lostAt = new Map<string, number>();
   readonly #watchdog = setInterval(() => this.#check(), CHECK_MS);
 
   constructor(options: HostOptions) {
@@ -95,6 +97,7 @@ export class Hosts {
   /** A pipeline that has been changed is a suspect no longer. */
   pardon(name: string): void {
     this.#wards.delete(name);
+    this.#lostAt.delete(name);
   }
 
   processOf(name: string): number | null {
@@ -140,12 +143,18 @@ export class Hosts {
     const local: ServerCalls = {
       chain,
       log,
-      busy: (name, isBusy) => void (isBusy ? host.busy.add(name) : host.busy.delete(name)),
+      busy(name, isBusy) {
+        if (host.verdict) return;
+        if (isBusy) host.busy.add(name);
+        else host.busy.delete(name);
+      },
       report: (progress, residentBytes) => {
+        // A last report can arrive after the exit, when its pipelines are elsewhere.
+        if (!this.#hosts.has(host)) return;
         becomeReady();
-        host.silentChecks = 0;
+        Object.assign(host, { silentChecks: 0, heardAt: performance.now() });
         for (const [name, own] of progress) onProgress(name, own);
-        const allowed = SPARE_BYTES + sumOf([...host.residents.values()], ({ memoryBytes }) => memoryBytes);
+        const allowed = processBytesMax([...host.residents.values()].map(({ memoryBytes }) => memoryBytes));
         if (residentBytes > allowed) this.#kill(host, `used over ${size(allowed)} of memory`);
       },
     };
@@ -157,6 +166,7 @@ export class Hosts {
       residents: new Map(),
       busy: new Set(),
       silentChecks: 0,
+      heardAt: performance.now(),
     };
     child.on('error', (error) => this.#bury(host, `could not start (${messageOf(error)})`));
     child.on('exit', (code, signal) => this.#bury(host, host.verdict ?? `ended with ${signal ?? `code ${code}`}`));
@@ -165,7 +175,10 @@ export class Hosts {
   }
 
   #check(): void {
-    for (const host of this.#hosts) if (++host.silentChecks > SILENT_CHECKS_MAX) this.#kill(host, 'stopped answering');
+    for (const host of this.#hosts) {
+      if (++host.silentChecks > SILENCE_MAX.checks && performance.now() - host.heardAt > SILENCE_MAX.ms)
+        this.#kill(host, 'stopped answering');
+    }
   }
 
   #kill(host: Host, verdict: string): void {
@@ -177,10 +190,19 @@ export class Hosts {
     this.#kill(host, 'was no longer needed');
   }
 
+  #suspectsIn({ residents, busy }: Host): string[] {
+    const [names, now] = [[...residents.keys()], performance.now()];
+    const querying = names.filter((name) => busy.has(name));
+    if (querying.length > 0) return querying;
+    const relapsed = names.filter((name) => now - (this.#lostAt.get(name) ?? Number.NEGATIVE_INFINITY) < RELAPSE_MS);
+    for (const name of names) this.#lostAt.set(name, now);
+    return relapsed;
+  }
+
   #bury(host: Host, how: string): void {
     if (!this.#hosts.delete(host)) return;
     const residents = [...host.residents];
-    const suspects = residents.map(([name]) => name).filter((name) => host.busy.has(name));
+    const suspects = this.#suspectsIn(host);
     for (const [index, name] of suspects.entries()) {
       this.#wards.set(name, suspects.length > ALONE_AT_ONCE_MAX ? `${host.child.pid} ${index % 2}` : name);
     }

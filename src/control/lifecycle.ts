@@ -154,11 +154,9 @@ function react<C>(turn: Turn<C>, event: Event<C>, now: number): Turn<C> {
       return exited(turn, event.exit, now);
     case 'server started': {
       // Time in which the server was down was no time of trying.
-      const { failure } = turn.state;
-      const tried = failure && {
-        ...failure,
-        since: failure.since + Math.max(0, now - Math.max(failure.since, turn.state.startedAt)),
-      };
+      const { failure, status, startedAt } = turn.state;
+      const downFor = failure && status === 'ACTIVE' ? Math.max(0, now - Math.max(failure.since, startedAt)) : 0;
+      const tried = failure && { ...failure, since: failure.since + downFor };
       return next(turn, { runner: 'none', startedAt: 0, laggingSince: null, failure: tried });
     }
     case 'tick':

@@ -40,6 +40,7 @@ export interface SupervisorOptions {
 }
 
 const TICK_MS = 500;
+const EVENTS_WAITING_A_PIPELINE = 4;
 const RATE_WINDOW_MS = 20_000;
 
 /** Keeps each pipeline as its lifecycle wants it: feeds the state machine, and carries out its effects. */
@@ -109,7 +110,7 @@ export class Supervisor {
 
   /** Commits the new state with its lasting effects, and then starts or halts. The caller must have the turn. */
   async handle(before: Kept, event: Event<Change>): Promise<void> {
-    if (this.#closing.signal.aborted && event.kind !== 'request') return;
+    if (this.#closing.signal.aborted && event.kind !== 'request' && event.kind !== 'cancel') return;
     const { name } = before;
     const now = Date.now();
     const { state, effects } = transition(before.lifecycle, event, this.#rules, now);
@@ -219,11 +220,17 @@ export class Supervisor {
       (sample) => at - sample.at < RATE_WINDOW_MS && sample.progress.chains.length > 0,
     );
     this.#samples.set(name, [...recent, { at, progress }]);
+    if (this.#isBehind()) return;
     this.#guard(this.dispatch(name, { kind: 'health', health: healthOf(progress, this.#rules.stallAfter, at) }));
   }
 
+  /** Ticks and reports come again, so they are dropped while many events wait for their turn. */
+  #isBehind(): boolean {
+    return this.inTurn.pendingCount > EVENTS_WAITING_A_PIPELINE * this.#kept.size;
+  }
+
   #tick(): void {
-    for (const name of this.#kept.keys()) this.#guard(this.dispatch(name, { kind: 'tick' }));
+    if (!this.#isBehind()) for (const name of this.#kept.keys()) this.#guard(this.dispatch(name, { kind: 'tick' }));
     this.#alerting ??= sendDue(this.#options.store, Date.now())
       .catch((error: unknown) => this.#options.report(`Cannot send alerts: ${messageOf(error)}`))
       .finally(() => {

@@ -49,6 +49,10 @@ export async function openEngine({ folders, threads = 1, queries = 3, memoryByte
 
   async function acquire(): Promise<DuckDBConnection> {
     const connection = idle.pop() ?? (await instance.connect());
+    if (closed) {
+      connection.closeSync();
+      throw new Error('The engine has been closed.');
+    }
     busy.add(connection);
     return connection;
   }
