@@ -69,6 +69,7 @@ function pattern(index) {
   };
 }
 
+/** Raising its `length` adds blocks. */
 export function createChain(length) {
   const patterns = Array.from({ length: PATTERNS }, (_, index) => pattern(index));
   const hashOf = (number) => `0x${digest(`block ${number}`)}`;
@@ -87,8 +88,8 @@ export function createChain(length) {
   const methods = {
     eth_chainId: () => '"0x7a69"',
     eth_getBlockByNumber(tag, full) {
-      const number = { latest: length - 1, finalized: length - 65 }[tag] ?? Number(tag);
-      if (number >= length) return 'null';
+      const number = { latest: chain.length - 1, finalized: chain.length - 65 }[tag] ?? Number(tag);
+      if (number >= chain.length) return 'null';
       const header = {
         number: hex(number),
         hash: hashOf(number),
@@ -105,13 +106,15 @@ export function createChain(length) {
       return `[${Array.from({ length: count }, (_, index) => render(Number(fromBlock) + index, 'transfers').slice(1, -1))}]`;
     },
   };
-  return { methods, read: (number, what) => JSON.parse(render(number, what)) };
+  const chain = { length, methods, read: (number, what) => JSON.parse(render(number, what)) };
+  return chain;
 }
 
 export async function serve({ methods }) {
-  const calls = {};
+  let calls = {};
   const answer = ({ id, method, params }) => {
-    calls[method] = (calls[method] ?? 0) + 1;
+    const kind = params?.[0] === 'latest' ? 'head' : method;
+    calls[kind] = (calls[kind] ?? 0) + 1;
     return `{"jsonrpc":"2.0","id":${id},"result":${methods[method](...params)}}`;
   };
   const server = createServer(async (request, response) => {
@@ -119,6 +122,16 @@ export async function serve({ methods }) {
     const asked = JSON.parse(Buffer.concat(await request.toArray()));
     response.end(Array.isArray(asked) ? `[${asked.map(answer)}]` : answer(asked), 'latin1');
   });
+  /** The calls since it was last asked, by method. Polls for the head are counted apart. */
+  function takeCalls() {
+    const taken = calls;
+    calls = {};
+    return taken;
+  }
   await new Promise((resolve) => server.listen(0, '127.0.0.1', resolve));
-  return { url: `http://127.0.0.1:${server.address().port}`, calls, close: () => server.close().closeAllConnections() };
+  return {
+    url: `http://127.0.0.1:${server.address().port}`,
+    takeCalls,
+    close: () => server.close().closeAllConnections(),
+  };
 }

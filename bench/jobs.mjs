@@ -65,3 +65,22 @@ export const JOBS = {
         .map(({ hash, from, to, value, input }) => [`transaction_${hash}`, block, from, to, BigInt(value), input, 1]),
   },
 };
+
+/** Jobs that all differ: of tokens' transfers, of a contract's logs, of one recipient's transfers. */
+export function filteredJobs(chain, count) {
+  const distinct = (column) => [...new Set(transfers.rows(chain, 0).map((row) => row[column]))];
+  const kinds = [
+    [transfers, 'address', 4],
+    [JOBS.logs, 'address', 6, 4],
+    [transfers, 'recipient', 6],
+  ];
+  return Array.from({ length: count }, (_, index) => {
+    const [job, name, column, inTransfers = column] = kinds[index % kinds.length];
+    const values = distinct(inTransfers).slice(index, index + 3);
+    return {
+      ...job,
+      where: `WHERE ${name} IN (${values.map((value) => `'${value}'`)})`,
+      rows: (...place) => job.rows(...place).filter((row) => values.includes(row[column])),
+    };
+  });
+}

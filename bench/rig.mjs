@@ -1,0 +1,93 @@
+// What the benchmarks share: a place to run the program in, a job's pipeline, and the check of what it wrote.
+import { spawn } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import { once } from 'node:events';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { DatabaseSync } from '@photostructure/sqlite';
+import pg from 'pg';
+import { serve } from './chain.mjs';
+
+export const MAIN = fileURLToPath(new URL('../dist/cli/main.js', import.meta.url));
+export const POSTGRES = { type: 'postgres', secret_name: 'DB', schema: 'public', table: 'rows' };
+const DATABASE = `chainmirror_bench_${process.pid}`;
+
+const weigh = (text) => BigInt(`0x${createHash('md5').update(text).digest('hex').slice(0, 15)}`);
+
+export function expectationOf(job, chain, from = 0) {
+  const latest = new Map();
+  let [read, sum] = [0, 0n];
+  for (let block = from; block < chain.length; block++) {
+    for (const row of job.rows(chain, block)) {
+      const weight = weigh(row.join());
+      [read, sum] = [read + 1, sum + weight - (latest.get(row[0]) ?? 0n)];
+      if (job.key !== 'id') latest.set(row[0], weight);
+    }
+  }
+  return { read, sum };
+}
+
+export async function sumWritten(job, { client, folder }, table = 'rows') {
+  const line = `concat_ws(',', ${job.columns})`;
+  if (!job.sqlite) {
+    const { rows } = await client.query(`SELECT sum(('x' || left(md5(${line}), 15))::bit(60)::bigint) FROM ${table}`);
+    return BigInt(rows[0].sum ?? 0);
+  }
+  const database = new DatabaseSync(join(folder, 'out.db'));
+  let sum = 0n;
+  for (const { text } of database.prepare(`SELECT ${line} AS text FROM rows`).iterate()) sum += weigh(text);
+  database.close();
+  return sum;
+}
+
+export const medianOf = (runs) => runs.toSorted((a, b) => a.seconds - b.seconds)[Math.floor(runs.length / 2)];
+
+export const pipelineOf = (name, job, range, sink) => ({
+  name,
+  apiVersion: 3,
+  sources: { chain: { type: 'dataset', dataset_name: `bench.${job.dataset}`, ...range } },
+  transforms: { picked: { primary_key: job.key, sql: `SELECT ${job.columns} FROM chain ${job.where ?? ''}` } },
+  sinks: { rows: { from: 'picked', ...sink } },
+});
+
+/** Runs Node to its end, and times it. */
+export async function timeNode({ folder, env }, ...words) {
+  const started = performance.now();
+  const child = spawn(process.execPath, words, { cwd: folder, env });
+  const [stdout, stderr, [code]] = await Promise.all([
+    child.stdout.toArray(),
+    child.stderr.toArray(),
+    once(child, 'close'),
+  ]);
+  if (code !== 0) throw new Error(stderr.join(''));
+  return { seconds: (performance.now() - started) / 1000, stdout: stdout.join('') };
+}
+
+/** Gives `work` a new folder, home, database and node, and removes them after it. */
+export async function inNewPlace(adminUrl, chain, work) {
+  const url = Object.assign(new URL(adminUrl), { pathname: DATABASE }).href;
+  const [admin, client] = [new pg.Client(adminUrl), new pg.Client(url)];
+  await admin.connect();
+  await admin.query(`CREATE DATABASE ${DATABASE}`);
+  const folder = mkdtempSync(join(tmpdir(), 'chainmirror-bench-'));
+  const node = await serve(chain);
+  const env = {
+    ...process.env,
+    CHAINMIRROR_HOME: join(folder, 'home'),
+    CHAINMIRROR_RPC_BENCH: node.url,
+    CHAINMIRROR_SECRET_DB: url,
+  };
+  const write = (pipeline) => writeFileSync(join(folder, 'bench.yaml'), JSON.stringify(pipeline));
+  try {
+    await client.connect();
+    return await work({ folder, env, node, client, write });
+  } finally {
+    node.close();
+    await client.end();
+    await admin.query(`DROP DATABASE ${DATABASE} WITH (FORCE)`);
+    await admin.end();
+    rmSync(folder, { recursive: true });
+  }
+}
