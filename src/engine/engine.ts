@@ -37,6 +37,9 @@ export async function openEngine({ folders, threads = 1, queries = 3, memoryByte
   });
   const first = await instance.connect();
   await installFunctions(first);
+  // The optimizer would work out each constant expression, at any cost, in a process that may be the server.
+  const binder = await instance.connect();
+  await binder.run('PRAGMA disable_optimizer');
   await first.run(`
     SET GLOBAL TimeZone = 'UTC';
     SET allowed_directories = [${folders.map(quoteText).join(', ')}];
@@ -63,6 +66,7 @@ export async function openEngine({ folders, threads = 1, queries = 3, memoryByte
     else idle.push(connection);
   }
 
+  const binding = pLimit(1);
   const inTurn = pLimit(queries);
   const borrowing = <T>(work: (connection: DuckDBConnection) => Promise<T>): Promise<T> =>
     inTurn(async () => {
@@ -83,8 +87,8 @@ export async function openEngine({ folders, threads = 1, queries = 3, memoryByte
       }
     },
     describe: (sql) =>
-      borrowing(async (connection) => {
-        const statement = await connection.prepare(sql);
+      binding(async () => {
+        const statement = await binder.prepare(sql);
         const columns = Array.from({ length: statement.columnCount }, (_, index) => ({
           name: statement.columnName(index),
           type: statement.columnType(index),
@@ -97,6 +101,7 @@ export async function openEngine({ folders, threads = 1, queries = 3, memoryByte
       closed = true;
       for (const connection of busy) connection.interrupt();
       for (const connection of idle.splice(0)) connection.closeSync();
+      void binding(() => binder.closeSync());
       instance.closeSync();
     },
   };

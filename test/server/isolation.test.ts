@@ -3,7 +3,7 @@ import { realPostgres } from '../support/postgres.ts';
 import { isGone, twoSinks, useServers } from '../support/served.ts';
 import { needs } from '../support/skip.ts';
 
-/** The cost hangs on a column, so that it arises when rows pass and not when the query is planned. */
+/** The cost hangs on a column, so that each row has it. */
 const text = (letter, length) => `repeat('${letter}', ${length} + log_index)`;
 const costing = (expression) => `SELECT id, amount, ${expression} AS cost FROM transfers`;
 const RUNAWAY = costing(`levenshtein(${text('a', 2_000_000)}, ${text('b', 2_000_000)})`);
@@ -53,6 +53,14 @@ needs(realPostgres).describe('one pipeline in trouble', () => {
     await server.until(() => expect(isGone(process_id)).toBe(true));
     chain.reorg(10);
     await server.mirrors(...names);
+  });
+
+  test('the server does not work out a costly constant of a query that it checks', async () => {
+    const { server } = await newServer(5);
+    const sql = costing(`levenshtein(repeat('a', 2000000), repeat('b', 2000000))`);
+    expect(await server.apply({ ...twoSinks('constant', sql), status: 'PAUSED' })).toMatchObject({
+      outcome: 'created',
+    });
   });
 
   test('a memory hog is ended with its cause', async () => {
