@@ -41,6 +41,8 @@ export const serverOf = ({ server }: Context): NonNullable<Context['server']> =>
   server as NonNullable<Context['server']>;
 
 export const text = z.string().min(1).max(100_000);
+export const name = text;
+export const named = z.object({ name: z.string() });
 export const whole = z.coerce.number<number | string>().int().nonnegative();
 export const yesOrNo = z.union([z.boolean(), z.stringbool()]);
 export const time = z.iso.datetime();

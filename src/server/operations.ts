@@ -1,8 +1,11 @@
 import * as z from 'zod';
+import { ADMIN_OPERATIONS } from './admin-operations.ts';
+import { ALERT_OPERATIONS } from './alert-operations.ts';
+import { CHAIN_OPERATIONS } from './chain-operations.ts';
 import { type Operation, operation, serverOf, time, toTime } from './operation.ts';
 import { PIPELINE_OPERATIONS } from './pipeline-operations.ts';
 import type { OperationName } from './routes.ts';
-import { STORE_OPERATIONS } from './store-operations.ts';
+import { SECRET_OPERATIONS } from './secret-operations.ts';
 
 export const OPERATIONS = {
   serverStatus: operation(
@@ -30,7 +33,10 @@ export const OPERATIONS = {
     },
   ),
   ...PIPELINE_OPERATIONS,
-  ...STORE_OPERATIONS,
+  ...SECRET_OPERATIONS,
+  ...CHAIN_OPERATIONS,
+  ...ADMIN_OPERATIONS,
+  ...ALERT_OPERATIONS,
 } satisfies Record<OperationName, Operation>;
 
 export type InputOf<Name extends OperationName> = z.input<(typeof OPERATIONS)[Name]['input']>;

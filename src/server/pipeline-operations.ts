@@ -7,10 +7,9 @@ import { Refusal } from '../control/refusal.ts';
 import { cancel, command, snapshotNow } from '../control/requests.ts';
 import { acknowledgedBlocks, listSnapshots, type Snapshot } from '../control/snapshots.ts';
 import { toDefinition } from '../definition/to-definition.ts';
-import { type Context, operation, serverOf, text, time, toTime, whole } from './operation.ts';
+import { type Context, name, operation, serverOf, text, time, toTime, whole } from './operation.ts';
 import { pipelineView, statusSchema, viewOf } from './pipeline-view.ts';
 
-const name = text;
 const fromSnapshot = text.optional().describe('new, last, none, or the id of a snapshot.');
 const blocks = z.array(z.object({ sink: z.string(), chain: z.string(), block: z.number() }));
 const receipt = z.object({

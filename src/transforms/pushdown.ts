@@ -66,6 +66,15 @@ const isCastTo = (node: Expression, type: string): node is Cast =>
 
 const readsColumn = (node: Expression): boolean => node.class === 'COLUMN_REF' || childrenOf(node).some(readsColumn);
 
+/** Functions that cannot make much of little. Planning may run in the server, which no query may hold up. */
+const CHEAP =
+  /^(_cm_\w+|lower|upper|[lr]?trim|concat|substr(ing)?|left|right|pow(er)?|trunc|round|[-+*/%]|\/\/|\|\|)$/i;
+
+const isCheapConstant = (node: Expression): boolean =>
+  node.class !== 'COLUMN_REF' &&
+  (node.class !== 'FUNCTION' || CHEAP.test(node.function_name)) &&
+  childrenOf(node).every(isCheapConstant);
+
 /** Reads a source's rewritten filter. Whatever it does not understand reaches everything. */
 export class Pushdown {
   readonly #dataset: Dataset;
@@ -164,11 +173,11 @@ export class Pushdown {
     return position >= 0 && position < TOPICS_MAX ? position : undefined;
   }
 
-  /** The value of an expression that reads no column, unless it is NULL or fails. */
+  /** The value of a cheap expression that reads no column, unless it is NULL or fails. */
   async fold(node: Expression): Promise<{ text: string; type: string } | undefined> {
     if (node.class === 'CONSTANT' && node.literal.kind === 'STRING')
       return { text: node.literal.text, type: 'VARCHAR' };
-    if (readsColumn(node)) return undefined;
+    if (!isCheapConstant(node)) return undefined;
     const sql = `SELECT known::VARCHAR AS text, typeof(known) AS type
       FROM (SELECT ${await printExpression(this.#engine, node)} AS known) WHERE known IS NOT NULL`;
     const [known] = await this.#engine.all<{ text: string; type: string }>(sql).catch(() => []);

@@ -63,6 +63,14 @@ needs(realPostgres).describe('one pipeline in trouble', () => {
     });
   });
 
+  test('nor one of a filter', async () => {
+    const { server } = await newServer(5);
+    const file = { ...twoSinks('filter'), status: 'PAUSED' };
+    for (const source of Object.values(file.sources))
+      source.filter = `block_number >= levenshtein(repeat('a', 2000000), repeat('b', 2000000))`;
+    expect(await server.apply(file)).toMatchObject({ outcome: 'created' });
+  });
+
   test('a memory hog is ended with its cause', async () => {
     const { chain, server } = await newServer(3);
     await server.call('setSetting', { name: 'retry_for', value: '3s' });

@@ -1,0 +1,37 @@
+import * as z from 'zod';
+import { loadPipelines } from '../control/pipelines.ts';
+import { Refusal } from '../control/refusal.ts';
+import type { Definition } from '../definition/definition.ts';
+import { type Context, named } from './operation.ts';
+
+export const withUsers = named.extend({ pipelines: z.array(z.string()).describe('The pipelines that use it.') });
+
+export async function usersOf(
+  { store }: Context,
+  usedBy: (definition: Definition) => string[],
+  wanted: string,
+): Promise<string[]> {
+  return (await loadPipelines(store.catalog))
+    .filter(({ definition }) => usedBy(definition).includes(wanted))
+    .map((kept) => kept.name);
+}
+
+/** Restarts the running pipelines that use something which has changed, and answers all that use it. */
+export async function reach(
+  context: Context,
+  usedBy: (definition: Definition) => string[],
+  changed: string,
+): Promise<string[]> {
+  const users = await usersOf(context, usedBy, changed);
+  await Promise.all(users.map((user) => context.server?.supervisor.dispatch(user, { kind: 'refresh' })));
+  return users;
+}
+
+export function requireUnused(what: string, pipelines: readonly string[], force: boolean | undefined): void {
+  if (pipelines.length === 0 || force) return;
+  throw new Refusal(
+    'conflict',
+    `${what} is in use by ${pipelines.join(', ')}.`,
+    'Change or delete those pipelines first, or add --force, after which they cannot start.',
+  );
+}
