@@ -12,8 +12,8 @@ const { version } = JSON.parse(readFileSync(new URL('../../package.json', import
   version: string;
 };
 
-// Read when DuckDB loads. With an arena for each thread, its allocator would hold a third more memory.
-process.env.DUCKDB_JE_MALLOC_CONF ??= 'narenas:1,oversize_threshold:0';
+// Read when DuckDB loads. With an arena for each thread, its allocator would hold more memory.
+process.env.DUCKDB_JE_MALLOC_CONF ??= 'narenas:1';
 
 const output = (): Option =>
   new Option('-o, --output <format>', 'how to print the result').choices(['table', 'json']).default('table');
