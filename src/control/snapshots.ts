@@ -1,6 +1,7 @@
 import type { Catalog } from '../catalog/schema.ts';
 import { parseCheckpoint } from '../pipeline/checkpoint.ts';
 import type { Order } from '../pipeline/resume.ts';
+import { readVersion } from '../pipeline/versions.ts';
 import type { SnapshotReason } from './lifecycle.ts';
 
 export interface Snapshot {
@@ -14,12 +15,14 @@ export interface Snapshot {
 /** So many of each reason are kept, so that frequent ones never push out the rare. */
 const KEPT_A_REASON = 20;
 
-/** The block of each chain that each sink has acknowledged. */
-export async function acknowledgedBlocks(db: Catalog, pipeline: string): Promise<Snapshot['blocks']> {
+/** The block of each chain that each sink of a version has acknowledged. */
+export async function acknowledgedBlocks(db: Catalog, pipeline: string, version: number): Promise<Snapshot['blocks']> {
+  const sinks = (await readVersion(db, pipeline, version)).sinks.map(({ name }) => name);
   const lanes = await db
     .selectFrom('lanes')
     .select(['sink', 'acked_checkpoint'])
     .where('pipeline', '=', pipeline)
+    .where('sink', 'in', sinks)
     .execute();
   return lanes.flatMap(({ sink, acked_checkpoint }) =>
     acked_checkpoint
@@ -36,7 +39,7 @@ export async function takeSnapshot(
   reason: SnapshotReason,
   now: number,
 ): Promise<number> {
-  const blocks = await acknowledgedBlocks(db, pipeline);
+  const blocks = await acknowledgedBlocks(db, pipeline, version);
   const values = { pipeline, version, reason, blocks: JSON.stringify(blocks), created_at: now };
   const { id } = await db.insertInto('snapshots').values(values).returning('id').executeTakeFirstOrThrow();
   const alike = (await listSnapshots(db, pipeline)).filter((snapshot) => snapshot.reason === reason);

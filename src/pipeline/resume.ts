@@ -155,7 +155,9 @@ async function updatedCheckpoint(resumption: Resumption, cursor: Cursor, wanted:
   if (!order.restore) return { ...checkpoint, orderedAt: order.at };
   const blocks = new Map<string, number>();
   for (const { chain, position } of checkpoint.tracks) {
-    const listed = order.restore.find((one) => one.sink === cursor.sink && one.chain === chain)?.block;
+    const listed = order.restore.find(
+      (one) => [cursor.sink, ...cursor.former].includes(one.sink) && one.chain === chain,
+    )?.block;
     const block = Math.min(
       position.number,
       listed ?? (await outbox.ledger.firstStanding(cursor, chain)) - 1,

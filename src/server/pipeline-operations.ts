@@ -119,7 +119,8 @@ export const PIPELINE_OPERATIONS = {
     { name },
     blocks,
     async (input, context) => {
-      return acknowledgedBlocks(context.store.catalog, serverOf(context).supervisor.get(input.name).name);
+      const kept = serverOf(context).supervisor.get(input.name);
+      return acknowledgedBlocks(context.store.catalog, kept.name, kept.version);
     },
   ),
 

@@ -333,6 +333,20 @@ describe.each([
     expectRight(kept);
   });
 
+  test('finds a sink that has been renamed since', async () => {
+    const { chain, sim, parts } = setUp(tuning);
+    const one = parts({}, ['transfers']);
+    await sim.catchUp(one);
+    chain.mine(50);
+    await sim.catchUp(one);
+    sim.sent.clear();
+    await sim.catchUp(
+      { ...one, sinks: [{ ...one.sinks[0], name: 'renamed' }] },
+      { order: sim.order({ restore: toBlock(399) }) },
+    );
+    expect([...sim.sent.values()]).toEqual([chain.transfers().filter(({ block }) => block.number > 399).length]);
+  });
+
   test('to the start leaves what a new pipeline would, also with a later start and an earlier end', async () => {
     const { sim, parts, expectRight } = setUp(tuning);
     await sim.catchUp(parts());
