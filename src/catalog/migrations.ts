@@ -114,6 +114,7 @@ function control(db: Catalog): Statement[] {
       created_at: 'bigint',
     }),
     table(db, 'logs', { id: 'id', pipeline: 'text', at: 'bigint', level: 'text', message: 'text' }),
+    table(db, 'deleted', { pipeline: 'text', epoch: 'bigint' }),
     db.schema.createIndex('logs_by_pipeline').on('logs').columns(['pipeline', 'id']),
     table(db, 'vault', {
       kind: 'text',

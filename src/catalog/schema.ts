@@ -145,6 +145,8 @@ interface AlertsTable {
 
 export interface Tables {
   pipelines: PipelinesTable;
+  /** For the name of each deleted pipeline, its last epoch. Its sinks still hold positions, which are void. */
+  deleted: { pipeline: string; epoch: number };
   snapshots: SnapshotsTable;
   logs: LogsTable;
   vault: VaultTable;

@@ -76,6 +76,16 @@ export class Outbox {
     return cursors;
   }
 
+  /** The last epoch of a deleted pipeline of this name, or 0. */
+  async deletedEpoch(): Promise<number> {
+    const found = await this.#catalog
+      .selectFrom('deleted')
+      .select('epoch')
+      .where('pipeline', '=', this.#pipeline)
+      .executeTakeFirst();
+    return found?.epoch ?? 0;
+  }
+
   /** Gives a sink a cursor with no history, in place of any it had. */
   async begin(sink: string, checkpoint: Checkpoint, replaced: Cursor | undefined): Promise<Cursor> {
     const files = replaced ? await unsettled(this.#catalog, replaced.id).select('file').execute() : [];
@@ -242,8 +252,12 @@ async function forget(db: Catalog, lane: number): Promise<void> {
   await db.deleteFrom('lanes').where('id', '=', lane).execute();
 }
 
-/** Removes all that a pipeline has in the outbox's tables. */
+/** Removes all that a pipeline has in the outbox's tables. A later pipeline of its name starts anew. */
 export async function forgetPipeline(db: Catalog, pipeline: string): Promise<void> {
-  for (const { id } of await db.selectFrom('lanes').select('id').where('pipeline', '=', pipeline).execute())
-    await forget(db, id);
+  const lanes = await db.selectFrom('lanes').select(['id', 'checkpoint']).where('pipeline', '=', pipeline).execute();
+  if (lanes.length === 0) return;
+  for (const { id } of lanes) await forget(db, id);
+  const epoch = Math.max(...lanes.map(({ checkpoint }) => parseCheckpoint(checkpoint).epoch));
+  await db.deleteFrom('deleted').where('pipeline', '=', pipeline).execute();
+  await db.insertInto('deleted').values({ pipeline, epoch }).execute();
 }

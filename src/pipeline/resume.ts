@@ -187,8 +187,16 @@ async function resumeCursor(
 }
 
 /** Gives each sink its lane, from what the outbox and the sinks themselves hold. */
-export async function resumeLanes(resumption: Resumption): Promise<Lane[]> {
-  const { plan, outbox, chains, stored } = resumption;
+export async function resumeLanes(given: Resumption): Promise<Lane[]> {
+  const { plan, outbox, chains } = given;
+  const deletedEpoch = await outbox.deletedEpoch();
+  const isVoid = (position: Stored): boolean => position !== 'unkept' && (position?.epoch ?? 0) <= deletedEpoch;
+  const stored = new Map([...given.stored].map(([sink, position]) => [sink, isVoid(position) ? null : position]));
+  const resumption = {
+    ...given,
+    stored,
+    clock: { ...given.clock, now: () => Math.max(given.clock.now(), deletedEpoch + 1) },
+  };
   const cursors = await outbox.load();
   const inSinks = [...stored.values()].flatMap((position) =>
     position && position !== 'unkept' ? parseCheckpoint(position.checkpoint) : [],

@@ -100,6 +100,17 @@ needs({ ...withAnvil, ...realPostgres }).describe('the commands of pipelines', (
     await holdsFrom(5, 'logs');
   });
 
+  test('a pipeline that is deleted and applied again fills an emptied table anew', async () => {
+    const { chain, database, server, logsIn } = await served();
+    for (const _life of [1, 2]) {
+      await server.apply(logsPipeline());
+      await server.acknowledges('logs', await chain.height());
+      expect(await logsIn('logs')).toEqual(await chain.logs());
+      await server.ok('pipeline', 'delete', 'logs');
+      await database.query('TRUNCATE logs');
+    }
+  });
+
   test('--adopt goes on from a filled table, and refuses one that does not line up', async () => {
     const { chain, space, database, server, logsIn } = await served();
     const body = JSON.stringify({ jsonrpc: '2.0', id: 1, method: 'anvil_mine', params: [300, 60] });
