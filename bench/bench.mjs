@@ -5,18 +5,21 @@ import { parseArgs } from 'node:util';
 import { from as copyFrom } from 'pg-copy-streams';
 import { createChain } from './chain.mjs';
 import { JOBS } from './jobs.mjs';
-import { expectationOf, inNewPlace, MAIN, medianOf, POSTGRES, pipelineOf, sumWritten, timeNode } from './rig.mjs';
+import {
+  expectationOf,
+  inNewPlace,
+  MAIN,
+  medianOf,
+  OPTIONS,
+  POSTGRES,
+  pipelineOf,
+  sumWritten,
+  timeNode,
+} from './rig.mjs';
 
 const REPORT_USAGE = 'data:text/javascript,process.on("exit",()=>console.log(JSON.stringify(process.resourceUsage())))';
 
-const { values: options, positionals } = parseArgs({
-  allowPositionals: true,
-  options: {
-    pg: { type: 'string' },
-    blocks: { type: 'string', default: '5000' },
-    runs: { type: 'string', default: '3' },
-  },
-});
+const { values: options, positionals } = parseArgs({ allowPositionals: true, options: OPTIONS });
 const names = positionals.length > 0 ? positionals : ['bare-copy', ...Object.keys(JOBS)];
 if (!options.pg || names.some((name) => name !== 'bare-copy' && !JOBS[name])) {
   console.error(

@@ -12,6 +12,11 @@ import { serve } from './chain.mjs';
 
 export const MAIN = fileURLToPath(new URL('../dist/cli/main.js', import.meta.url));
 export const POSTGRES = { type: 'postgres', secret_name: 'DB', schema: 'public', table: 'rows' };
+export const OPTIONS = {
+  pg: { type: 'string' },
+  blocks: { type: 'string', default: '5000' },
+  runs: { type: 'string', default: '3' },
+};
 const DATABASE = `chainmirror_bench_${process.pid}`;
 
 const weigh = (text) => BigInt(`0x${createHash('md5').update(text).digest('hex').slice(0, 15)}`);

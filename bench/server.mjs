@@ -9,7 +9,17 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs, promisify } from 'node:util';
 import { createChain } from './chain.mjs';
 import { filteredJobs, JOBS } from './jobs.mjs';
-import { expectationOf, inNewPlace, MAIN, medianOf, POSTGRES, pipelineOf, sumWritten, timeNode } from './rig.mjs';
+import {
+  expectationOf,
+  inNewPlace,
+  MAIN,
+  medianOf,
+  OPTIONS,
+  POSTGRES,
+  pipelineOf,
+  sumWritten,
+  timeNode,
+} from './rig.mjs';
 
 const BLOCK_MS = 1000;
 const PATIENCE_MS = 600_000;
@@ -17,9 +27,7 @@ const PATIENCE_MS = 600_000;
 const { values: options, positionals } = parseArgs({
   allowPositionals: true,
   options: {
-    pg: { type: 'string' },
-    blocks: { type: 'string', default: '5000' },
-    runs: { type: 'string', default: '3' },
+    ...OPTIONS,
     pipelines: { type: 'string', default: '50' },
     'live-blocks': { type: 'string', default: '20' },
   },

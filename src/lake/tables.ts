@@ -130,8 +130,6 @@ const TABLES: Record<TableName, Record<string, RawColumn>> = {
   },
 };
 
-export const TABLE_NAMES = Object.keys(TABLES) as TableName[];
-
 const jsonFields = (table: TableName): Record<string, string> =>
   Object.assign({}, ...Object.values(TABLES[table]).map((column) => column.fields));
 
