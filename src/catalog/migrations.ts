@@ -91,6 +91,16 @@ function lakeAndOutbox(db: Catalog): Statement[] {
       created_at: 'bigint',
     }),
     db.schema.createIndex('segments_by_block').on('segments').columns(['collection', 'to_block']),
+    table(db, 'retired', {
+      id: 'id',
+      collection: 'integer',
+      from_block: 'bigint',
+      to_block: 'bigint',
+      file: 'text?',
+      reason: 'text',
+      created_at: 'bigint',
+    }),
+    db.schema.createIndex('retired_by_reason').on('retired').columns(['reason', 'id']),
   ];
 }
 

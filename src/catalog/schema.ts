@@ -82,6 +82,18 @@ interface SegmentsTable {
   created_at: number;
 }
 
+/** Blocks of a segment that the lake once served, and no longer does. Ids rise, and are the lake's revisions. */
+interface RetiredTable {
+  id: Generated<number>;
+  collection: number;
+  from_block: number;
+  to_block: number;
+  /** Has the rows as they were, unless it has since been removed. Null if there were none. */
+  file: string | null;
+  reason: 'reorg' | 'repair';
+  created_at: number;
+}
+
 /** A pipeline that the server keeps. `lifecycle` and `order` are JSON. */
 interface PipelinesTable {
   name: string;
@@ -159,6 +171,7 @@ export interface Tables {
   keyed_rows: KeyedRowsTable;
   collections: CollectionsTable;
   segments: SegmentsTable;
+  retired: RetiredTable;
 }
 
 /** The open catalog, or a transaction on it. */

@@ -76,9 +76,12 @@ describe('reorgs', () => {
   test('rows that an earlier version made are retracted, after their files have gone', async () => {
     const { chain, sim, parts, ids } = setUp(SETTLING_AT_ONCE);
     await sim.catchUp(parts({}, ['transfers'], "id || '-old' AS id, amount"));
+    const files = () => readdirSync(sim.home.pipeline('sim').outbox);
+    const earlier = files();
+    expect(earlier).not.toEqual([]);
     chain.mine(50);
     await sim.catchUp(parts({}, ['transfers'], "id || '-old' AS id, amount, sender"));
-    expect(readdirSync(sim.home.pipeline('sim').outbox).length).toBeLessThan(4);
+    expect(files().filter((file) => earlier.includes(file))).toEqual([]);
     chain.reorg(300);
     await sim.catchUp(parts({}, ['transfers'], "id || '-old' AS id, amount, sender"));
     expect(ids('transfers')).toEqual(
