@@ -43,6 +43,7 @@ function lakeAndOutbox(db: Catalog): Statement[] {
       standing_to: 'bigint',
       links: 'text',
       inputs: 'text',
+      revision: 'bigint',
       rows: 'bigint',
       file: 'text?',
       parcel: 'text?',

@@ -36,6 +36,8 @@ interface EntriesTable {
   links: string;
   /** Which lake files it was made from, so that it can be made again once its own file has gone. */
   inputs: string;
+  /** The lake's revision when its blocks were read. What has been retired since may be what it was made from. */
+  revision: number;
   rows: number;
   file: string | null;
   /** What only delivery needs. Null once the entry is settled. */

@@ -8,6 +8,7 @@ import type { Catalog, Tables } from '../catalog/schema.ts';
 import type { Link } from '../chain/headers.ts';
 import { ALL_LOGS, intersect, type LogFilter } from '../chain/log-filter.ts';
 import { quoteText } from '../engine/quote.ts';
+import { retire } from './retired.ts';
 import { type Level, type Need, type Piece, type Segment, serves } from './segment.ts';
 import { selectNothing, type TableName } from './tables.ts';
 
@@ -152,9 +153,16 @@ export class Lake {
    * Stops serving a segment's blocks after `last`, or all of them. The file stays, since a pipeline may yet have to
    * retract what it made of those rows.
    */
-  async cut(segment: Segment, last = -1): Promise<void> {
-    const linked = segment.links.findLast(({ number }) => number <= last)?.number ?? segment.from - 1;
-    await this.#catalog.updateTable('segments').set({ to_block: linked }).where('id', '=', segment.id).execute();
+  async cut({ id, from, links }: Segment, last = -1): Promise<void> {
+    const linked = links.findLast(({ number }) => number <= last)?.number ?? from - 1;
+    await this.#catalog.transaction().execute(async (db) => {
+      const row = await db.selectFrom('segments').selectAll().where('id', '=', id).executeTakeFirst();
+      if (!row || row.to_block <= linked) return;
+      await db.updateTable('segments').set({ to_block: linked }).where('id', '=', id).execute();
+      const { collection, file, to_block } = row;
+      const created_at = this.#clock.now();
+      await retire(db, { collection, file, from_block: linked + 1, to_block, reason: 'reorg', created_at });
+    });
   }
 
   async isIntact({ file, digest }: Segment): Promise<boolean> {

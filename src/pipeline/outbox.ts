@@ -216,6 +216,7 @@ export class Outbox {
         standing_to: span.to,
         links: JSON.stringify(span.links),
         inputs: JSON.stringify(span.inputs),
+        revision: 0,
         rows: parcel.rows,
         file: parcel.file,
         parcel: JSON.stringify({ ...parcel, remake: parcel.remake && { ...parcel.remake, table: undefined } }),
