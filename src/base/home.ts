@@ -14,6 +14,8 @@ export interface Home {
   /** The address and token of a remote server. */
   login: string;
   server: { address: string; lock: string; log: string; scratch: string };
+  /** For the one check of the lake, and the one tidying, that may be under way. */
+  upkeep: Record<'check' | 'tidy', { lock: string; scratch: string }>;
   pipeline(name: string): { root: string; lock: string; outbox: string; scratch: string };
 }
 
@@ -45,6 +47,10 @@ export function openHome(env: NodeJS.ProcessEnv): Home {
       lock: join(root, 'server.lock'),
       log: join(root, 'server.log'),
       scratch: join(root, 'scratch'),
+    },
+    upkeep: {
+      check: { lock: join(root, 'upkeep', 'check.lock'), scratch: join(root, 'upkeep', 'check') },
+      tidy: { lock: join(root, 'upkeep', 'tidy.lock'), scratch: join(root, 'upkeep', 'tidy') },
     },
     pipeline(name) {
       const own = join(root, 'pipelines', name);

@@ -89,6 +89,10 @@ function lakeAndOutbox(db: Catalog): Statement[] {
       file: 'text?',
       bytes: 'bigint',
       digest: 'text?',
+      confirmed: 'integer',
+      absence: 'text?',
+      fingerprint: 'text?',
+      read_at: 'bigint',
       created_at: 'bigint',
     }),
     db.schema.createIndex('segments_by_block').on('segments').columns(['collection', 'to_block']),
@@ -102,6 +106,16 @@ function lakeAndOutbox(db: Catalog): Statement[] {
       created_at: 'bigint',
     }),
     db.schema.createIndex('retired_by_reason').on('retired').columns(['reason', 'id']),
+    table(db, 'upkeep', {
+      chain: 'text',
+      chain_id: 'bigint',
+      checked_at: 'bigint?',
+      failed_at: 'bigint?',
+      doubted_at: 'bigint?',
+      final: 'bigint?',
+      settled: 'bigint?',
+    }).addPrimaryKeyConstraint('upkeep_key', ['chain', 'chain_id']),
+    table(db, 'checks', { id: 'id', chain: 'text', report: 'text' }),
   ];
 }
 

@@ -81,7 +81,27 @@ interface SegmentsTable {
   file: string | null;
   bytes: number;
   digest: string | null;
+  /** 1 once a second reading has borne it out. */
+  confirmed: number;
+  /** Why its file has gone, if it has. The record stays, so that a reorg or a repair of its blocks is still noticed. */
+  absence: 'evicted' | 'lost' | null;
+  /** What the rows of an evicted file came to, as JSON. */
+  fingerprint: string | null;
+  read_at: number;
   created_at: number;
+}
+
+/** What the lake's upkeep remembers of a chain. */
+interface UpkeepTable {
+  chain: string;
+  chain_id: number;
+  /** When the last check began that left nothing to do, and when the last one ended that could not finish. */
+  checked_at: number | null;
+  failed_at: number | null;
+  doubted_at: number | null;
+  /** As the chain was last seen. */
+  final: number | null;
+  settled: number | null;
 }
 
 /** Blocks of a segment that the lake once served, and no longer does. Ids rise, and are the lake's revisions. */
@@ -174,6 +194,9 @@ export interface Tables {
   collections: CollectionsTable;
   segments: SegmentsTable;
   retired: RetiredTable;
+  upkeep: UpkeepTable;
+  /** The last checks of each chain. `report` is JSON. */
+  checks: { id: Generated<number>; chain: string; report: string };
 }
 
 /** The open catalog, or a transaction on it. */

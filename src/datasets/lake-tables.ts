@@ -51,7 +51,7 @@ export async function selectLakeTable(catalog: Catalog, folder: string, name: st
   const lost = holdings
     .flatMap(({ segments }) => segments)
     .filter(({ file }) => file && !existsSync(join(folder, file)));
-  for (const segment of lost) await lake.cut(segment);
+  for (const segment of lost) await lake.lose(segment);
   if (lost.length > 0) {
     throw critical(
       `${lost.length} of the lake's files for ${chain.name} have gone, and their blocks are now out of its coverage.`,

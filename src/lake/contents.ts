@@ -1,6 +1,6 @@
 import { type LogFilter, matchesAll } from '../chain/log-filter.ts';
 import { quoteText } from '../engine/quote.ts';
-import { type Collection, type Lake, selectPieces } from './lake.ts';
+import { type Collection, type Lake, selectPieces, toSegment } from './lake.ts';
 import { piecesOnce, type Segment } from './segment.ts';
 import { selectNothing, type TableName } from './tables.ts';
 
@@ -23,9 +23,7 @@ function rangesOf(segments: readonly Segment[]): Holding['ranges'] {
 export async function holdingsOf(lake: Lake): Promise<Holding[]> {
   const holdings: Holding[] = [];
   for (const collection of await lake.collections()) {
-    const pages: Segment[][] = [];
-    for await (const page of lake.newestFirst(collection.id)) pages.push(page);
-    const segments = pages.flat();
+    const segments = (await lake.standing(collection.id).where('absence', 'is', null).execute()).map(toSegment);
     if (segments.length > 0) holdings.push({ ...collection, segments, ranges: rangesOf(segments) });
   }
   return holdings;

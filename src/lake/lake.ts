@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
-import { readFile } from 'node:fs/promises';
+import { readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { Selectable } from 'kysely';
+import type { Selectable, Updateable } from 'kysely';
 import type { Clock } from '../base/clock.ts';
 import { publishFile } from '../base/files.ts';
 import type { Catalog, Tables } from '../catalog/schema.ts';
@@ -33,7 +33,7 @@ const BLOCKS_A_FOLDER = 10_000;
 
 const digestOf = (content: Buffer): string => createHash('sha256').update(content).digest('hex');
 
-const toSegment = (row: Selectable<Tables['segments']>): Segment => ({
+export const toSegment = (row: Selectable<Tables['segments']>): Segment => ({
   id: row.id,
   from: row.from_block,
   to: row.to_block,
@@ -74,22 +74,22 @@ export class Lake {
   readonly folder: string;
   /** How many segments this process has added. */
   added = 0;
-  readonly #catalog: Catalog;
-  readonly #chain: { chain: string; chain_id: number };
-  readonly #clock: Clock;
+  readonly catalog: Catalog;
+  readonly chain: { chain: string; chain_id: number };
+  readonly clock: Clock;
 
   constructor(catalog: Catalog, folder: string, chain: { name: string; id: number }, clock: Clock) {
     this.folder = folder;
-    this.#catalog = catalog;
-    this.#chain = { chain: chain.name, chain_id: chain.id };
-    this.#clock = clock;
+    this.catalog = catalog;
+    this.chain = { chain: chain.name, chain_id: chain.id };
+    this.clock = clock;
   }
 
   async collections(): Promise<Collection[]> {
-    const rows = await this.#catalog
+    const rows = await this.catalog
       .selectFrom('collections')
       .selectAll()
-      .where((where) => where.and(this.#chain))
+      .where((where) => where.and(this.chain))
       .orderBy('id')
       .execute();
     return rows.map(({ id, table, filter }) => ({
@@ -103,28 +103,33 @@ export class Lake {
   async segmentsFrom(need: Need, from: number): Promise<Segment[]> {
     const enough = (await this.collections()).filter((collection) => serves(collection, need));
     const pages = enough.map(({ id }) =>
-      this.#standing(id).where('to_block', '>=', from).orderBy('to_block').limit(PAGE).execute(),
+      this.standing(id)
+        .where('absence', 'is', null)
+        .where('to_block', '>=', from)
+        .orderBy('to_block')
+        .limit(PAGE)
+        .execute(),
     );
     return (await Promise.all(pages)).flat().map(toSegment);
   }
 
-  /** A collection's segments, newest page first. */
+  /** A collection's segments, newest page first, also those whose files have gone. */
   async *newestFirst(collection: number): AsyncGenerator<Segment[]> {
     for (let [offset, size] = [0, 1]; ; offset += size, size *= 4) {
-      const page = await this.#standing(collection).orderBy('to_block', 'desc').limit(size).offset(offset).execute();
+      const page = await this.standing(collection).orderBy('to_block', 'desc').limit(size).offset(offset).execute();
       if (page.length === 0) return;
       yield page.map(toSegment);
     }
   }
 
   async add(draft: Draft): Promise<Segment> {
-    const stored = draft.rows > 0 ? await this.#store(draft) : { file: null, bytes: 0, digest: null };
+    const stored = await this.store(draft);
     const name = {
-      ...this.#chain,
+      ...this.chain,
       table: draft.need.table,
       filter: JSON.stringify(intersect(draft.need.filter, ALL_LOGS)),
     };
-    return this.#catalog.transaction().execute(async (db) => {
+    return this.catalog.transaction().execute(async (db) => {
       const collection =
         (await db
           .selectFrom('collections')
@@ -142,7 +147,9 @@ export class Lake {
         level: draft.level,
         endpoint: draft.endpoint,
         rows: draft.rows,
-        created_at: this.#clock.now(),
+        confirmed: 0,
+        read_at: this.clock.now(),
+        created_at: this.clock.now(),
       };
       this.added++;
       return toSegment(await db.insertInto('segments').values(values).returningAll().executeTakeFirstOrThrow());
@@ -155,12 +162,12 @@ export class Lake {
    */
   async cut({ id, from, links }: Segment, last = -1): Promise<void> {
     const linked = links.findLast(({ number }) => number <= last)?.number ?? from - 1;
-    await this.#catalog.transaction().execute(async (db) => {
+    await this.catalog.transaction().execute(async (db) => {
       const row = await db.selectFrom('segments').selectAll().where('id', '=', id).executeTakeFirst();
       if (!row || row.to_block <= linked) return;
       await db.updateTable('segments').set({ to_block: linked }).where('id', '=', id).execute();
       const { collection, file, to_block } = row;
-      const created_at = this.#clock.now();
+      const created_at = this.clock.now();
       await retire(db, { collection, file, from_block: linked + 1, to_block, reason: 'reorg', created_at });
     });
   }
@@ -169,18 +176,68 @@ export class Lake {
     return file === null || (await readFile(join(this.folder, file)).then(digestOf, () => null)) === digest;
   }
 
-  #standing(collection: number) {
-    return this.#catalog
+  /** Stops serving a segment whose file is gone or damaged, so that its blocks are fetched again. */
+  async lose({ id, file }: Segment): Promise<void> {
+    const { numUpdatedRows } = await this.catalog
+      .updateTable('segments')
+      .set({ absence: 'lost' })
+      .where((is) => is.and({ id, file }))
+      .where('absence', 'is', null)
+      .executeTakeFirst();
+    if (file && numUpdatedRows > 0) await rm(join(this.folder, file), { force: true });
+  }
+
+  /** What has been read lately is not evicted. */
+  async noteRead(segments: readonly Segment[]): Promise<void> {
+    const ids = segments.map(({ id }) => id);
+    await this.catalog.updateTable('segments').set({ read_at: this.clock.now() }).where('id', 'in', ids).execute();
+  }
+
+  /** What an endpoint served at the checked level has to be read once more, and a check is due at once. */
+  async doubt(endpoint: string): Promise<void> {
+    const ids = (await this.collections()).map(({ id }) => id);
+    await this.catalog.transaction().execute(async (db) => {
+      await db
+        .updateTable('segments')
+        .set({ confirmed: 0 })
+        .where('collection', 'in', ids)
+        .where((is) => is.and({ endpoint, level: 'checked' }))
+        .execute();
+      await this.remember({ doubted_at: this.clock.now() }, db);
+    });
+  }
+
+  async remember(facts: Updateable<Tables['upkeep']>, db = this.catalog): Promise<void> {
+    await db
+      .insertInto('upkeep')
+      .values({ ...facts, ...this.chain })
+      .onConflict((conflict) => conflict.columns(['chain', 'chain_id']).doUpdateSet(facts))
+      .execute();
+  }
+
+  recall(): Promise<Selectable<Tables['upkeep']> | undefined> {
+    return this.catalog
+      .selectFrom('upkeep')
+      .selectAll()
+      .where((is) => is.and(this.chain))
+      .executeTakeFirst();
+  }
+
+  /** A query for a collection's segments, less those that a reorg has taken whole. */
+  standing(collection: number) {
+    return this.catalog
       .selectFrom('segments')
       .selectAll()
       .where('collection', '=', collection)
       .whereRef('to_block', '>=', 'from_block');
   }
 
-  async #store({ need, from, to, path }: Draft): Promise<{ file: string; bytes: number; digest: string }> {
+  /** Moves a draft's file into the lake, where no record names it yet. */
+  async store({ need, from, to, rows, path }: Draft): Promise<Pick<Tables['segments'], 'file' | 'bytes' | 'digest'>> {
+    if (rows === 0) return { file: null, bytes: 0, digest: null };
     const content = await readFile(path);
     const digest = digestOf(content);
-    const { chain, chain_id } = this.#chain;
+    const { chain, chain_id } = this.chain;
     const group = from - (from % BLOCKS_A_FOLDER);
     const file = `${chain}-${chain_id}/${need.table}/${group}/${from}-${to}-${digest.slice(0, 16)}.parquet`;
     await publishFile(path, join(this.folder, file));

@@ -26,6 +26,8 @@ export interface LocalChainParts {
 const BACKFILLS_AT_ONCE = 12;
 /** One fewer than the engine runs, so that rows on their way to a sink do not wait for those read ahead. */
 const CONVERSIONS_AT_ONCE = 2;
+/** A backfill that waits for its sink still counts as one for so long. */
+const BACKFILL_LULL_MS = 2000;
 
 /** A chain's service in the process that talks to its endpoints: one head, one fetcher, one lake. */
 export class LocalChain implements ChainService {
@@ -36,6 +38,8 @@ export class LocalChain implements ChainService {
   readonly #ancestry = new Ancestry();
   readonly #backfills = pLimit(BACKFILLS_AT_ONCE);
   readonly #loads = new Map<Promise<unknown>, 'live' | 'backfill'>();
+  #lastSeen: ChainState | undefined;
+  #backfilledAt = Number.NEGATIVE_INFINITY;
   #opened: Promise<{ id: number; lake: Lake; reader: ChainReader }> | undefined;
   #swept: { when: string; done: Promise<void> } | undefined;
 
@@ -57,7 +61,19 @@ export class LocalChain implements ChainService {
   async state(age: 'recent' | 'fresh'): Promise<ChainState> {
     const { head, final, settled } = await this.#heads[age]();
     const { number, hash, timestamp } = head;
-    return { head: { number, hash, timestamp }, final, settled, movedAt: this.#heads.movedAt };
+    this.#lastSeen = { head: { number, hash, timestamp }, final, settled, movedAt: this.#heads.movedAt };
+    return this.#lastSeen;
+  }
+
+  /** The state when it was last asked for. */
+  get lastSeen(): ChainState | undefined {
+    return this.#lastSeen;
+  }
+
+  get isBackfilling(): boolean {
+    return (
+      [...this.#loads.values()].includes('backfill') || this.#parts.clock.now() - this.#backfilledAt < BACKFILL_LULL_MS
+    );
   }
 
   awaitHead(knownHash: string): Promise<void> {
@@ -80,6 +96,7 @@ export class LocalChain implements ChainService {
     this.#loads.set(loading, live ? 'live' : 'backfill');
     const slice = await loading.finally(() => this.#loads.delete(loading));
     if (live) this.#ancestry.learn(slice.links);
+    else this.#backfilledAt = this.#parts.clock.now();
     if (this.#loads.size === 0 && live) await this.#spool.clear();
     return slice;
   }

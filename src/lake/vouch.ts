@@ -34,11 +34,14 @@ export async function vouchFor(
   ]);
   const intact = await Promise.all(segments.map((segment) => lake.isIntact(segment)));
   const links = mergeLinks([...known, ...ends.flatMap((header) => [parentOf(header), linkOf(header)])]);
-  if (links && [...canonical, ...intact].every(Boolean))
+  if (links && [...canonical, ...intact].every(Boolean)) {
+    await lake.noteRead(segments);
     return links.filter(({ number }) => number >= from - 1 && number <= to);
+  }
 
   for (const [index, segment] of segments.entries()) {
-    const fork = intact[index] ? await findFork(areCanonical, [segment.links], head) : { ancestor: null };
+    if (!intact[index]) await lake.lose(segment);
+    const fork = await findFork(areCanonical, [segment.links], head);
     if (fork) await lake.cut(segment, fork.ancestor?.number);
   }
   throw transient(`The lake's copy of ${describeRange(from, to)} is out of date, and will be fetched again.`);
