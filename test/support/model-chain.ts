@@ -1,3 +1,12 @@
+import {
+  bloomOf,
+  encodeReceipt,
+  encodeTransaction,
+  headerHash,
+  listRoot,
+  PLAIN_HEADER,
+  transactionHash,
+} from './consensus.ts';
 import { seeded } from './random.ts';
 
 export const TRANSFER = '0xddf252ad1be2c89b69c2b068fc378daa952ba7f163c4a11628f55a4df523b3ef';
@@ -6,6 +15,16 @@ export const HOLDERS = Array.from({ length: 40 }, (_, index) => `0x${(index + 1)
 
 const hex = (number) => `0x${number.toString(16)}`;
 const word = (digits) => `0x${digits.replace('0x', '').padStart(64, '0')}`;
+const GAS_A_TRANSACTION = 50_000;
+
+/** The part of a receipt that the receipts root covers. */
+const outcomeOf = ({ fields, logs }, index) => ({
+  type: fields.type,
+  status: '0x1',
+  cumulativeGasUsed: hex(GAS_A_TRANSACTION * (index + 1)),
+  logsBloom: bloomOf(logs),
+  logs,
+});
 
 export class RpcError extends Error {
   constructor(code, message, data = undefined) {
@@ -14,7 +33,7 @@ export class RpcError extends Error {
   }
 }
 
-/** A chain that a test can fork at will, with the JSON-RPC methods that serve it. */
+/** A chain that a test can fork at will, with the JSON-RPC methods that serve it. Its hashes, blooms and roots are real. */
 export class ModelChain {
   blocks = [];
   calls = [];
@@ -22,6 +41,8 @@ export class ModelChain {
   logTimestamps = true;
   /** Numbers the logs of each transaction from 0, as a few chains do. */
   restartsLogIndex = false;
+  /** The share of the heights mined from now on that get no block. Such an entry repeats the hash before it. */
+  nullRounds = 0;
 
   constructor(id, seed) {
     this.id = id;
@@ -37,15 +58,37 @@ export class ModelChain {
     for (let mined = 0; mined < count; mined++) {
       const parent = this.blocks.at(-1);
       const length = this.random.pick([0, 0, 1, 1, 2, 4]);
-      this.blocks.push({
+      const isNull = this.nullRounds > 0 && parent && mined < count - 1 && this.random.chance(this.nullRounds);
+      const block = {
         number: this.blocks.length,
-        hash: `0x${this.random.hex(32)}`,
+        extraData: `0x${this.random.hex(32)}`,
         parentHash: parent?.hash ?? word(''),
         timestamp: (parent?.timestamp ?? 1_700_000_000) + this.random.int(0, 3),
-        transactions: Array.from({ length }, () => this.#transaction()),
-      });
+        transactions: Array.from({ length: isNull ? 0 : length }, () => this.#transaction()),
+      };
+      this.blocks.push(isNull ? { ...block, isNull, hash: parent.hash } : this.seal(block));
     }
     return this;
+  }
+
+  /** Gives a block the header and hash that its contents call for. A test of another chain's rules wraps these two. */
+  seal(block) {
+    const header = this.headerOf(block);
+    return { ...block, header, hash: headerHash(header) };
+  }
+
+  headerOf({ number, parentHash, timestamp, extraData, transactions }) {
+    return {
+      ...PLAIN_HEADER,
+      number: hex(number),
+      parentHash,
+      timestamp: hex(timestamp),
+      extraData,
+      gasUsed: hex(GAS_A_TRANSACTION * transactions.length),
+      logsBloom: bloomOf(transactions.flatMap(({ logs }) => logs)),
+      transactionsRoot: listRoot(transactions.map(({ fields }) => encodeTransaction(fields))),
+      receiptsRoot: listRoot(transactions.map(outcomeOf).map(encodeReceipt)),
+    };
   }
 
   /** Replaces the top blocks, and answers the chain as it was. Some orphaned transactions land again. */
@@ -108,11 +151,11 @@ export class ModelChain {
     eth_getBlockByNumber: (tag, full) => {
       const block = this.#at(tag);
       if (!block) return null;
-      const transactions = block.transactions.map(({ hash, value }, index) =>
-        full ? { hash, value: hex(value), transactionIndex: hex(index) } : hash,
+      const { number, hash, parentHash, timestamp, header } = block;
+      const transactions = block.transactions.map((sent, index) =>
+        full ? { ...sent.fields, hash: sent.hash, transactionIndex: hex(index) } : sent.hash,
       );
-      const logsBloom = `0x${(block.transactions.length > 0 ? 'f' : '0').repeat(512)}`;
-      return { ...block, number: hex(block.number), timestamp: hex(block.timestamp), logsBloom, transactions };
+      return { ...header, number: hex(number), hash, parentHash, timestamp: hex(timestamp), transactions };
     },
     eth_getBlockReceipts: (tag) => (this.#at(tag) ? this.#receipts(this.#at(tag)) : null),
     eth_getTransactionReceipt: (hash) => {
@@ -128,17 +171,21 @@ export class ModelChain {
 
   #at(tag) {
     const named = { latest: this.head, finalized: Math.max(0, this.head - this.finality) };
-    return this.blocks[named[tag] ?? Number(tag)];
+    const block = this.blocks[named[tag] ?? Number(tag)];
+    if (!block?.isNull) return block;
+    return tag in named ? this.blocks.find(({ hash }) => hash === block.hash) : undefined;
   }
 
   #receipts(block) {
     const logs = this.logs([block]);
-    return block.transactions.map(({ hash }, index) => ({
-      transactionHash: hash,
+    return block.transactions.map((transaction, index) => ({
+      ...outcomeOf(transaction, index),
+      transactionHash: transaction.hash,
       transactionIndex: hex(index),
       blockHash: block.hash,
-      status: '0x1',
-      logs: logs.filter((log) => log.transactionHash === hash).map((log) => this.#render(log)),
+      blockNumber: hex(block.number),
+      gasUsed: hex(GAS_A_TRANSACTION),
+      logs: logs.filter((log) => log.transactionHash === transaction.hash).map((log) => this.#render(log)),
     }));
   }
 
@@ -168,10 +215,23 @@ export class ModelChain {
         { address, topics: [], data },
       ]);
     };
-    return {
-      hash: `0x${random.hex(32)}`,
-      value: BigInt(`0x${random.hex(12)}`),
-      logs: Array.from({ length: random.int(0, 3) }, log),
+    const [r, value] = [hex(BigInt(`0x${random.hex(32)}`)), BigInt(`0x${random.hex(12)}`)];
+    const fields = {
+      type: '0x2',
+      chainId: hex(this.id),
+      nonce: '0x0',
+      maxPriorityFeePerGas: '0x1',
+      maxFeePerGas: '0x9',
+      gas: hex(GAS_A_TRANSACTION),
+      from: HOLDERS[0],
+      to: TOKENS[0],
+      value: hex(value),
+      input: '0x',
+      accessList: [],
+      yParity: '0x0',
+      r,
+      s: '0x1',
     };
+    return { hash: transactionHash(fields), value, fields, logs: Array.from({ length: random.int(0, 3) }, log) };
   }
 }
