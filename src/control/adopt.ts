@@ -10,7 +10,7 @@ import { needOf } from '../pipeline/convoys.ts';
 import { selectLast, selectOutput } from '../pipeline/queries.ts';
 import type { Order } from '../pipeline/resume.ts';
 import { openTableReader } from '../sinks/create-sink.ts';
-import type { Comparison, TableReader } from '../sinks/sink.ts';
+import type { Comparison, TableReader } from '../sinks/table-reader.ts';
 import type { Output } from '../transforms/plan.ts';
 import { chainsOf } from './planning.ts';
 import { readSecretsOf } from './secrets.ts';

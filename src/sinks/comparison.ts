@@ -1,6 +1,6 @@
 // What the table readers share: one query that pairs our rows with a table's, and its result in words.
 import { critical, type MirrorError } from '../base/errors.ts';
-import type { Comparison } from './sink.ts';
+import type { Comparison } from './table-reader.ts';
 
 const SHOWN_CHARACTERS = 100;
 const SHOWN_BEFORE_DIFFERENCE = 20;

@@ -1,7 +1,8 @@
 import type { SinkDefinition } from '../definition/definition.ts';
 import { DefinitionError } from '../definition/problem.ts';
 import { checkColumns } from './check-columns.ts';
-import type { Sink, SinkContext, TableReader } from './sink.ts';
+import type { Sink, SinkContext } from './sink.ts';
+import type { TableReader } from './table-reader.ts';
 
 export { checkColumns };
 

@@ -18,8 +18,8 @@ const KEEPALIVE_MS = 15_000;
 export const literal: (text: string) => string = pg.escapeLiteral;
 
 /** Every setting is local, so nothing stays on a pooled connection. */
-const begin = ({ transactionMs }: Deadlines): string => `
-  BEGIN ISOLATION LEVEL READ COMMITTED;
+const begin = ({ transactionMs }: Deadlines, isolation: string): string => `
+  BEGIN ISOLATION LEVEL ${isolation};
   SET LOCAL statement_timeout = ${transactionMs}; SET LOCAL idle_in_transaction_session_timeout = '2min';
   SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO'; SET LOCAL IntervalStyle = 'postgres';
   SET LOCAL extra_float_digits = 3; SET LOCAL jit = off;
@@ -60,9 +60,9 @@ export class Connection {
   }
 
   /** Commits what `work` did, or else fails with the first error. */
-  transaction<T>(work: () => Promise<T>): Promise<T> {
+  transaction<T>(work: () => Promise<T>, isolation = 'READ COMMITTED'): Promise<T> {
     return this.#within(this.#deadlines.transactionMs, async () => {
-      this.#queued = [begin(this.#deadlines)];
+      this.#queued = [begin(this.#deadlines, isolation)];
       try {
         const result = await work();
         await this.query('COMMIT');

@@ -23,7 +23,11 @@ const STAGE = 'pg_temp._chainmirror_stage';
 const COMMA = 0x2c;
 
 /** A column that only an earlier version had, and the table lacks, is left out. */
-function fieldsOf(table: Table, { columns }: Rows, key: readonly string[]): (Field & { text: string })[] {
+export function fieldsOf(
+  table: Table,
+  { columns }: Pick<Rows, 'columns'>,
+  key: readonly string[],
+): (Field & { text: string })[] {
   return columns.flatMap(({ name, type }, index) => {
     const column = table.columns.find((held) => held.name === name);
     if (!column) return [];

@@ -12,7 +12,8 @@ import {
   tallySql,
 } from '../comparison.ts';
 import { removeRowFile } from '../row-file.ts';
-import type { Comparison, Sample, SinkContext, TableReader } from '../sink.ts';
+import type { SinkContext } from '../sink.ts';
+import type { Comparison, Sample, TableReader } from '../table-reader.ts';
 import { Connection, DEADLINES } from './connection.ts';
 import { sqlStateOf } from './errors.ts';
 import { inspectTable, type PostgresColumn, type PostgresType, qualified, type Table } from './inspect.ts';

@@ -78,7 +78,7 @@ interface Survey {
   involved: boolean;
 }
 
-async function survey(connection: Connection, schema: string, role: string): Promise<Survey[]> {
+export async function survey(connection: Connection, schema: string, role: string): Promise<Survey[]> {
   const tables = await connection.query<Access>(
     `SELECT nspname AS schema, relname AS name, has_schema_privilege(n.oid, 'USAGE') AS reachable, ${LACKS} AS lacks,
       pg_has_role(c.relowner, 'USAGE') AS owned

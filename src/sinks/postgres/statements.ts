@@ -27,7 +27,7 @@ const keyOf = (fields: readonly Field[]): Field[] => fields.filter(({ isKey }) =
 const textArray = (values: readonly string[]): string => `ARRAY[${values.join(', ')}]::text[]`;
 const nameArray = (names: readonly string[]): string => textArray(names.map((name) => literal(name)));
 
-const sameKey = (fields: readonly Field[]): string =>
+export const sameKey = (fields: readonly Field[]): string =>
   keyOf(fields)
     .map((field) => `t.${quoteName(field.column.name)} = ${typed(field)}`)
     .join(' AND ');

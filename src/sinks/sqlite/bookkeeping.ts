@@ -11,7 +11,7 @@ import {
 import type { Position } from '../sink.ts';
 import type { Database } from './table.ts';
 
-const POSITIONS = `${BOOKKEEPING_PREFIX}positions`;
+export const POSITIONS = `${BOOKKEEPING_PREFIX}positions`;
 
 /** One row for each value of a saved row. `value` has no affinity, so it keeps whatever it is given. */
 export const DISPLACED = `${BOOKKEEPING_PREFIX}displaced`;

@@ -81,7 +81,7 @@ export interface RowWriter {
   restoreImage(values: Value[]): boolean;
 }
 
-function upsertSql(table: string, columns: readonly Column[], key: readonly string[]): string {
+export function upsertSql(table: string, columns: readonly Column[], key: readonly string[]): string {
   const names = columns.map(({ name }) => name);
   const others = names.filter((name) => !key.includes(name)).map(quoteName);
   const rowOf = (alias: string): string => `(${others.map((name) => `${alias}.${name} COLLATE BINARY`).join(', ')})`;

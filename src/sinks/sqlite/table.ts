@@ -24,6 +24,9 @@ export interface Table extends UnmarkedTable {
   mark: string;
 }
 
+/** Starts the mark of a table that a sink created, and did not find. */
+export const CREATED_MARK_PREFIX = `${BOOKKEEPING_PREFIX}created_`;
+
 /** SQLite ignores the case of ASCII letters in names. */
 export const fold = (name: string): string => name.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
 
@@ -111,7 +114,7 @@ export function prepareTable(
   } else database.exec(`CREATE TABLE ${sql} (${columns.map(define).join(', ')}, PRIMARY KEY (${nameList(key)}))`);
 
   const known = findMark(database, name);
-  const mark = known ?? `${BOOKKEEPING_PREFIX}${randomBytes(8).toString('hex')}`;
+  const mark = known ?? `${found ? BOOKKEEPING_PREFIX : CREATED_MARK_PREFIX}${randomBytes(8).toString('hex')}`;
   if (!known) database.exec(`CREATE INDEX ${mark} ON ${sql} (${nameList(key)}) WHERE 0`);
   const isNew = !known && !database.prepare(`SELECT 1 FROM ${sql} LIMIT 1`).get();
   return { table: { ...(inspect(database, name) as TableShape<SqliteColumn>), name, mark }, isNew };
