@@ -19,8 +19,8 @@ export interface Home {
   pipeline(name: string): { root: string; lock: string; outbox: string; scratch: string };
 }
 
-/** Proof of every block, and clusters. To ignore these would promise what is not kept. */
-const NOT_AVAILABLE = ['CHAINMIRROR_VERIFY', 'CHAINMIRROR_CATALOG', 'CHAINMIRROR_LAKE', 'CHAINMIRROR_TEMPORAL'];
+/** Clusters. To ignore these would promise what is not kept. */
+const NOT_AVAILABLE = ['CHAINMIRROR_CATALOG', 'CHAINMIRROR_LAKE', 'CHAINMIRROR_TEMPORAL'];
 
 export function openHome(env: NodeJS.ProcessEnv): Home {
   const unbuilt = NOT_AVAILABLE.find((name) => env[name]);

@@ -1,11 +1,11 @@
 import { writeFile } from 'node:fs/promises';
-import { unescape as decode } from 'node:querystring';
 import pLimit from 'p-limit';
 import { allFinished } from '../base/changes.ts';
 import type { Clock } from '../base/clock.ts';
 import { messageOf } from '../base/errors.ts';
 import { chunked } from '../base/lists.ts';
 import { backoffMs } from '../base/retry.ts';
+import { type Address, secretsIn } from './addresses.ts';
 import { classify, classifyNetwork, type FaultKind, isFault, RpcFault } from './faults.ts';
 import { LogLimits } from './log-limits.ts';
 import { asJsonLines, readText, saveResultLines } from './reply.ts';
@@ -50,11 +50,11 @@ export class Endpoint {
   #pausedUntil = 0;
   #successes = 0;
 
-  constructor(url: URL, transport: Transport, clock: Clock) {
-    this.label = url.origin;
+  constructor(address: Address, transport: Transport, clock: Clock) {
+    this.label = address.label;
     this.transport = transport;
     this.#clock = clock;
-    this.#secrets = secretsIn(url);
+    this.#secrets = secretsIn(address);
   }
 
   async call(method: string, params: Params = []): Promise<unknown> {
@@ -167,26 +167,6 @@ export class Endpoint {
     this.#requests.concurrency = Math.min(REQUESTS_AT_ONCE_MAX, this.#requests.concurrency + 1);
     this.#batchCalls = Math.min(BATCH_CALLS_MAX, Math.ceil(this.#batchCalls * 1.25));
   }
-}
-
-/** Each part of a URL that may be a key, in each spelling in which an error page may repeat it, longest first. */
-function secretsIn(url: URL): string[] {
-  const query = url.search
-    .slice(1)
-    .split('&')
-    .map((pair) => pair.slice(pair.indexOf('=') + 1));
-  const parts = [url.username, url.password, ...url.pathname.split('/'), ...query];
-  const credentials =
-    url.username || url.password
-      ? Buffer.from(`${decode(url.username)}:${decode(url.password)}`).toString('base64')
-      : '';
-  const spellings = parts.flatMap((part) => [
-    part,
-    decode(part),
-    decode(part.replaceAll('+', ' ')),
-    encodeURIComponent(part),
-  ]);
-  return [credentials, ...spellings].filter((text) => text.length > 3).sort((a, b) => b.length - a.length);
 }
 
 function parseAnswers(text: string): Answer[] {

@@ -1,55 +1,43 @@
 import type { Clock } from '../base/clock.ts';
 import { critical, isTransient } from '../base/errors.ts';
+import { type Address, addressesOf } from './addresses.ts';
 import { Endpoint } from './endpoint.ts';
 import { isFault } from './faults.ts';
 import { type ChainProfile, chainWithId } from './known-chains.ts';
+import { type ChainSettings, DEFAULT_SETTINGS, variableOf } from './settings.ts';
 import { httpTransport, type Transport } from './transport.ts';
 
-export type Connect = (url: URL, socketUrl?: URL) => Transport;
+export type Connect = (address: Address) => Transport;
 
-export const variableOf = (name: string): string => `CHAINMIRROR_RPC_${name.toUpperCase().replaceAll('-', '_')}`;
+/** What calls are counted under. */
+export type Purpose = 'head' | 'backfill' | 'verification' | 'check' | 'repair' | 'other';
 
-/** Reads endpoint URLs. `origin` names where they came from; the URLs themselves are never shown. */
-export function parseEndpoints(texts: readonly string[], origin: string): URL[] {
-  const urls = texts
-    .flatMap((text) => text.split(','))
-    .filter((text) => text.trim() !== '')
-    .map((text, index) => {
-      if (/^\s*(http|ws)s?:\/\//i.test(text) && URL.canParse(text)) return new URL(text);
-      throw critical(`Endpoint ${index + 1} of ${origin} is not a URL.`, {
-        hint: 'Write each as http://, https://, ws:// or wss:// and an address, with commas between them.',
-      });
-    });
-  if (urls.every(isSocket)) {
-    throw critical(`${origin} has no HTTP endpoint, and a WebSocket is used only to hear of new blocks.`, {
-      hint: "Add the node's http:// or https:// URL, after a comma.",
-    });
-  }
-  return urls;
+export interface Errand {
+  purpose?: Purpose;
+  /** The label of an endpoint to use only if no other can do the work. */
+  avoid?: string;
 }
-
-/** A chain's endpoints from the variable of its name or of any alias, if one is set. */
-export function endpointsInEnvironment(profile: ChainProfile, env: NodeJS.ProcessEnv): URL[] | undefined {
-  const variable = [profile.name, ...profile.aliases].map(variableOf).find((name) => env[name]?.trim());
-  return variable ? parseEndpoints([String(env[variable])], variable) : undefined;
-}
-
-const isSocket = (url: URL): boolean => url.protocol.startsWith('ws');
 
 /** The endpoints of one chain. Work goes to one of them, and to the next once that has failed. */
 export class ChainNode {
   readonly profile: ChainProfile;
+  readonly settings: ChainSettings;
   readonly endpoints: readonly Endpoint[];
   readonly #identified = new Set<Endpoint>();
   #id: number | null;
   #turn = 0;
 
-  constructor(profile: ChainProfile, urls: readonly URL[], clock: Clock, connect: Connect = httpTransport) {
+  constructor(
+    profile: ChainProfile,
+    urls: readonly URL[],
+    clock: Clock,
+    connect: Connect = httpTransport,
+    settings = DEFAULT_SETTINGS,
+  ) {
+    this.settings = settings;
     this.profile = profile;
     this.#id = profile.id;
-    this.endpoints = urls
-      .filter((url) => !isSocket(url))
-      .map((url) => new Endpoint(url, connect(url, urls.find(isSocket)), clock));
+    this.endpoints = addressesOf(urls).map((address) => new Endpoint(address, connect(address), clock));
   }
 
   get current(): Endpoint {
@@ -76,8 +64,8 @@ export class ChainNode {
   }
 
   /** Keeps one piece of work on one endpoint, so that its answers can vouch for each other. */
-  async using<T>(work: (endpoint: Endpoint) => Promise<T>): Promise<T> {
-    const endpoint = this.current;
+  async using<T>(work: (endpoint: Endpoint) => Promise<T>, { avoid }: Errand = {}): Promise<T> {
+    const endpoint = [this.current, ...this.endpoints].find(({ label }) => label !== avoid) ?? this.current;
     try {
       await this.#identify(endpoint);
       return await work(endpoint);

@@ -1,6 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import { pipeline } from 'node:stream';
 import { createGunzip } from 'node:zlib';
+import type { Address } from './addresses.ts';
 
 export interface HttpReply {
   status: number;
@@ -46,8 +47,7 @@ function toReply(response: IncomingMessage): HttpReply {
   };
 }
 
-/** Most nodes take WebSocket connections at their HTTP address, so that is tried when no other is given. */
-export function httpTransport(url: URL, socketUrl: URL = url): Transport {
+export function httpTransport({ url, headers, socket: announcer }: Address): Transport {
   const { Agent, request } = process.getBuiltinModule(
     url.protocol === 'https:' ? 'node:https' : 'node:http',
   ) as typeof import('node:http');
@@ -58,7 +58,7 @@ export function httpTransport(url: URL, socketUrl: URL = url): Transport {
     post: (body) =>
       new Promise((resolve, reject) => {
         if (closed) throw Object.assign(new Error('the connection has been closed'), { code: 'ECANCELED' });
-        const sent = request(url, { agent, method: 'POST', headers: HEADERS }, (response) =>
+        const sent = request(url, { agent, method: 'POST', headers: { ...HEADERS, ...headers } }, (response) =>
           resolve(toReply(response)),
         );
         sent.setTimeout(SILENCE_MS_MAX, () =>
@@ -69,7 +69,8 @@ export function httpTransport(url: URL, socketUrl: URL = url): Transport {
     async watchHeads(onHead) {
       const { WebSocket } = await import('ws');
       if (closed) return false;
-      const socket = new WebSocket(Object.assign(new URL(socketUrl), { hash: '' }), {
+      const socket = new WebSocket(announcer.url, {
+        headers: announcer.headers,
         handshakeTimeout: SILENCE_MS_MAX,
       });
       let subscribed = false;

@@ -1,13 +1,10 @@
 import { type Command, Option } from 'commander';
 import { critical } from '../base/errors.ts';
+import { addChainCommands } from './chain-commands.ts';
 import { call } from './client.ts';
+import { orphaned, restarted } from './in-use.ts';
 import { type Printing, show, showTable, withOutput } from './output.ts';
 import { askSecret, askText, orAsk } from './prompts.ts';
-
-const restarted = (pipelines: readonly string[]): string =>
-  pipelines.length > 0 ? ` It reaches ${pipelines.join(', ')}.` : '';
-const orphaned = (pipelines: readonly string[]): string =>
-  pipelines.length > 0 ? ` These pipelines still name it: ${pipelines.join(', ')}.` : '';
 
 /** Older Goldsky guides give the type as a flag, and not in the JSON. */
 function withType(value: string, type: string | undefined): string {
@@ -80,49 +77,6 @@ function addSecrets(secret: Command): void {
     .action(async (name: string, options: Printing & { force?: boolean }) => {
       const deleted = await call('deleteSecret', { name, force: options.force });
       await show(options, deleted, () => [`Deleted the secret ${deleted.name}.${orphaned(deleted.pipelines)}`]);
-    });
-}
-
-function addChains(chain: Command): void {
-  for (const [verb, operation, description] of [
-    ['add', 'addChain', 'give a chain its endpoints'],
-    ['update', 'updateChain', "replace a chain's endpoints"],
-  ] as const) {
-    withOutput(chain.command(`${verb} <name>`))
-      .description(description)
-      .requiredOption('--rpc <urls...>', 'HTTP URLs, and perhaps a WebSocket URL')
-      .action(async (name: string, options: Printing & { rpc: string[] }) => {
-        const saved = await call(operation, { name, rpc: options.rpc });
-        const check =
-          saved.chain_id === null
-            ? ' None of them answers now, so the chain id is checked later.'
-            : ` Its chain id is ${saved.chain_id}.`;
-        await show(options, saved, () => [
-          `Chain ${saved.name} has its endpoints.${check}${restarted(saved.pipelines)}`,
-        ]);
-      });
-  }
-  withOutput(chain.command('list'))
-    .description('list the chains that have endpoints')
-    .action(async (options: Printing) =>
-      showTable(
-        options,
-        await call('listChains', {}),
-        {
-          Name: (row) => row.name,
-          'Chain Id': (row) => row.chain_id,
-          Endpoints: (row) => row.endpoints.join(', '),
-          'Set By': (row) => row.set_by,
-        },
-        'No chain has an endpoint. Add one: chainmirror chain add NAME --rpc URL',
-      ),
-    );
-  withOutput(chain.command('remove <name>'))
-    .description("forget a chain's endpoints; its data stays in the lake")
-    .option('-f, --force', 'also if a pipeline uses it')
-    .action(async (name: string, options: Printing & { force?: boolean }) => {
-      const removed = await call('removeChain', { name, force: options.force });
-      await show(options, removed, () => [`Removed chain ${removed.name}.${orphaned(removed.pipelines)}`]);
     });
 }
 
@@ -227,7 +181,7 @@ function addAlerts(alerts: Command): void {
 
 export function addStoreCommands(program: Command): void {
   addSecrets(program.command('secret').description('credentials of sinks'));
-  addChains(program.command('chain').description('endpoints of chains'));
+  addChainCommands(program.command('chain').description('endpoints of chains'));
   addAlerts(program.command('alerts').description('mail and webhooks about failing pipelines'));
   addTokens(program.command('token').description("access to the server's API"));
   addSettings(program.command('settings').description('times, and the mail server'));

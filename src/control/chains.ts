@@ -1,7 +1,17 @@
 import { systemClock } from '../base/clock.ts';
-import { critical } from '../base/errors.ts';
+import { critical, isTransient } from '../base/errors.ts';
+import { addressesOf, endpointsInEnvironment, parseEndpoints } from '../chain/addresses.ts';
 import { chainNamed } from '../chain/known-chains.ts';
-import { ChainNode, endpointsInEnvironment, parseEndpoints, variableOf } from '../chain/node.ts';
+import { ChainNode } from '../chain/node.ts';
+import {
+  type ChainSettings,
+  DEFAULT_SETTINGS,
+  parseHeadInterval,
+  parseVerify,
+  settingsOf,
+  variableOf,
+} from '../chain/settings.ts';
+import { httpTransport } from '../chain/transport.ts';
 import type { Engine } from '../engine/engine.ts';
 import { LocalChain } from '../lake/local-chain.ts';
 import type { Store } from './store.ts';
@@ -17,18 +27,51 @@ export async function endpointsOf({ vault, env }: Store, name: string): Promise<
   });
 }
 
-/** Keeps a chain's endpoints, unless one of them answers for another chain. Answers the chain id, if any answered. */
-export async function saveChain({ vault }: Store, name: string, texts: readonly string[]): Promise<number | null> {
-  const urls = parseEndpoints(texts, '--rpc');
+/** What may be shown of a chain that was added. */
+export interface StoredChain {
+  id: number | null;
+  endpoints: string[];
+  settings: ChainSettings;
+}
+
+export interface ChainChange {
+  rpc?: string[] | undefined;
+  verify?: string | undefined;
+  head_interval?: string | undefined;
+}
+
+const storedChain = async ({ vault }: Store, name: string): Promise<StoredChain | undefined> =>
+  (await vault.list<StoredChain>('chain')).find((item) => item.name === name)?.shown;
+
+/** The chain id, if any endpoint answers. It fails if one answers for another chain. */
+async function askForId(name: string, urls: readonly URL[]): Promise<number | null> {
   const node = new ChainNode(chainNamed(name), urls, systemClock);
-  const id = await node
-    .identify()
-    .catch((error: { kind?: string }) => {
-      if (error.kind !== 'transient') throw error;
-      return null;
-    })
-    .finally(() => node.close());
-  await vault.put('chain', name, JSON.stringify(urls), { id, endpoints: urls.map(({ origin }) => origin) });
+  try {
+    return await node.identify();
+  } catch (error) {
+    if (isTransient(error)) return null;
+    throw error;
+  } finally {
+    node.close();
+  }
+}
+
+/** Keeps what is given, and leaves the rest as it was. Answers the chain id, if it is known. */
+export async function saveChain(store: Store, name: string, change: ChainChange): Promise<number | null> {
+  const before = await storedChain(store, name);
+  const settings = { ...(before?.settings ?? DEFAULT_SETTINGS) };
+  if (change.verify) settings.verify = parseVerify(change.verify, '--verify');
+  if (change.head_interval) settings.headIntervalMs = parseHeadInterval(change.head_interval, '--head-interval');
+  if (settings.verify === 'full' && settings.headIntervalMs !== null) {
+    throw critical('A head interval leaves blocks unproven, and --verify full proves them all.', {
+      hint: 'Add --head-interval off, or --verify default.',
+    });
+  }
+  const texts = change.rpc ?? (JSON.parse((await store.vault.open('chain', name)) as string) as string[]);
+  const urls = parseEndpoints(texts, '--rpc');
+  const id = change.rpc ? await askForId(name, urls) : (before?.id ?? null);
+  const shown: StoredChain = { id, endpoints: addressesOf(urls).map(({ label }) => label), settings };
+  await store.vault.put('chain', name, JSON.stringify(urls), shown);
   return id;
 }
 
@@ -50,12 +93,15 @@ export class Chains {
   }
 
   async get(name: string): Promise<LocalChain> {
-    const urls = this.#open.has(name) ? [] : await endpointsOf(this.#store, name);
-    const { catalog, home } = this.#store;
+    const known = this.#open.get(name);
+    if (known) return known;
+    const { catalog, home, env } = this.#store;
+    const [profile, urls] = [chainNamed(name), await endpointsOf(this.#store, name)];
+    const settings = settingsOf(profile, env, (await storedChain(this.#store, name))?.settings);
     const chain =
       this.#open.get(name) ??
       new LocalChain({
-        node: new ChainNode(chainNamed(name), urls, systemClock),
+        node: new ChainNode(profile, urls, systemClock, httpTransport, settings),
         catalog,
         engine: this.#engine,
         clock: systemClock,

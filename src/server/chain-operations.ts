@@ -1,7 +1,7 @@
 import * as z from 'zod';
+import { endpointsInEnvironment } from '../chain/addresses.ts';
 import { chainNamed } from '../chain/known-chains.ts';
-import { endpointsInEnvironment } from '../chain/node.ts';
-import { saveChain } from '../control/chains.ts';
+import { type ChainChange, saveChain } from '../control/chains.ts';
 import { chainsOf } from '../control/planning.ts';
 import { missing, Refusal } from '../control/refusal.ts';
 import { parseDatasetName } from '../definition/dataset-name.ts';
@@ -9,6 +9,11 @@ import { reach, requireUnused, usersOf, withUsers } from './in-use.ts';
 import { type Context, name, named, operation, text, yesOrNo } from './operation.ts';
 
 const chain = withUsers.extend({ chain_id: z.number().nullable() });
+const rpc = z.array(text).min(1).max(100);
+const settings = {
+  verify: text.optional().describe('"full" or "default".'),
+  head_interval: text.optional().describe('A time such as "10s", or "off".'),
+};
 
 /** A chain's own name, if it can be the first part of a dataset's. */
 const chainName = (typed: string): string => parseDatasetName(`${typed}.logs`).chain;
@@ -19,8 +24,8 @@ async function storedChain({ store }: Context, typed: string): Promise<string> {
   return chainName(typed);
 }
 
-async function putChain(context: Context, own: string, rpc: string[]): Promise<z.output<typeof chain>> {
-  const chain_id = await saveChain(context.store, own, rpc);
+async function putChain(context: Context, own: string, change: ChainChange): Promise<z.output<typeof chain>> {
+  const chain_id = await saveChain(context.store, own, change);
   await context.server?.chains.forget(own);
   return { name: own, chain_id, pipelines: await reach(context, chainsOf, own) };
 }
@@ -54,28 +59,23 @@ export const CHAIN_OPERATIONS = {
     },
   ),
 
-  addChain: operation(
-    'Give a chain its endpoints',
-    { name, rpc: z.array(text).min(1).max(100) },
-    chain,
-    async (input, context) => {
-      const own = chainName(input.name);
-      if ((await context.store.vault.list('chain')).some((item) => item.name === own)) {
-        throw new Refusal(
-          'conflict',
-          `Chain ${own} has endpoints already.`,
-          `Change them: chainmirror chain update ${own} --rpc …`,
-        );
-      }
-      return putChain(context, own, input.rpc);
-    },
-  ),
+  addChain: operation('Give a chain its endpoints', { name, rpc, ...settings }, chain, async (input, context) => {
+    const own = chainName(input.name);
+    if ((await context.store.vault.list('chain')).some((item) => item.name === own)) {
+      throw new Refusal(
+        'conflict',
+        `Chain ${own} has endpoints already.`,
+        `Change them: chainmirror chain update ${own} --rpc …`,
+      );
+    }
+    return putChain(context, own, input);
+  }),
 
   updateChain: operation(
-    "Replace a chain's endpoints",
-    { name, rpc: z.array(text).min(1).max(100) },
+    "Replace a chain's endpoints, or change its settings",
+    { name, rpc: rpc.optional(), ...settings },
     chain,
-    async (input, context) => putChain(context, await storedChain(context, input.name), input.rpc),
+    async (input, context) => putChain(context, await storedChain(context, input.name), input),
   ),
 
   removeChain: operation(

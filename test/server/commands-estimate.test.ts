@@ -42,7 +42,9 @@ async function chainAt(address, length) {
   mkdirSync(folders.scratch);
   const [store, engine] = await Promise.all([openStore(home, env), openEngine({ folders: [home.root] })]);
   const { catalog } = store;
-  const node = new ChainNode(chainNamed('base'), [new URL(address)], systemClock, () => httpTransport(local));
+  const node = new ChainNode(chainNamed('base'), [new URL(address)], systemClock, (given) =>
+    httpTransport({ ...given, url: local }),
+  );
   const chain = new LocalChain({ node, catalog, engine, clock: systemClock, folders });
   onTestFinished(async () => {
     await chain.close();
