@@ -38,6 +38,11 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
+/** As Node, DuckDB and SQLite each word it. An error with a kind has been explained already, and may quote a server. */
+export const isDiskFull = (error: unknown): boolean =>
+  !(error instanceof MirrorError) &&
+  /ENOSPC|EDQUOT|no space left|disk is full|disk quota exceeded/i.test(messageOf(error));
+
 /** Names where an error happened, keeping its kind and hint. */
 export function within(place: string, error: unknown): MirrorError {
   const known = error instanceof MirrorError ? error : undefined;
