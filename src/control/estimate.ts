@@ -91,7 +91,7 @@ export async function estimateChain(chain: LocalChain, all: readonly Stretch[]):
       chain.node.current.logLimits.blocks,
       Math.max(1, ASSUMED.rowsARange / rowsABlock),
     );
-    return Math.min(2, tables.length) + (ranged.length * CALLS_A_RANGE) / range;
+    return Math.min(2, tables.length) + Number(tables.includes('traces')) + (ranged.length * CALLS_A_RANGE) / range;
   };
   const recent = Math.min(toFetch, Math.max(0, to - final));
   const calls = Math.ceil((toFetch - recent) * callsABlock(false) + recent * callsABlock(true));

@@ -10,6 +10,8 @@ export interface DatasetColumn extends Column {
   /** An expression over the raw table. */
   sql: string;
   meaning?: Meaning;
+  /** Any other text is lowercase: hex, an id made of it, or a keyword. */
+  hasCapitals?: true;
 }
 
 /** One of Goldsky's datasets, as a typed view over a raw table of the lake. */
@@ -21,6 +23,8 @@ export interface Dataset {
   logFilter: LogFilter;
   /** Which raw rows belong to it. */
   where: string;
+  /** Named `unnest` expressions, where a raw row gives several rows. Columns can read them. */
+  items?: readonly string[];
   columns: readonly DatasetColumn[];
   /** Columns that each tell any two rows of one chain apart. */
   unique: readonly string[];
@@ -63,5 +67,7 @@ export function selectDataset(dataset: Dataset, relation: string): string {
     `(${dataset.place.item})::BIGINT AS ${POSITION.item}`,
     `0::BIGINT AS ${POSITION.branch}`,
   ];
-  return `SELECT ${[...columns, ...position].join(', ')} FROM ${relation} WHERE ${dataset.where}`;
+  const kept = `${relation} WHERE ${dataset.where}`;
+  const rows = dataset.items ? `(SELECT *, ${dataset.items.join(', ')} FROM ${kept})` : kept;
+  return `SELECT ${[...columns, ...position].join(', ')} FROM ${rows}`;
 }

@@ -11,16 +11,11 @@ const NOT_EVM =
 const DEVICE_NAME = /^(?:con|prn|aux|nul|com\d|lpt\d)$/;
 
 const FROM_LOGS = 'Read raw_logs, with a filter on address and topics.';
-const FROM_TRANSACTIONS = 'The nearest is receipt_transactions, which has top-level calls only.';
 
 /** Goldsky's other datasets, each with what comes nearest. */
 const NOT_OFFERED = new Map([
-  ['raw_traces', FROM_TRANSACTIONS],
-  ['traces', FROM_TRANSACTIONS],
-  ['decoded_traces', FROM_TRANSACTIONS],
+  ['decoded_traces', 'Read raw_traces, and decode them with _gs_tx_decode.'],
   ['decoded_logs', FROM_LOGS],
-  ['erc721_transfers', FROM_LOGS],
-  ['erc1155_transfers', FROM_LOGS],
   ['balances', 'Mirror erc20_transfers, and sum them in your database.'],
   ['transactions', 'Did you mean receipt_transactions?'],
 ]);

@@ -7,7 +7,7 @@ import { asJsonLines } from '../chain/reply.ts';
 import { type Execution, fetchExecutions } from '../chain/whole-blocks.ts';
 import { convert, describeRange, type Fetching } from './convert.ts';
 import type { Draft } from './lake.ts';
-import { fieldNames, type TableName } from './tables.ts';
+import { type BlockTable, fieldNames } from './tables.ts';
 
 /** About so many transactions and logs are in memory at once, for each range being fetched. */
 const ITEMS_A_GROUP = 3000;
@@ -16,7 +16,7 @@ const BLOCKS_A_GROUP_MAX = 100;
 const TRANSACTION_FIELDS = fieldNames('transactions');
 
 /** Each table's objects out of one block. A transaction is merged with its receipt. */
-const OBJECTS: Record<TableName, (header: Header, execution: Execution | undefined) => Raw[]> = {
+const OBJECTS: Record<BlockTable, (header: Header, execution: Execution | undefined) => Raw[]> = {
   blocks: ({ raw }) => [{ ...raw, transactions: undefined, transactionCount: toHex(raw.transactions.length) }],
   transactions: (header, execution) =>
     (header.raw.transactions as Raw[]).map((transaction) => {
@@ -38,7 +38,7 @@ function stamped(item: Raw, { raw }: Header): Raw {
 
 async function fetchGroup(
   { endpoint, view }: Fetching,
-  tables: readonly TableName[],
+  tables: readonly BlockTable[],
   numbers: readonly number[],
 ): Promise<{ headers: Header[]; executions: Execution[] }> {
   const full = tables.includes('transactions');
@@ -64,7 +64,7 @@ export interface FetchedBlocks {
 /** Fetches whole blocks that link by parent hash, into one draft for each table. Ends early at `itemsMax`. */
 export async function fetchBlocks(
   fetching: Fetching,
-  tables: readonly TableName[],
+  tables: readonly BlockTable[],
   range: { from: number; to: number; itemsMax: number; itemsABlock: number },
 ): Promise<FetchedBlocks> {
   const { endpoint, view, draft } = fetching;

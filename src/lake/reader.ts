@@ -9,6 +9,7 @@ import type { Slice } from './chain-service.ts';
 import type { Fetching } from './convert.ts';
 import { fetchBlocks } from './fetch-blocks.ts';
 import { fetchLogs } from './fetch-logs.ts';
+import { addTraces } from './fetch-traces.ts';
 import type { Lake } from './lake.ts';
 import { Pace } from './pace.ts';
 import { type Route, routeOf } from './route.ts';
@@ -154,12 +155,17 @@ export class ChainReader {
     if (tables.length === 0) return { found, to, fetches };
 
     const pace = this.#paceOf(tables);
-    const fetched = await fetchBlocks(fetching, tables, {
-      from,
-      to,
-      itemsMax: 2 * job.rows,
-      itemsABlock: pace.rowsIn(1),
-    });
+    const fetched = await fetchBlocks(
+      fetching,
+      tables.filter((table) => table !== 'traces'),
+      {
+        from,
+        to,
+        itemsMax: 2 * job.rows,
+        itemsABlock: pace.rowsIn(1),
+      },
+    );
+    if (tables.includes('traces')) await addTraces(fetching, fetched, this.#parts.node.endpoints);
     pace.observe(fetched.to - from + 1, fetched.items);
     this.#repeatsLogIndex ||= fetched.repeatsLogIndex;
     for (const draft of fetched.drafts) {

@@ -12,6 +12,7 @@ export interface Route {
 export function routeOf(needs: readonly Need[], wholeBlocks: boolean): Route {
   const has = (wanted: TableName): boolean => needs.some(({ table }) => table === wanted);
   const logs = needs.filter(({ table }) => table === 'logs');
+  if (has('traces')) return { ranged: [], tables: ['blocks', 'logs', 'transactions', 'traces'] };
   if (has('transactions')) return { ranged: [], tables: ['blocks', 'logs', 'transactions'] };
   if (logs.some(({ filter }) => wholeBlocks || matchesAll(filter))) return { ranged: [], tables: ['blocks', 'logs'] };
   return { ranged: logs, tables: has('blocks') ? ['blocks'] : [] };

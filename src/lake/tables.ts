@@ -1,6 +1,8 @@
 import { quoteText } from '../engine/quote.ts';
 
-export type TableName = 'blocks' | 'transactions' | 'logs';
+/** The tables that come out of a block and its receipts. */
+export type BlockTable = 'blocks' | 'transactions' | 'logs';
+export type TableName = BlockTable | 'traces';
 
 /** How one column of a raw table is read out of a node's JSON. */
 interface RawColumn {
@@ -19,9 +21,11 @@ const field = (name: string, type: string, convert: (reference: string) => strin
   type,
 });
 
+const plain = (name: string): RawColumn => field(name, 'VARCHAR', (value) => value);
+
 /** Bytes, and quantities of up to 256 bits, stay lowercase hex text: datasets decode only what is read. */
 const hex = (name: string, pattern = '0x[0-9a-f]*'): RawColumn => ({
-  ...field(name, 'VARCHAR', (value) => value),
+  ...plain(name),
   pattern,
 });
 const WORD = '0x[0-9a-f]{64}';
@@ -127,6 +131,27 @@ const TABLES: Record<TableName, Record<string, RawColumn>> = {
       "CASE WHEN len(topics) > 4 THEN array_to_string(topics[4:], ',') ELSE topics[4] END",
       `${WORD}(,${WORD})*`,
     ),
+  },
+  /** Its objects are made by `flatten`, the same from either kind of reply. */
+  traces: {
+    ...IN_BLOCK,
+    transaction_hash: required(hash('transactionHash')),
+    transaction_index: required(long('transactionIndex')),
+    /** Its place in its transaction, in the order of execution. */
+    trace_index: required(long('traceIndex')),
+    trace_address: required(plain('traceAddress')),
+    subtraces: required(long('subtraces')),
+    trace_type: required(plain('traceType')),
+    call_type: plain('callType'),
+    from_address: address('from'),
+    to_address: address('to'),
+    value: quantity('value'),
+    input: hex('input'),
+    output: hex('output'),
+    gas: quantity('gas'),
+    gas_used: quantity('gasUsed'),
+    error: plain('error'),
+    status: required(long('status')),
   },
 };
 

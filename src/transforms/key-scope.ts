@@ -18,8 +18,10 @@ const holdsBlockHash = ({ dataset }: Branch, column: DatasetColumn): boolean =>
 function formOf({ dataset, origins }: Branch, position: number): string | undefined {
   const origin = origins[position];
   if (!origin || 'constant' in origin) return undefined;
-  const { meaning, sql } = origin.column;
-  const kind = meaning === 'block_number' || meaning === 'block_hash' ? meaning : `${dataset.table} ${sql}`;
+  const { name, meaning, sql } = origin.column;
+  // A batch's items add to the id of their log, which still begins with its block's hash.
+  const computed = `${dataset.table} ${name === 'id' && dataset.idHoldsBlockHash ? name : sql}`;
+  const kind = meaning === 'block_number' || meaning === 'block_hash' ? meaning : computed;
   return JSON.stringify([origin.prefix, kind, origin.suffix]);
 }
 

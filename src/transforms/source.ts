@@ -45,10 +45,11 @@ async function planFilter(text: string, dataset: Dataset, fields: Field[], binde
 
 async function fieldsOf(dataset: Dataset, binder: Binder): Promise<Field[]> {
   const columns = await binder.describe(selectDataset(dataset, `(${selectNothing(dataset.table)})`));
-  // Every text in a dataset is hex, or an id made of it.
-  return columns
-    .slice(0, dataset.columns.length)
-    .map(({ name, type }) => ({ name, type, hex: holds(type, isText) ? 'all' : undefined }));
+  return columns.slice(0, dataset.columns.length).map(({ name, type }, index) => ({
+    name,
+    type,
+    hex: holds(type, isText) && !dataset.columns[index]?.hasCapitals ? 'all' : undefined,
+  }));
 }
 
 export async function planSource(

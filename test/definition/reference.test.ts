@@ -8,8 +8,6 @@ const read = (...path) => readFileSync(join(folder, ...path), 'utf8');
 
 /** What each problem of a refused file must name. Any other file must load. */
 const REFUSED = {
-  'apex-erc1155-transfers.yaml': ['"erc1155_transfers" is not supported'],
-  'apex-erc721-tokens.yaml': ['"erc721_transfers" is not supported'],
   'arb-sepolia.yaml': ['"postgres_aggregate" is not supported'],
   'base-sepolia.yaml': ['"postgres_aggregate" is not supported'],
   'cross-chain-pipeline.yaml': ['"subgraph_entity" is not supported', '"subgraph_entity" is not supported'],
@@ -17,13 +15,11 @@ const REFUSED = {
   'erc20-http-pipeline.yaml': ['"handler" is not supported', '"clickhouse" is not supported'],
   'fan-in-pipeline.yaml': ['"clickhouse" is not supported'],
   'multi-sink-pipeline.yaml': ['"webhook" is not supported', '"kafka" is not supported'],
-  'native-transfers-pipeline.yaml': ['"raw_traces" is not supported'],
   'polymarket-ctf-events.yaml': ['"webhook" is not supported'],
   'qidao-crosschain.yaml': ['legacy format'],
   'scroll-erc721-transfers.yaml': ['secret_name: must be letters'],
   'solana-transfers.yaml': ['solana is not supported'],
   'sync-subgraphs-postgres-pipeline.yaml': ['"subgraph_entity" is not supported'],
-  'traces-decoding-pipeline.yaml': ['"raw_traces" is not supported'],
 };
 
 describe.skipIf(!folder)("Goldsky's published files (needs CHAINMIRROR_REFERENCE_DIR)", () => {

@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { selectDataset } from '../src/datasets/dataset.ts';
-import { DATASETS } from '../src/datasets/datasets.ts';
-import { openEngine } from '../src/engine/engine.ts';
-import { selectNothing } from '../src/lake/tables.ts';
+import { selectDataset } from '../../src/datasets/dataset.ts';
+import { DATASETS } from '../../src/datasets/datasets.ts';
+import { openEngine } from '../../src/engine/engine.ts';
+import { selectNothing } from '../../src/lake/tables.ts';
 
 const typeName = (type) => (type.kind === 'list' ? `list of ${type.item.kind}` : type.kind);
 
@@ -27,12 +27,12 @@ test('a quantity too large for its int64 column is NULL, never another number', 
 });
 
 test('the manual lists every column', async () => {
-  const page = new URL('../docs/datasets.md', import.meta.url);
+  const page = new URL('../../docs/datasets.md', import.meta.url);
   const [written] = readFileSync(page, 'utf8').split(/(?<=-->\n)/);
   const sections = DATASETS.map(({ name, aliases, columns }) => {
     const also = aliases.length > 0 ? `Also ${aliases.map((alias) => `\`${alias}\``).join(' or ')}.\n\n` : '';
     const rows = columns.map((column) => `| \`${column.name}\` | ${typeName(column.type)} |\n`);
     return `\n## \`${name}\`\n\n${also}| Column | Type |\n|---|---|\n${rows.join('')}`;
   });
-  await expect(written + sections.join('')).toMatchFileSnapshot('../docs/datasets.md');
+  await expect(written + sections.join('')).toMatchFileSnapshot('../../docs/datasets.md');
 });
