@@ -28,7 +28,8 @@ const addressIn = (name: string, topic: number): DatasetColumn =>
   computedText(name, `'0x' || substr(topic${topic}, 27)`, { addressInTopic: topic });
 
 /** The offset or length at a byte of the data. One that is missing or huge becomes just too large to fit. */
-const sizeAt = (byte: string): string => `least(TRY_CAST('0x' || substr(data, 3 + 2 * ${byte}, 64) AS UINTEGER), strlen(data))`;
+const sizeAt = (byte: string): string =>
+  `least(TRY_CAST('0x' || substr(data, 3 + 2 * ${byte}, 64) AS UINTEGER), strlen(data))`;
 
 /** The array of words that is the data's first or second value. */
 function arrayAt(position: number): { length: string; fits: string; words: string } {
