@@ -52,7 +52,7 @@ needs(withAnvil).test('each log goes to the dataset whose layout it fits, or is 
   await anvil.call('anvil_setCode', at(0xe0e0), EMITS);
   const [from] = await anvil.call('eth_accounts');
   for (const log of [...FITTING, ...MALFORMED]) {
-    await anvil.call('eth_sendTransaction', { from, to: at(0xe0e0), gas: '0x20000', data: emitting(log) });
+    await anvil.call('eth_sendTransaction', { from, to: at(0xe0e0), gas: '0x50000', data: emitting(log) });
   }
   await anvil.call('evm_mine');
   const space = workspace({ CHAINMIRROR_RPC_LOCAL: anvil.url });
