@@ -57,6 +57,7 @@ function watched(engine: Engine, onBusy: (isBusy: boolean) => void, onStuck: () 
     run: (sql) => watch(() => engine.run(sql)),
     all: (sql) => watch(() => engine.all(sql)),
     describe: (sql) => watch(() => engine.describe(sql)),
+    define: engine.define,
     async *stream(sql) {
       const chunks = engine.stream(sql);
       const next = (): ReturnType<typeof chunks.next> => watch(() => chunks.next());

@@ -45,9 +45,14 @@ export const POSITION = {
   block: '_cm_block',
   transaction: '_cm_transaction',
   item: '_cm_item',
-  /** Which branch of the query produced the row, counted from 0 in the order written. */
+  /**
+   * Which branch of the query produced the row, counted from 0 in the order written, and below that, in `PART_BITS`
+   * bits, which of the rows that UNNEST or a join made of one.
+   */
   branch: '_cm_branch',
 } as const;
+
+export const PART_BITS = 32;
 
 /** Sorts the rows of one chain into chain order. */
 export const CHAIN_ORDER: readonly string[] = [POSITION.block, POSITION.transaction, POSITION.item, POSITION.branch];

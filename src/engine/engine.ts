@@ -1,6 +1,6 @@
 import { type DuckDBConnection, DuckDBInstance, type DuckDBType, type JS } from '@duckdb/node-api';
 import pLimit from 'p-limit';
-import { installFunctions } from './functions.ts';
+import { installFunctions, register, type ScriptFunction } from './functions.ts';
 import { quoteText } from './quote.ts';
 
 /** DuckDB, in memory, over files. Queries may run at the same time, each off the main thread. */
@@ -13,6 +13,8 @@ export interface Engine {
   stream(sql: string): AsyncGenerator<JS[][]>;
   /** Binds a query without running it. */
   describe(sql: string): Promise<{ name: string; type: DuckDBType }[]>;
+  /** Lets queries call a JavaScript function, unless one of that name is already there. */
+  define(script: ScriptFunction): void;
   close(): void;
 }
 
@@ -40,6 +42,8 @@ export async function openEngine({ folders, threads = 1, queries = 3, memoryByte
   // The optimizer would work out each constant expression, at any cost, in a process that may be the server.
   const binder = await instance.connect();
   await binder.run('PRAGMA disable_optimizer');
+  // Registering blocks the main thread, so it cannot wait for a connection whose query is waiting for that thread.
+  const registrar = await instance.connect();
   await first.run(`
     SET GLOBAL TimeZone = 'UTC';
     SET allowed_directories = [${folders.map(quoteText).join(', ')}];
@@ -66,6 +70,7 @@ export async function openEngine({ folders, threads = 1, queries = 3, memoryByte
     else idle.push(connection);
   }
 
+  const defined = new Set<string>();
   const binding = pLimit(1);
   const inTurn = pLimit(queries);
   const borrowing = <T>(work: (connection: DuckDBConnection) => Promise<T>): Promise<T> =>
@@ -96,11 +101,16 @@ export async function openEngine({ folders, threads = 1, queries = 3, memoryByte
         statement.destroySync();
         return columns;
       }),
+    define(script) {
+      if (!defined.has(script.name)) register(registrar, script);
+      defined.add(script.name);
+    },
     close() {
       if (closed) return;
       closed = true;
       for (const connection of busy) connection.interrupt();
       for (const connection of idle.splice(0)) connection.closeSync();
+      registrar.closeSync();
       void binding(() => binder.closeSync());
       instance.closeSync();
     },

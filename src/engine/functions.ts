@@ -1,20 +1,34 @@
-import { type DuckDBConnection, DuckDBScalarFunction, VARCHAR } from '@duckdb/node-api';
+import {
+  type DuckDBConnection,
+  DuckDBScalarFunction,
+  type DuckDBType,
+  type DuckDBValue,
+  VARCHAR,
+} from '@duckdb/node-api';
 import { castWhole, type Rounding, tryCastWhole, wholeNumber, wideArithmetic } from './numbers.ts';
 
-/** Registers a JavaScript function over text. A NULL argument gives NULL; a throw fails the query with its message. */
-export function registerTextFunction(
-  connection: DuckDBConnection,
-  name: string,
-  compute: (...values: string[]) => string | null,
-): void {
+/** A function in JavaScript, for what DuckDB's SQL cannot do. It runs on the main thread, a row at a time. */
+export interface ScriptFunction {
+  /** Starts with `HIDDEN_PREFIX`, so that users cannot call it. */
+  name: string;
+  /** By default, text for each parameter of `compute`. */
+  parameters?: readonly DuckDBType[];
+  /** By default, text. */
+  returns?: DuckDBType;
+  /** A NULL argument gives NULL without a call. A throw fails the query as an Invalid Input Error. */
+  compute(...values: never[]): DuckDBValue;
+}
+
+export function register(connection: DuckDBConnection, script: ScriptFunction): void {
+  const { name, compute, parameters = Array.from({ length: compute.length }, () => VARCHAR) } = script;
   connection.registerScalarFunction(
     DuckDBScalarFunction.create({
       name,
-      parameterTypes: Array.from({ length: compute.length }, () => VARCHAR),
-      returnType: VARCHAR,
+      parameterTypes: parameters,
+      returnType: script.returns ?? VARCHAR,
       mainFunction(_info, input, output) {
         input.visitRows((values, row) => {
-          output.setItem(row, values.includes(null) ? null : compute(...(values as string[])));
+          output.setItem(row, values.includes(null) ? null : compute(...(values as never[])));
         });
         output.flush();
       },
@@ -24,14 +38,14 @@ export function registerTextFunction(
 
 /** Installs the functions that dataset views and rewritten queries call. */
 export async function installFunctions(connection: DuckDBConnection): Promise<void> {
+  const onText = (name: string, compute: (...values: string[]) => string | null) =>
+    register(connection, { name, compute });
   // DuckDB may try a condition on a row that the dataset leaves out, so data that is not one word must not fail.
-  registerTextFunction(connection, '_cm_hex_digits', (hex) =>
-    hex.length > 2 && hex.length <= 66 ? BigInt(hex).toString() : null,
-  );
-  registerTextFunction(connection, '_cm_arithmetic', wideArithmetic);
-  registerTextFunction(connection, '_cm_cast_whole', castWhole);
-  registerTextFunction(connection, '_cm_try_cast_whole', tryCastWhole);
-  registerTextFunction(connection, '_cm_bound', (text, rounding) => String(wholeNumber(text, rounding as Rounding)));
+  onText('_cm_hex_digits', (hex) => (hex.length > 2 && hex.length <= 66 ? BigInt(hex).toString() : null));
+  onText('_cm_arithmetic', wideArithmetic);
+  onText('_cm_cast_whole', castWhole);
+  onText('_cm_try_cast_whole', tryCastWhole);
+  onText('_cm_bound', (text, rounding) => String(wholeNumber(text, rounding as Rounding)));
   await connection.run(`
     -- Together these make every division by zero NULL.
     SET GLOBAL ieee_floating_point_ops = false;

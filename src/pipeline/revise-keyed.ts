@@ -20,7 +20,7 @@ function candidatesIn(revision: Revision, query: string): Promise<Candidate[]> {
   const place = [time, track.chainId, block, `${transaction} + 1`, `${item} + 1`, branch];
   return bench.engine.all<Candidate>(`
     SELECT ${keyText(revision)} AS key, ${quoteText(track.chain)} AS chain, (${slot})::DOUBLE AS slot,
-      ${block}::DOUBLE AS block, printf('%012x%014x%012x%08x%016x%04x', ${place.join(', ')}) AS rank,
+      ${block}::DOUBLE AS block, printf('%012x%014x%012x%08x%016x%011x', ${place.join(', ')}) AS rank,
       to_json({${fields.join(', ')}})::VARCHAR AS row
     FROM (${selectLast(query, [...lane.output.key.map(quoteName), slot])})`);
 }

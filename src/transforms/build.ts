@@ -62,10 +62,10 @@ export const operator = (type: string, ...children: Expression[]): Expression =>
   children,
 });
 
-export const lambda = (parameter: string, expr: Expression): Expression => ({
+export const lambda = (parameters: readonly string[], expr: Expression): Expression => ({
   class: 'LAMBDA',
   type: 'LAMBDA',
-  lhs: column(parameter),
+  lhs: parameters.length === 1 ? column(parameters[0] as string) : call('row', ...parameters.map(column)),
   expr,
   syntax_type: 'LAMBDA_KEYWORD',
 });

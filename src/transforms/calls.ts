@@ -2,7 +2,8 @@ import { BIGNUM, BOOLEAN, INTEGER } from '@duckdb/node-api';
 import { call, cast, integer, text, textFor } from './build.ts';
 import { ARITHMETIC, arithmetic, foldLiterals, someWide, toText, toWide, unify, wouldRound } from './exact.ts';
 import { words } from './function-names.ts';
-import { GOLDSKY_REWRITES } from './goldsky-functions.ts';
+import { applyForms } from './functions/forms.ts';
+import { FUNCTIONS } from './functions/functions.ts';
 import { hexOf, ignoringHexCase } from './hex.ts';
 import { Refusal } from './refusal.ts';
 import { holdsWide, isText, isWide, itemTypeOf } from './types.ts';
@@ -72,8 +73,8 @@ export async function applyFunction(
   bind: (operands: Value[]) => Promise<Value>,
   binder: Binder,
 ): Promise<Value> {
-  const rewrite = GOLDSKY_REWRITES.get(name);
-  if (rewrite) return rewrite(operands, binder);
+  const forms = FUNCTIONS.get(name);
+  if (forms) return applyForms(name, forms, operands, binder);
   const symbol = name === 'mod' && operands.length === 2 ? '%' : name;
   if (ARITHMETIC.has(symbol)) return arithmetic(symbol, operands, binder);
   const only = operands.length === 1 ? operands[0] : undefined;

@@ -59,7 +59,7 @@ function castToList(value: Value, target: Target, itemType: DuckDBType): Value {
     : value.node;
   const item = { node: column(ITEM), type: types.itemTypeOf(value.type) ?? VARCHAR, constant: false };
   const converted = convert(item, { ...target, name: target.name.children[0] as TypeName, type: itemType });
-  return derive(target.type, [value], call('list_transform', list, lambda(ITEM, converted.node)));
+  return derive(target.type, [value], call('list_transform', list, lambda([ITEM], converted.node)));
 }
 
 function convert(value: Value, target: Target): Value {

@@ -4,22 +4,15 @@ import { applyFunction } from './calls.ts';
 import { castValue } from './casts.ts';
 import { compareWide, membersOf, someWide, unify, wideConstant, wouldRound } from './exact.ts';
 import { hexOf, ignoringHexCase } from './hex.ts';
+import { applyLambda, takesLambda } from './lambdas.ts';
 import { placed, Refusal } from './refusal.ts';
+import { checkCondition, type Scope } from './scope.ts';
 import * as tree from './tree.ts';
-import { isBoolean, isNull, isText, typeSql } from './types.ts';
+import { isText } from './types.ts';
 import { type Binder, derive, type Value } from './value.ts';
 
-/** What an expression can reach. Each method throws a `Refusal` for what it does not allow. */
-export interface Scope {
-  binder: Binder;
-  column(node: tree.ColumnRef): Value | Promise<Value>;
-  subquery(node: tree.Subquery): Promise<Value>;
-  /** Answers with the scope of its arguments, for a call that is more than a function of them; otherwise null. */
-  admit(name: string, node: tree.Call): Promise<Scope | null>;
-}
-
 const UNSUPPORTED: Record<string, [what: string, hint: string]> = {
-  LAMBDA: ['A lambda, or the -> operator,', 'For JSON, use json_extract.'],
+  LAMBDA: ['The -> operator, or a lambda in this place,', 'For JSON, use JSON_VALUE or JSON_QUERY.'],
   STAR: ['COLUMNS, or * inside an expression,', 'Name each column.'],
   POSITIONAL_REFERENCE: ['A column by position', 'Name the column.'],
   PARAMETER: ['A parameter', 'Write the value in its place.'],
@@ -39,9 +32,7 @@ export async function rewriteAll(nodes: readonly tree.Expression[], scope: Scope
 }
 
 export async function rewriteCondition(node: tree.Expression, scope: Scope): Promise<Value> {
-  const value = await rewrite(node, scope);
-  if (isBoolean(value.type) || isNull(value.type)) return value;
-  throw new Refusal(`A condition must be true or false, not ${typeSql(value.type)}.`, 'Compare it with a value.', node);
+  return checkCondition(await rewrite(node, scope), node);
 }
 
 async function rewriteConstant(written: tree.Constant, binder: Binder): Promise<Value> {
@@ -64,7 +55,7 @@ function predicate(operands: Value[], build: (nodes: tree.Expression[]) => tree.
   return derive(BOOLEAN, operands, build(operands.map(({ node }) => node)));
 }
 
-async function compare(type: string, left: Value, right: Value, binder: Binder): Promise<Value> {
+export async function compare(type: string, left: Value, right: Value, binder: Binder): Promise<Value> {
   if (someWide([left, right])) return compareWide(type, left, right);
   const build = (nodes: tree.Expression[]) => comparison(type, ...(nodes as [tree.Expression, tree.Expression]));
   return predicate(ignoringHexCase([left, right]), build, binder);
@@ -122,6 +113,9 @@ async function rewriteCall(node: tree.Call, scope: Scope): Promise<Value> {
       `Call ${name} by its own name, with every argument.`,
     );
   }
+  const computed = scope.computed?.(name, node);
+  if (computed) return computed;
+  if (takesLambda(name, node)) return applyLambda(name, node, scope, rewrite);
   const inner = await scope.admit(name, node);
   if (!inner && (node.distinct || node.filter || node.order_bys?.orders.length)) {
     throw new Refusal(`${name} takes no DISTINCT, FILTER or ORDER BY.`, 'Remove it.');

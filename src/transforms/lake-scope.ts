@@ -1,10 +1,11 @@
 import { BOOLEAN, type DuckDBType } from '@duckdb/node-api';
 import { someWide, wouldRound } from './exact.ts';
-import { rewrite, type Scope } from './expression.ts';
+import { rewrite } from './expression.ts';
 import * as names from './function-names.ts';
 import type { Columns, LakeTables } from './lake-context.ts';
 import { Refusal } from './refusal.ts';
 import { CALLABLE } from './row-scope.ts';
+import type { Scope } from './scope.ts';
 import type { Call, ColumnRef, Query, Subquery } from './tree.ts';
 import { holds, holdsWide, isNull, isNumber, isText, isWhole, typeSql } from './types.ts';
 import type { Value } from './value.ts';

@@ -5,8 +5,12 @@ import { argumentsOf, type Expression, isCallOf } from './tree.ts';
 const FAITHFUL_CASTS = new Set(['VARCHAR', 'STRING', 'TEXT', 'INTEGER', 'BIGINT', 'BIGNUM']);
 
 function concatenate(left: Origin, right: Origin): Origin {
-  if (!left || !right) return null;
-  if (!('constant' in left)) return 'constant' in right ? { ...left, suffix: left.suffix + right.constant } : null;
+  if (!left || 'leading' in left) return left;
+  if ('column' in left) {
+    const isClosed = right && 'constant' in right;
+    return isClosed ? { ...left, suffix: left.suffix + right.constant } : { prefix: left.prefix, leading: left.column };
+  }
+  if (!right) return null;
   if ('constant' in right) return { constant: left.constant + right.constant };
   return { ...right, prefix: left.constant + right.prefix };
 }
@@ -14,7 +18,7 @@ function concatenate(left: Origin, right: Origin): Origin {
 /** A dataset's text is lowercase already. */
 function lower(origin: Origin): Origin {
   if (!origin) return null;
-  const constants = 'constant' in origin ? origin.constant : origin.prefix + origin.suffix;
+  const constants = 'constant' in origin ? origin.constant : origin.prefix + ('suffix' in origin ? origin.suffix : '');
   return /^[a-z0-9_:. -]*$/.test(constants) ? origin : null;
 }
 

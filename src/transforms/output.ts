@@ -5,7 +5,7 @@ import { quoteName } from '../engine/quote.ts';
 import { keyScopeOf } from './key-scope.ts';
 import type { Output } from './plan.ts';
 import { didYouMean } from './refusal.ts';
-import { type Origin, type Relation, sameName, withInputs } from './relation.ts';
+import { type Origin, type Relation, sameName, withInputs, withJoined } from './relation.ts';
 import { columnTypeOf, selectStored } from './storage.ts';
 import { typeSql } from './types.ts';
 
@@ -62,7 +62,7 @@ export function planOutput(sink: SinkDefinition, input: Relation, place: Path): 
   const list = [...stored, ...Object.values(POSITION)];
   return {
     sink: sink.name,
-    sources: [...new Set(input.branches.map(({ source }) => source))],
+    sources: [...new Set(withJoined(input.branches).map(({ source }) => source))],
     columns,
     key: key.map((position) => (columns[position] as Column).name),
     keyScope: keyScopeOf(input.branches, key),

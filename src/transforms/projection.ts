@@ -1,7 +1,8 @@
-import { rewrite, type Scope } from './expression.ts';
+import { rewrite } from './expression.ts';
 import { didYouMean, Refusal } from './refusal.ts';
 import { sameName } from './relation.ts';
-import { checkName, fieldValue, type Input, OPERATION, pathOf, unknownColumn } from './row-scope.ts';
+import { checkName, fieldsIn, type Input, isCalled, lookUp, OPERATION, unknownColumn } from './row-scope.ts';
+import type { Scope } from './scope.ts';
 import type { Expression, Located, Star } from './tree.ts';
 import type { Value } from './value.ts';
 
@@ -12,46 +13,43 @@ export interface Item {
   at: Located | undefined;
 }
 
-function expandStar(star: Star, input: Input): Item[] {
+function expandStar(star: Star, inputs: readonly Input[]): Item[] {
   if (star.columns || star.expr) throw new Refusal('COLUMNS is not supported.', 'Name each column, or use *.', star);
   if (star.replace_list.length + star.rename_list.length + star.qualified_exclude_list.length > 0) {
     const message = 'After *, only EXCLUDE with plain column names is supported.';
     throw new Refusal(message, 'In place of REPLACE or RENAME, exclude the column and select it anew.', star);
   }
   const table = star.relation_name;
-  if (table && !input.qualifiers.some((name) => sameName(name, table))) {
-    throw new Refusal(
-      `${table}.* names no input of this SELECT.`,
-      didYouMean(table, input.qualifiers, 'Write *.'),
-      star,
-    );
+  const meant = table ? inputs.filter((input) => isCalled(input, table)) : inputs;
+  if (meant.length === 0) {
+    const known = inputs.flatMap(({ qualifiers }) => qualifiers);
+    throw new Refusal(`${table}.* names no input of this SELECT.`, didYouMean(table, known, 'Write *.'), star);
   }
+  const fields = fieldsIn(meant, table !== '');
   const excluded = new Set(star.exclude_list.map((name) => name.toLowerCase()));
-  const known = new Set([OPERATION, ...input.fields.map(({ name }) => name.toLowerCase())]);
+  const known = new Set([OPERATION, ...fields.map(({ name }) => name.toLowerCase())]);
   const unknown = star.exclude_list.find((name) => !known.has(name.toLowerCase()));
-  if (unknown !== undefined) throw unknownColumn(unknown, input.fields, star);
-  return input.fields
-    .filter(({ name }) => !excluded.has(name.toLowerCase()))
-    .map((field) => ({ name: field.name, value: fieldValue(field), at: star }));
+  if (unknown !== undefined) throw unknownColumn(unknown, fields, star);
+  return fields.filter(({ name }) => !excluded.has(name.toLowerCase())).map((field) => ({ ...field, at: star }));
 }
 
-async function itemsOf(node: Expression, input: Input, scope: Scope): Promise<Item[]> {
-  if (node.class === 'STAR') return expandStar(node, input);
-  const path = node.class === 'COLUMN_REF' ? pathOf(node, input) : [];
+async function itemsOf(node: Expression, inputs: readonly Input[], scope: Scope): Promise<Item[]> {
+  if (node.class === 'STAR') return expandStar(node, inputs);
+  const { path = [], matches = [] } = node.class === 'COLUMN_REF' ? lookUp(node, inputs) : {};
   const isOperation = sameName(path.join('.'), OPERATION) && sameName(node.alias || OPERATION, OPERATION);
   if (isOperation) return [];
   const value = await rewrite(node, scope);
   // A column keeps its input's spelling, in whatever case it was asked for.
-  const own = path.length === 1 && value.node.class === 'COLUMN_REF' ? value.node.column_names[0] : path.at(-1);
+  const own = path.length === 1 ? matches[0]?.name : path.at(-1);
   return [{ name: node.alias || own, value, at: node }];
 }
 
 export const COLUMNS_MAX = 1000;
 
-export async function project(list: readonly Expression[], input: Input, scope: Scope): Promise<Item[]> {
+export async function project(list: readonly Expression[], inputs: readonly Input[], scope: Scope): Promise<Item[]> {
   const items: Item[] = [];
   for (const node of list) {
-    items.push(...(await itemsOf(node, input, scope)));
+    items.push(...(await itemsOf(node, inputs, scope)));
     if (items.length > COLUMNS_MAX)
       throw new Refusal(`A SELECT has at most ${COLUMNS_MAX} columns.`, 'Select fewer.', node);
   }

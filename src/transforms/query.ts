@@ -1,31 +1,26 @@
 import { sumOf } from '../base/lists.ts';
-import { POSITION } from '../engine/columns.ts';
+import { PART_BITS, POSITION } from '../engine/columns.ts';
 import { call, column, integer, NULL, named, operator, select, table } from './build.ts';
 import { unify } from './exact.ts';
 import { rewriteCondition } from './expression.ts';
 import { hexOf } from './hex.ts';
+import { readJoin } from './join.ts';
 import { originOf } from './lineage.ts';
 import { type Item, nameItems, project } from './projection.ts';
+import { type Reading, readingOf, type Surroundings } from './reading.ts';
 import { placed, Refusal } from './refusal.ts';
 import { type Branch, type Field, type Relation, sameName } from './relation.ts';
 import { checkClauses, refuseTable } from './row-clauses.ts';
-import { rowScope } from './row-scope.ts';
+import { notRowByRow, rowScope } from './row-scope.ts';
 import { printQuery } from './syntax.ts';
-import type { Expression, Located, Query, Select, Table } from './tree.ts';
+import type { Expression, Query, Select, Table } from './tree.ts';
 import { isNull, isText, isWhole, typeSql } from './types.ts';
+import { isUnnest, readUnnest, SelectedLists } from './unnest.ts';
 import type { Binder, Value } from './value.ts';
 
 export const SELECTS_MAX = 1000;
 /** DuckDB binds a query for each batch, in time that grows with the square of its depth. */
 export const STEPS_MAX = 100;
-
-/** What a transform's SQL can read. */
-export interface Surroundings {
-  binder: Binder;
-  input(name: string, at: Located): Promise<Relation>;
-  /** A name that no other relation of the plan has. */
-  newName(): string;
-}
 
 /** One SELECT of a UNION ALL, or the only one. */
 interface Arm {
@@ -34,10 +29,17 @@ interface Arm {
   where: Expression | null;
 }
 
-async function readTable(from: Table, around: Surroundings): Promise<{ input: Relation; qualifiers: string[] }> {
+async function readTable(from: Table, around: Surroundings): Promise<Reading> {
+  if (from.sample) throw notRowByRow('Sampling', from);
+  if (from.type === 'JOIN') {
+    const left = await readTable(from.left, around);
+    return isUnnest(from.right)
+      ? readUnnest(left, from, around)
+      : readJoin(left, await readTable(from.right, around), from, around);
+  }
   const renamed = from.column_name_alias ?? [];
   if (from.type === 'SUBQUERY') {
-    return { input: await planQuery(from.subquery.node, around, renamed), qualifiers: from.alias ? [from.alias] : [] };
+    return readingOf(await planQuery(from.subquery.node, around, renamed), from.alias ? [from.alias] : []);
   }
   if (from.type !== 'BASE_TABLE') throw refuseTable(from);
   if (from.at_clause || renamed.length > 0) {
@@ -47,18 +49,20 @@ async function readTable(from: Table, around: Surroundings): Promise<{ input: Re
       from,
     );
   }
-  const { path } = from.qualified_name;
-  const name = path.join('.');
-  const qualifiers = from.alias ? [from.alias] : [name, name.split('.').at(-1) as string];
-  return { input: await around.input(name, from), qualifiers };
+  const name = from.qualified_name.path.join('.');
+  return readingOf(
+    await around.input(name, from),
+    from.alias ? [from.alias] : [name, name.split('.').at(-1) as string],
+  );
 }
 
 async function readSelect(query: Select, around: Surroundings): Promise<Arm> {
-  const { input, qualifiers } = await readTable(query.from_table, around);
-  const visible = { fields: input.fields, qualifiers };
-  const scope = rowScope(visible, around.binder);
-  const items = await project(query.select_list, visible, scope);
-  return { input, items, where: query.where_clause && (await rewriteCondition(query.where_clause, scope)).node };
+  const { relation, inputs } = await readTable(query.from_table, around);
+  const scope = rowScope(inputs, around.binder);
+  const unnested = new SelectedLists(scope, around);
+  const items = await project(query.select_list, inputs, unnested.scope);
+  const where = query.where_clause && (await rewriteCondition(query.where_clause, scope)).node;
+  return { items, ...(await unnested.over(relation, where)) };
 }
 
 /** Each WITH name hides an input of that name from what follows it. */
@@ -149,14 +153,14 @@ function selectArm(
 ): Select {
   const position = Object.values(POSITION).map((name) =>
     name === POSITION.branch && firstBranch > 0
-      ? named(call('+', column(name), integer(firstBranch)), name)
+      ? named(call('+', column(name), integer(firstBranch * 2 ** PART_BITS)), name)
       : column(name),
   );
   const list = values.map(({ node }, index) => named(node, names[index] as string));
   return select([...list, ...position], table(input.name), where);
 }
 
-/** Plans a query whose every row comes from one row of one input. `given` renames its first columns. */
+/** Plans a query whose every row comes from the rows of one block. `given` renames its first columns. */
 export async function planQuery(query: Query, around: Surroundings, given: readonly string[] = []): Promise<Relation> {
   const arms = await readArms(query, around);
   checkArms(arms);

@@ -8,17 +8,33 @@ export interface Field {
   hex?: Value['hex'];
 }
 
-/** A value that is, as text, a constant, or a dataset's column between two constants. Null for anything else. */
-export type Origin = { constant: string } | { prefix: string; column: DatasetColumn; suffix: string } | null;
+/**
+ * A value that is, as text, a constant, a dataset's column between two constants, or a constant and a `leading` column
+ * followed by anything. Null for anything else.
+ */
+export type Origin =
+  | { constant: string }
+  | { prefix: string; column: DatasetColumn; suffix: string }
+  | { prefix: string; leading: DatasetColumn }
+  | null;
 
-/** One way from a source to a relation. It gives each of the source's rows at most once. */
+/** One way from a source to a relation. */
 export interface Branch {
   source: string;
   chain: string;
   dataset: Dataset;
-  /** One for each field. */
+  /** One for each field, and always of this branch's own source. */
   origins: Origin[];
+  /** Whether one row of the source can give several, through UNNEST or a join. */
+  repeats?: boolean;
+  /** The branches that its rows were joined to, each as it was before the join. */
+  joined?: readonly Branch[];
 }
+
+/** Every branch whose source has to be read for these. */
+export const withJoined = (branches: readonly Branch[]): Branch[] => [
+  ...new Set(branches.flatMap((branch) => [branch, ...(branch.joined ?? [])])),
+];
 
 /** A source, a transform or a part of one: one common table expression, with `fields` and then the position. */
 export interface Relation {

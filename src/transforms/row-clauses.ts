@@ -9,7 +9,7 @@ function checkSelect(query: Select): void {
   if (grouped) throw notRowByRow('GROUP BY', query.group_expressions?.[0]);
   if (query.having) throw notRowByRow('HAVING', query.having);
   if (query.qualify) throw notRowByRow('QUALIFY', query.qualify);
-  if (query.sample || query.from_table.sample) throw notRowByRow('Sampling', query.from_table);
+  if (query.sample) throw notRowByRow('Sampling', query.from_table);
 }
 
 function checkSetOperation({ setop_type: type, setop_all: all }: SetOperation): void {
@@ -30,13 +30,10 @@ export function checkClauses(query: Query): asserts query is Select | SetOperati
   if (modifier) throw notRowByRow(MODIFIERS[modifier.type] ?? 'LIMIT or OFFSET', expressionsIn(modifier)[0]);
 }
 
-/** Why a FROM that is neither a name nor a subquery cannot be read. */
+/** Why a FROM that is no name, subquery or join cannot be read. */
 export function refuseTable(table: Table): Refusal {
   const hint = 'Select FROM a source or a transform.';
   switch (table.type) {
-    case 'JOIN':
-      if (table.right.type === 'TABLE_FUNCTION') return refuseTable(table.right);
-      return notRowByRow('JOIN', table.right);
     case 'PIVOT':
       return notRowByRow('PIVOT or UNPIVOT', table);
     case 'EMPTY':

@@ -1,19 +1,23 @@
 import { HIDDEN_PREFIX } from '../engine/columns.ts';
-import { column, operator, text } from './build.ts';
-import type { Scope } from './expression.ts';
+import { column } from './build.ts';
 import * as names from './function-names.ts';
-import { GOLDSKY_REWRITES } from './goldsky-functions.ts';
+import { FUNCTIONS } from './functions/functions.ts';
 import { didYouMean, Refusal } from './refusal.ts';
 import { type Field, sameName } from './relation.ts';
-import type { Call, ColumnRef, Expression, Located } from './tree.ts';
+import { fieldOf, type Scope } from './scope.ts';
+import type { Call, ColumnRef, Located } from './tree.ts';
 import type { Binder, Value } from './value.ts';
 
 export const OPERATION = '_gs_op';
 
-/** The one input of a SELECT, and the names that its columns may be qualified with. */
+/** One input of a SELECT, and the names that its columns may be qualified with. */
 export interface Input {
   fields: readonly Field[];
   qualifiers: readonly string[];
+  /** Comes before each field's name in the relation that is read, where inputs were joined. */
+  prefix?: string;
+  /** Columns of a USING, which only a qualified name reaches. */
+  merged?: readonly string[];
 }
 
 export const notRowByRow = (what: string, at?: Located): Refusal =>
@@ -30,7 +34,7 @@ export const operationMisused = (at?: Located): Refusal =>
     at,
   );
 
-export function unknownColumn(name: string, fields: readonly Field[], at?: Located): Refusal {
+export function unknownColumn(name: string, fields: readonly { name: string }[], at?: Located): Refusal {
   const known = fields.map((field) => field.name);
   return new Refusal(
     `There is no column ${name}.`,
@@ -50,33 +54,38 @@ export function checkName(name: string, at?: Located): void {
   }
 }
 
-/** A reference without its table: the column, then the fields of a struct. */
-export function pathOf({ column_names: parts }: ColumnRef, { qualifiers }: Input): [string, ...string[]] {
-  const start = parts.findLastIndex((_, count) =>
-    qualifiers.some((name) => sameName(name, parts.slice(0, count).join('.'))),
-  );
-  return parts.slice(Math.max(start, 0)) as [string, ...string[]];
-}
+export const isCalled = ({ qualifiers }: Input, table: string): boolean =>
+  qualifiers.some((name) => sameName(name, table));
 
-export const fieldValue = ({ name, type, hex }: Field): Value => ({ node: column(name), type, hex, constant: false });
+/** Each field of some inputs, with its value. */
+export const fieldsIn = (inputs: readonly Input[], isQualified: boolean): { name: string; value: Value }[] =>
+  inputs.flatMap(({ fields, prefix = '', merged = [] }) =>
+    fields
+      .filter(({ name }) => isQualified || !merged.some((used) => sameName(used, name)))
+      .map(({ name, type, hex }) => ({ name, value: { node: column(prefix + name), type, hex, constant: false } })),
+  );
+
+/** Splits a reference into the fields that it may mean, and a path: the column, then the fields of a struct. */
+export function lookUp({ column_names: parts }: ColumnRef, inputs: readonly Input[]) {
+  const named = (count: number): Input[] => inputs.filter((input) => isCalled(input, parts.slice(0, count).join('.')));
+  const start = parts.findLastIndex((_, count) => named(count).length > 0);
+  const path = parts.slice(Math.max(start, 0)) as [string, ...string[]];
+  const visible = start < 0 ? fieldsIn(inputs, false) : fieldsIn(named(start), true);
+  return { path, visible, matches: visible.filter(({ name }) => sameName(name, path[0])) };
+}
 
 /** Only names found here reach the query, so nothing hidden can be read, nor a whole row as a struct. */
-async function resolveColumn(node: ColumnRef, input: Input, binder: Binder): Promise<Value> {
-  const [name, ...members] = pathOf(node, input);
-  const field = input.fields.find((candidate) => sameName(candidate.name, name));
-  if (!field) {
-    if (sameName(name, OPERATION)) throw operationMisused();
-    if (names.UNREPEATABLE_FUNCTIONS.has(name.toLowerCase())) throw names.unrepeatable(name);
-    throw unknownColumn([name, ...members].join('.'), input.fields);
-  }
-  let value = fieldValue(field);
-  for (const member of members) {
-    value = await binder.apply([value], ([struct]) => operator('STRUCT_EXTRACT', struct as Expression, text(member)));
-  }
-  return value;
+async function resolveColumn(node: ColumnRef, inputs: readonly Input[], binder: Binder): Promise<Value> {
+  const { path, visible, matches } = lookUp(node, inputs);
+  const [[name, ...members], [field, other]] = [path, matches];
+  if (other) throw new Refusal(`Several inputs have a column ${name}.`, `Say which, as in alias.${name}.`);
+  if (field) return fieldOf(field.value, members, binder);
+  if (sameName(name, OPERATION)) throw operationMisused();
+  if (names.UNREPEATABLE_FUNCTIONS.has(name.toLowerCase())) throw names.unrepeatable(name);
+  throw unknownColumn(path.join('.'), visible);
 }
 
-export const CALLABLE: ReadonlySet<string> = new Set([...names.PURE_FUNCTIONS, ...GOLDSKY_REWRITES.keys()]);
+export const CALLABLE: ReadonlySet<string> = new Set([...names.PURE_FUNCTIONS, ...FUNCTIONS.keys()]);
 
 async function admit(name: string, node: Call, binder: Binder): Promise<null> {
   if (node.class === 'WINDOW') throw notRowByRow(`The window function ${name}`);
@@ -85,8 +94,8 @@ async function admit(name: string, node: Call, binder: Binder): Promise<null> {
   if (names.UNREPEATABLE_FUNCTIONS.has(name)) throw names.unrepeatable(name);
   if (names.UNNESTING_FUNCTIONS.has(name)) {
     throw new Refusal(
-      `${name} is not supported: it makes several rows of one.`,
-      'Pick items by index, with UNION ALL.',
+      `${name} is not supported here: it makes several rows of one.`,
+      'Write CROSS JOIN UNNEST(list) AS t (item) after FROM.',
     );
   }
   const kind = await names.kindOfFunction(binder.engine, name);
@@ -94,10 +103,10 @@ async function admit(name: string, node: Call, binder: Binder): Promise<null> {
   throw names.unavailable(name, kind, [...CALLABLE]);
 }
 
-/** The scope of a transform or a filter: one row of one input, and functions of it alone. */
-export const rowScope = (input: Input, binder: Binder): Scope => ({
+/** The scope of a transform or a filter: one row of its inputs, and functions of it alone. */
+export const rowScope = (inputs: readonly Input[], binder: Binder): Scope => ({
   binder,
-  column: (node) => resolveColumn(node, input, binder),
+  column: (node) => resolveColumn(node, inputs, binder),
   subquery: () => Promise.reject(notRowByRow('A subquery in an expression')),
   admit: (name, node) => admit(name, node, binder),
 });

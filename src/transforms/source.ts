@@ -11,7 +11,7 @@ import { inDefinition } from './refusal.ts';
 import type { Field, Relation } from './relation.ts';
 import { rowScope } from './row-scope.ts';
 import { parseCondition, printExpression } from './syntax.ts';
-import type { Expression } from './tree.ts';
+import { conjunctsOf } from './tree.ts';
 import { holds, isText } from './types.ts';
 import type { Binder } from './value.ts';
 
@@ -24,12 +24,9 @@ interface Filter {
 
 const NO_FILTER: Filter = { sql: 'true', reach: EVERYTHING, selection: [] };
 
-const conjunctsOf = (node: Expression): Expression[] =>
-  node.class === 'CONJUNCTION' && node.type === 'CONJUNCTION_AND' ? node.children.flatMap(conjunctsOf) : [node];
-
 async function planFilter(text: string, dataset: Dataset, fields: Field[], binder: Binder): Promise<Filter> {
   const { engine } = binder;
-  const scope = rowScope({ fields, qualifiers: [] }, binder);
+  const scope = rowScope([{ fields, qualifiers: [] }], binder);
   const { node } = await rewriteCondition(await parseCondition(engine, text), scope);
   const pushdown = new Pushdown(dataset, engine);
   await refuseMalformed(node, pushdown);

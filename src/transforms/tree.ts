@@ -98,7 +98,7 @@ export type Table =
   | NamedTable
   | Join
   | (TableBase & { type: 'SUBQUERY'; subquery: { node: Query } })
-  | (TableBase & { type: 'TABLE_FUNCTION'; function: Call })
+  | (TableBase & { type: 'TABLE_FUNCTION'; function: Call; with_ordinality?: string })
   | (TableBase & { type: 'EXPRESSION_LIST'; values: Expression[][] })
   | (TableBase & { type: 'EMPTY' | 'PIVOT' | 'SHOW_REF' });
 
@@ -161,3 +161,6 @@ export const argumentsOf = (node: Call): Expression[] => node.arguments.map(({ e
 
 export const isCallOf = (node: Expression, ...names: string[]): node is Call =>
   node.class === 'FUNCTION' && names.includes(node.function_name.toLowerCase());
+
+export const conjunctsOf = (node: Expression): Expression[] =>
+  node.class === 'CONJUNCTION' && node.type === 'CONJUNCTION_AND' ? node.children.flatMap(conjunctsOf) : [node];

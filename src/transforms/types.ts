@@ -12,6 +12,7 @@ export const isFloat = among(Id.FLOAT, Id.DOUBLE);
 export const isDecimal = among(Id.DECIMAL);
 export const isText = among(Id.VARCHAR);
 export const isBoolean = among(Id.BOOLEAN);
+export const isMoment = among(Id.DATE, Id.TIMESTAMP, Id.TIMESTAMP_S, Id.TIMESTAMP_MS, Id.TIMESTAMP_NS, Id.TIMESTAMP_TZ);
 export const isNull = among(Id.SQLNULL);
 
 export const isWhole = (type: DuckDBType): boolean => isWide(type) || isNarrow(type);

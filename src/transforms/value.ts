@@ -6,6 +6,8 @@ import { printExpression, serialize } from './syntax.ts';
 import type { Expression } from './tree.ts';
 import { selectTyped } from './types.ts';
 
+export type Dialect = 'mirror' | 'turbo';
+
 /** An expression that has been checked, rewritten and typed. */
 export interface Value {
   node: Expression;
@@ -28,10 +30,13 @@ export const derive = (type: DuckDBType, operands: readonly Value[], node: Expre
 /** Finds types by binding one operation at a time, over stand-ins for its operands, so work grows with the text. */
 export class Binder {
   readonly engine: Engine;
+  /** Whose meaning applies, where Mirror's and Turbo's SQL differ. */
+  readonly dialect: Dialect;
   readonly #types = new Map<string, DuckDBType>();
 
-  constructor(engine: Engine) {
+  constructor(engine: Engine, dialect: Dialect = 'mirror') {
     this.engine = engine;
+    this.dialect = dialect;
   }
 
   async describe(sql: string): Promise<{ name: string; type: DuckDBType }[]> {

@@ -90,7 +90,6 @@ test.each([
   ['SELECT 1 FROM base.transfers NATURAL JOIN (SELECT 1e18 AS amount)', /join of BIGNUM and DOUBLE/],
   ['SELECT sum(amount) / 1e18 AS amount FROM base.transfers HAVING amount > 1.5', /both a column/],
   ["SELECT COLUMNS('amount') * 2 FROM base.transfers", /COLUMNS/],
-  ['SELECT list_transform([amount], lambda x: x * 2) FROM base.transfers', /list_transform is not allowed/],
   ['SELECT amont FROM base.transfers', /amont/],
   ['SELECT * FROM base.nothing', /no table base.nothing/],
   ["SELECT * FROM 'rows.csv'", /no table rows.csv/],

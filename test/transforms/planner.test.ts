@@ -115,7 +115,7 @@ describe('UNION ALL', () => {
     };
     const planned = await plan({ sources, transforms });
     const rows = await runWithPosition(planned, { a: [log(1, 0)], b: [log(1, 0)] });
-    expect(rows.map((row) => `${row.side} ${row._cm_branch}`)).toEqual(['a1 0', 'b1 1', 'a2 2', 'b2 3']);
+    expect(rows.map((row) => `${row.side} ${row._cm_branch >> 32n}`)).toEqual(['a1 0', 'b1 1', 'a2 2', 'b2 3']);
     expect(planned.outputs[0].sources).toEqual(['a', 'b']);
   });
 

@@ -8,8 +8,6 @@ import { engine, evaluate, problemOf } from './support.ts';
 const selecting = (expression) => `SELECT id, ${expression} AS v FROM t`;
 
 test.each([
-  ['SELECT a.id FROM t a JOIN t b ON a.id = b.id', /^JOIN/],
-  ['SELECT a.id FROM t a, t b', /^JOIN/],
   ['SELECT id FROM t GROUP BY id', /^GROUP BY/],
   ['SELECT id FROM t GROUP BY ALL', /^GROUP BY/],
   ['SELECT 1 AS id FROM t GROUP BY ()', /^GROUP BY/],
@@ -39,8 +37,6 @@ test.each([
   ['SELECT * FROM t PIVOT (count(*) FOR log_index IN (1))', /^PIVOT/],
   ["SELECT 'a' AS id", /no FROM/],
   ['SELECT * FROM (VALUES (1)) v(id)', /^VALUES/],
-  [selecting('unnest([1, 2])'), /^unnest/],
-  ['SELECT id FROM t CROSS JOIN UNNEST([1]) AS u(n)', /unnest/],
   ...['now()', 'random()', 'uuid()', 'current_date', 'CURRENT_TIMESTAMP', 'localtimestamp', 'current_localtime()'].map(
     (expression) => [selecting(expression), /depends on the time or on chance/],
   ),

@@ -69,6 +69,13 @@ test.each([
   ["REGEXP_REPLACE('aa', 'a', 'b')", 'bb'],
   ["TRIM(LEADING '0' FROM '0010')", '10'],
   ['CARDINALITY([1, 2])', 2n],
+  ['array_transform([amount], id -> id * 2)', `["${ODD * 2n}"]`],
+  ['transform([[1], [2, 3]], x -> transform(x, y -> y + x[1]))', '[[2],[4,5]]'],
+  ['list_filter([{a: 1}, {a: 0}], lambda x: x.a > log_index)', '[{"a":1}]'],
+  [
+    '[array_any_match([1, NULL], x -> x = 1), any_match([1, NULL], x -> x = 2), any_match([1], x -> x = 2)]',
+    '[true,null,false]',
+  ],
   ['FROM_UNIXTIME(block_timestamp)', '2023-11-14 22:13:27'],
   ["FROM_UNIXTIME(block_timestamp, 'yyyy-MM-dd')", '2023-11-14'],
   ...[
