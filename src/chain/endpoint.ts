@@ -1,60 +1,56 @@
 import { writeFile } from 'node:fs/promises';
-import pLimit from 'p-limit';
 import { allFinished } from '../base/changes.ts';
-import type { Clock } from '../base/clock.ts';
-import { messageOf } from '../base/errors.ts';
 import { chunked } from '../base/lists.ts';
-import { backoffMs } from '../base/retry.ts';
-import { type Address, secretsIn } from './addresses.ts';
-import { classify, classifyNetwork, type FaultKind, isFault, RpcFault } from './faults.ts';
-import { LogLimits } from './log-limits.ts';
-import { asJsonLines, readText, saveResultLines } from './reply.ts';
-import type { Transport } from './transport.ts';
+import type { Call, Connection, Learned, Outcome, Params } from './connection.ts';
+import { type FaultKind, isFault, isRefusal, RpcFault } from './faults.ts';
+import type { Health } from './health.ts';
+import type { LogLimits } from './log-limits.ts';
+import type { Purpose } from './meter.ts';
+import { asJsonLines } from './reply.ts';
 
-type Params = readonly unknown[];
-type Outcome = { result: unknown } | RpcFault;
-
-interface Answer {
-  id?: unknown;
-  result?: unknown;
-  error?: { code?: unknown; message?: unknown; data?: unknown } | string | null;
+/** A call that leads each batch, so that the backend which answers the rest has answered it too. */
+export interface Witness extends Call {
+  /** Throws if the result is not what it should be. */
+  check(result: unknown): void;
 }
 
-const REQUESTS_AT_ONCE_MAX = 16;
-const BATCH_CALLS_MAX = 100;
 const THROTTLED_TRIES_MAX = 8;
-const RETRY_AFTER_MS_MAX = 60_000;
-/** Limits that were lowered creep back up, by a step after so many requests in a row have succeeded. */
-const SUCCESSES_TO_GROW = 50;
-const DETAIL_LENGTH_MAX = 400;
+/** Witnessed results are parsed whole. A larger reply is cut off, and less is asked for. */
+const WITNESSED_BYTES_MAX = 64 * 2 ** 20;
 
-/** JSON-RPC with one endpoint, at the batch size and pace that it turns out to take. */
+const faultsOf = (outcomes: readonly Outcome[]): RpcFault[] =>
+  outcomes.filter((outcome) => outcome instanceof RpcFault);
+
+/** JSON-RPC with one endpoint for one purpose, in batches of the size that it turns out to take. */
 export class Endpoint {
-  /** The only part of the URL that is ever shown, as keys hide in the rest. */
   readonly label: string;
-  readonly transport: Transport;
-  readonly logLimits = new LogLimits();
-  /** Calls made, by method. */
-  readonly calls = new Map<string, number>();
-  hasBlockReceipts = true;
-  /** True once log indexes have been seen to run on from one transaction to the next. */
-  numbersLogsByBlock = false;
-  /** True once a result that was saved unparsed has turned out to be laid out in some other way. */
-  needsParsing = false;
+  readonly logLimits: LogLimits;
+  readonly learned: Learned;
+  readonly health: Health;
+  readonly #connection: Connection;
+  readonly #purpose: Purpose;
 
-  readonly #clock: Clock;
-  readonly #secrets: string[];
-  readonly #closed = new AbortController();
-  readonly #requests = pLimit(REQUESTS_AT_ONCE_MAX);
-  #batchCalls = BATCH_CALLS_MAX;
-  #pausedUntil = 0;
-  #successes = 0;
+  constructor(connection: Connection, purpose: Purpose) {
+    this.label = connection.label;
+    this.logLimits = connection.logLimits;
+    this.learned = connection.learned;
+    this.health = connection.health;
+    this.#connection = connection;
+    this.#purpose = purpose;
+  }
 
-  constructor(address: Address, transport: Transport, clock: Clock) {
-    this.label = address.label;
-    this.transport = transport;
-    this.#clock = clock;
-    this.#secrets = secretsIn(address);
+  /** The same endpoint, with its calls counted under another purpose. */
+  for(purpose: Purpose): Endpoint {
+    return new Endpoint(this.#connection, purpose);
+  }
+
+  /** True for a while after the endpoint has said that it has no such method. */
+  lacks(method: string): boolean {
+    return this.health.lacking.includes(method);
+  }
+
+  fault(kind: FaultKind, what: string, detail: string): RpcFault {
+    return this.#connection.fault(kind, what, detail);
   }
 
   async call(method: string, params: Params = []): Promise<unknown> {
@@ -63,15 +59,39 @@ export class Endpoint {
 
   /** One call for each list of parameters, in batches. Results come in the order asked. */
   async callEach(method: string, calls: readonly Params[], tries = 1): Promise<unknown[]> {
-    const batches = chunked(calls, this.#batchCalls).map((batch) => this.#completeBatch(method, batch, tries));
-    return (await allFinished(batches)).flat();
+    const batches = chunked(calls, this.#connection.gate.batchCalls);
+    return (await allFinished(batches.map((batch) => this.#completeBatch(method, batch, tries)))).flat();
+  }
+
+  /** Like `callEach`, with one batch at a time. An endpoint that takes no batches can give no such witness. */
+  async callWitnessed(witness: Witness, method: string, calls: readonly Params[]): Promise<unknown[]> {
+    const { gate } = this.#connection;
+    const results: unknown[] = [];
+    for (let tries = 1; results.length < calls.length; ) {
+      if (gate.batchCalls === 1) return [...results, ...(await this.callEach(method, calls.slice(results.length)))];
+      const batch = calls.slice(results.length, results.length + gate.batchCalls - 1);
+      const asked = [witness, ...batch.map((params) => ({ method, params }))];
+      const outcomes = await this.#connection.send(asked, this.#purpose, { bytesMax: WITNESSED_BYTES_MAX });
+      const [fault] = faultsOf(outcomes);
+      const [seen, ...answered] = outcomes.slice(0, fault && outcomes.indexOf(fault)) as { result: unknown }[];
+      if (seen) witness.check(seen.result);
+      results.push(...answered.map(({ result }) => result));
+      if (answered.length > 0) tries = 1;
+      if (!fault) continue;
+      if (fault.fault === 'throttled' && tries < THROTTLED_TRIES_MAX) gate.slowDown(tries++);
+      else if (!isRefusal(fault)) throw fault;
+      // One call alone tells a refusal of the batch from a refusal of what is in it.
+      else if (answered.length === 0) await this.call(method, batch[0]);
+      if (answered.length === 0) gate.batchFailed(asked.length);
+    }
+    return results;
   }
 
   /** Leaves a result that is a list of objects in a file, one a line, as a rule without parsing it. */
   async callIntoFile(method: string, params: Params, path: string): Promise<void> {
     for (let tries = 1; ; tries++) {
-      const [outcome] = await this.#send(method, [params], path);
-      if (isFault(outcome, 'throttled') && tries < THROTTLED_TRIES_MAX) this.#slowDown(tries);
+      const [outcome] = await this.#connection.send([{ method, params }], this.#purpose, { path });
+      if (isFault(outcome, 'throttled') && tries < THROTTLED_TRIES_MAX) this.#connection.gate.slowDown(tries);
       else if (outcome instanceof RpcFault) throw outcome;
       else if (outcome === undefined) return;
       else if (Array.isArray(outcome.result)) return writeFile(path, asJsonLines(outcome.result));
@@ -79,108 +99,27 @@ export class Endpoint {
     }
   }
 
-  /** A failure of this endpoint. The detail may be the node's own words, so it is cleaned here. */
-  fault(kind: FaultKind, what: string, detail: string): RpcFault {
-    const clean = this.#secrets.reduce((text, secret) => text.replaceAll(secret, '***'), detail);
-    const line = clean.slice(0, DETAIL_LENGTH_MAX).replace(/[\s\p{Cc}]+/gu, ' ');
-    return new RpcFault(kind, `${what} at ${this.label}`, line.trim());
-  }
-
-  close(): void {
-    this.#closed.abort();
-    this.transport.close();
-  }
-
   /** Keeps what succeeded, and asks again for the rest: later if throttled, else in smaller batches. */
   async #completeBatch(method: string, calls: readonly Params[], tries: number): Promise<unknown[]> {
-    const outcomes = await this.#send(method, calls);
-    const faults = outcomes.filter((outcome) => outcome instanceof RpcFault);
+    const { gate } = this.#connection;
+    const outcomes = await this.#connection.send(
+      calls.map((params) => ({ method, params })),
+      this.#purpose,
+    );
+    const faults = faultsOf(outcomes);
     let again: unknown[] = [];
     if (faults[0]) {
       const failed = calls.filter((_, index) => outcomes[index] instanceof RpcFault);
-      const throttled = faults.some(({ fault }) => fault === 'throttled');
-      if (faults[0].fault === 'silent') this.#batchCalls = Math.ceil(this.#batchCalls / 2);
-      if (throttled && tries < THROTTLED_TRIES_MAX) this.#slowDown(tries);
-      else if (throttled || calls.length === 1 || ['unreachable', 'silent'].includes(faults[0].fault)) throw faults[0];
+      const throttled = faults.find(({ fault }) => fault === 'throttled');
+      if (faults[0].fault === 'silent') gate.batchFailed(calls.length);
+      if (throttled && tries < THROTTLED_TRIES_MAX) gate.slowDown(tries);
+      else if (throttled || calls.length === 1 || ['unreachable', 'silent'].includes(faults[0].fault))
+        throw throttled ?? faults[0];
       // One call alone tells a refusal of the batch from a refusal of what is in it.
       else again = await this.callEach(method, failed.splice(0, 1), tries);
-      if (calls.length > 1) this.#batchCalls = Math.min(this.#batchCalls, Math.ceil(calls.length / 2));
+      gate.batchFailed(calls.length);
       again.push(...(await this.callEach(method, failed, throttled ? tries + 1 : tries)));
     }
     return outcomes.map((outcome) => (outcome instanceof RpcFault ? again.shift() : outcome.result));
   }
-
-  /** One HTTP request. Answers an outcome for each call, or none at all when the result went into the file. */
-  #send(method: string, calls: readonly Params[], path?: string): Promise<Outcome[]> {
-    const requests = calls.map((params, id) => ({ jsonrpc: '2.0', id: id + 1, method, params }));
-    return this.#requests(async () => {
-      const pauseMs = this.#pausedUntil - this.#clock.now();
-      if (pauseMs > 0) await this.#clock.sleep(pauseMs, this.#closed.signal);
-      this.calls.set(method, (this.calls.get(method) ?? 0) + calls.length);
-      let outcomes: Outcome[];
-      try {
-        const reply = await this.transport.post(JSON.stringify(requests.length === 1 ? requests[0] : requests));
-        if (reply.retryAfterMs > 0) this.#pause(Math.min(reply.retryAfterMs, RETRY_AFTER_MS_MAX));
-        const unparsed = path && reply.status === 200 && !this.needsParsing;
-        const read = unparsed ? await saveResultLines(reply, path) : { text: await readText(reply) };
-        this.needsParsing ||= read === 'odd ending';
-        if (read === 'odd ending') return [this.fault('garbled', method, 'the reply does not end as it should')];
-        outcomes = read === 'saved' ? [] : this.#match(method, calls.length, reply.status, read.text);
-      } catch (error) {
-        const { code = '', syscall } = error as NodeJS.ErrnoException;
-        if (code === 'ENOSPC' || syscall === 'open') throw error;
-        outcomes = calls.map(() => this.fault(classifyNetwork(code), method, messageOf(error)));
-      }
-      this.#notice(!outcomes.some((outcome) => outcome instanceof RpcFault));
-      return outcomes;
-    });
-  }
-
-  /** Answers are matched by id alone. An error without one of our ids stands for every call left unanswered. */
-  #match(method: string, count: number, status: number, text: string): Outcome[] {
-    const answers = parseAnswers(text);
-    const byId = new Map(answers.map((answer) => [Number(answer.id), answer]));
-    const general = answers.find(({ error }) => error);
-    return Array.from({ length: count }, (_, index) => {
-      const answer = byId.get(index + 1) ?? general;
-      if (answer && !answer.error && 'result' in answer) return { result: answer.result };
-      const said = answer?.error
-        ? describeError(answer.error)
-        : `HTTP ${status} without an answer: ${text.slice(0, 2000)}`;
-      return this.fault(classify(status, said), method, said);
-    });
-  }
-
-  #slowDown(tries: number): void {
-    this.#requests.concurrency = Math.ceil(this.#requests.concurrency / 2);
-    this.#pause(backoffMs(tries + 1, this.#clock));
-  }
-
-  #pause(ms: number): void {
-    this.#pausedUntil = Math.max(this.#pausedUntil, this.#clock.now() + ms);
-  }
-
-  #notice(succeeded: boolean): void {
-    this.#successes = succeeded ? this.#successes + 1 : 0;
-    if (this.#successes < SUCCESSES_TO_GROW) return;
-    this.#successes = 0;
-    this.#requests.concurrency = Math.min(REQUESTS_AT_ONCE_MAX, this.#requests.concurrency + 1);
-    this.#batchCalls = Math.min(BATCH_CALLS_MAX, Math.ceil(this.#batchCalls * 1.25));
-  }
-}
-
-function parseAnswers(text: string): Answer[] {
-  try {
-    return [JSON.parse(text)].flat().filter((answer) => typeof answer === 'object' && answer !== null);
-  } catch {
-    return [];
-  }
-}
-
-function describeError(error: NonNullable<Answer['error']>): string {
-  const parts = typeof error === 'string' ? [error] : [error.code, error.message, error.data];
-  return parts
-    .filter((part) => part !== undefined && part !== null)
-    .map((part) => (typeof part === 'string' ? part : JSON.stringify(part)))
-    .join(' ');
 }

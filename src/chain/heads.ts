@@ -2,7 +2,7 @@ import { Changes, scoped } from '../base/changes.ts';
 import type { Clock } from '../base/clock.ts';
 import { clamp } from '../base/lists.ts';
 import type { Endpoint } from './endpoint.ts';
-import { isFault } from './faults.ts';
+import { isFault, isRefusal } from './faults.ts';
 import { fetchHeader, type Header, type Link } from './headers.ts';
 import type { ChainNode } from './node.ts';
 
@@ -94,18 +94,22 @@ export class Heads {
 
   async #ask(): Promise<ChainView> {
     this.#unread = false;
-    const view = await this.#node.using(async (endpoint) => {
-      const isFirst = this.#finalized.head === Number.NEGATIVE_INFINITY;
-      const [head, first] = await Promise.all([
-        fetchHeader(endpoint, 'latest'),
-        isFirst && this.#askFinalized(endpoint),
-      ]);
-      if (first !== false) this.#finalized = { number: first, at: this.#clock.now(), head: head.number };
-      const { finalMin, finalMax, finalAssumed, settling } = this.#depths;
-      const finalized = (await this.#finalizedAt(endpoint, head.number)) ?? head.number - finalAssumed;
-      const final = clamp(finalized, head.number - finalMax, head.number - finalMin);
-      return { head, final, settled: final - settling };
-    });
+    const view = await this.#node.using(
+      async (endpoint) => {
+        const isFirst = this.#finalized.head === Number.NEGATIVE_INFINITY;
+        const [head, first] = await Promise.all([
+          fetchHeader(endpoint, 'latest'),
+          isFirst && this.#askFinalized(endpoint),
+        ]);
+        if (first !== false) this.#finalized = { number: first, at: this.#clock.now(), head: head.number };
+        const { finalMin, finalMax, finalAssumed, settling } = this.#depths;
+        const finalized = (await this.#finalizedAt(endpoint, head.number)) ?? head.number - finalAssumed;
+        const final = clamp(finalized, head.number - finalMax, head.number - finalMin);
+        endpoint.health.head = head.number;
+        return { head, final, settled: final - settling };
+      },
+      { purpose: 'head' },
+    );
     this.#viewAt = this.#clock.now();
     this.#notice(view.head);
     this.#view = view;
@@ -154,7 +158,7 @@ export class Heads {
     return fetchHeader(endpoint, 'finalized').then(
       (header) => header.number,
       (error: unknown) => {
-        if (isFault(error, 'refused') || isFault(error, 'unsupported')) return null;
+        if (isRefusal(error) || isFault(error, 'unsupported') || isFault(error, 'pruned')) return null;
         throw error;
       },
     );
@@ -167,10 +171,13 @@ export class Heads {
       this.#socketLive = this.#unread = true;
       this.#announced.notify();
     };
-    void this.#node.current.transport.watchHeads(onHead).then((subscribed) => {
-      const worked = subscribed || this.#socketLive;
-      this.#socketLive = false;
-      this.#socketDueAt = this.#clock.now() + (worked ? SOCKET_RETRY_MS.dropped : SOCKET_RETRY_MS.refused);
-    });
+    void this.#node
+      .first({ purpose: 'head' })
+      .transport.watchHeads(onHead)
+      .then((subscribed) => {
+        const worked = subscribed || this.#socketLive;
+        this.#socketLive = false;
+        this.#socketDueAt = this.#clock.now() + (worked ? SOCKET_RETRY_MS.dropped : SOCKET_RETRY_MS.refused);
+      });
   }
 }

@@ -8,10 +8,16 @@ const SILENT_CAP_MIN = 10;
 
 /** What one endpoint has turned out to allow in an `eth_getLogs`. */
 export class LogLimits {
-  blocks = Number.POSITIVE_INFINITY;
+  blocks: number;
   rows = Number.POSITIVE_INFINITY;
   #answersToProbe = 0;
   #longestWholeReply = 0;
+  readonly #ceiling: number;
+
+  constructor(ceiling: number) {
+    this.#ceiling = ceiling;
+    this.blocks = ceiling;
+  }
 
   /** Learns from a refusal, and answers how many blocks to ask for in its place. */
   refused(blocks: number, detail: string): number {
@@ -29,7 +35,7 @@ export class LogLimits {
 
   answered(blocks: number): void {
     if (blocks < this.blocks || --this.#answersToProbe > 0) return;
-    this.blocks *= 2;
+    this.blocks = Math.min(this.#ceiling, this.blocks * 2);
     this.#answersToProbe = 1;
   }
 

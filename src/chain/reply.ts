@@ -7,18 +7,19 @@ type Body = Pick<HttpReply, 'read'>;
 /** Far below the longest string that Node can make. A larger reply is cut off, and less is asked for. */
 const REPLY_BYTES_MAX = 256 * 2 ** 20;
 
-function readBounded(body: Body, take: (chunk: Buffer) => void): Promise<void> {
+function readBounded(body: Body, take: (chunk: Buffer) => void, bytesMax = REPLY_BYTES_MAX): Promise<void> {
   let bytes = 0;
   return body.read((chunk) => {
     bytes += chunk.length;
-    if (bytes > REPLY_BYTES_MAX) throw new Error(`the reply is over ${REPLY_BYTES_MAX / 2 ** 20} MB`);
+    if (bytes > bytesMax)
+      throw Object.assign(new Error(`the reply is over ${bytesMax / 2 ** 20} MB`), { code: 'EOVERSIZED' });
     take(chunk);
   });
 }
 
-export async function readText(body: Body): Promise<string> {
+export async function readText(body: Body, bytesMax?: number): Promise<string> {
   const chunks: Buffer[] = [];
-  await readBounded(body, (chunk) => chunks.push(chunk));
+  await readBounded(body, (chunk) => chunks.push(chunk), bytesMax);
   return Buffer.concat(chunks).toString();
 }
 

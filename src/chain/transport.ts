@@ -29,9 +29,10 @@ function toReply(response: IncomingMessage): HttpReply {
   // The reader sees a failure of either stream, so the callback has nothing to add.
   const zipped = response.headers['content-encoding'] === 'gzip';
   const body = zipped ? pipeline(response, createGunzip({ chunkSize: 2 ** 16 }), () => undefined) : response;
+  const { 'retry-after': retryAfter = '' } = response.headers;
   return {
     status: response.statusCode ?? 0,
-    retryAfterMs: Number(response.headers['retry-after']) * 1000 || 0,
+    retryAfterMs: (/[a-z]/i.test(retryAfter) ? Date.parse(retryAfter) - Date.now() : Number(retryAfter) * 1000) || 0,
     // Iterating over the stream would copy its chunks once more.
     read: (take) =>
       new Promise((resolve, reject) => {

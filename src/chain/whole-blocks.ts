@@ -27,13 +27,12 @@ export const transactionHashes = (header: Header): string[] =>
 const isBlank = ({ raw }: Header): boolean => raw.transactions.length === 0 && /^0x0+$/.test(String(raw.logsBloom));
 
 async function askForReceipts(endpoint: Endpoint, headers: readonly Header[]): Promise<unknown[]> {
-  if (endpoint.hasBlockReceipts) {
+  if (!endpoint.lacks('eth_getBlockReceipts')) {
     try {
       const calls = headers.map(({ number }) => [toHex(number)]);
       return await endpoint.callEach('eth_getBlockReceipts', calls);
     } catch (error) {
-      if (!isFault(error, 'unsupported')) throw error;
-      endpoint.hasBlockReceipts = false;
+      if (!isFault(error, 'unsupported') && !isFault(error, 'oversized')) throw error;
     }
   }
   const oneByOne = (header: Header): Promise<unknown[]> =>

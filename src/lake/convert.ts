@@ -47,7 +47,7 @@ export async function convert(
     .catch((error: unknown) => {
       const [said = ''] = messageOf(error).replaceAll(json, 'reply').split('\n');
       if (!/^(Conversion|Invalid Input) Error/.test(said)) throw error;
-      endpoint.needsParsing ||= said.includes('JSON');
+      endpoint.learned.needsParsing ||= said.includes('JSON');
       throw endpoint.fault('garbled', place, `the ${table} do not fit the schema: ${said}`);
     });
   if (rows === 0 || !(await misfitIn(engine, table, path))) return { path, rows };

@@ -1,6 +1,6 @@
 import { writeFile } from 'node:fs/promises';
 import { chunked } from '../base/lists.ts';
-import { isFault } from '../chain/faults.ts';
+import { isFault, isRefusal } from '../chain/faults.ts';
 import { fetchHeader, fetchHeaders, type Header, type Link, linkOf, parentOf, toHex } from '../chain/headers.ts';
 import { type LogFilter, matchesLog } from '../chain/log-filter.ts';
 import { type Execution, fetchExecutions, type Log } from '../chain/whole-blocks.ts';
@@ -53,10 +53,10 @@ async function logsFromReceipts({ endpoint }: Fetching, block: BlockSummary): Pr
 async function hidesRepeats(fetching: Fetching, blocks: readonly BlockSummary[]): Promise<boolean> {
   const doubtful = blocks.filter(({ lastTransaction }) => lastTransaction !== 0);
   for (const block of doubtful.sort((a, b) => (b.lastTransaction ?? 0) - (a.lastTransaction ?? 0))) {
-    if (fetching.endpoint.numbersLogsByBlock) break;
+    if (fetching.endpoint.learned.numbersLogsByBlock) break;
     const logs = await logsFromReceipts(fetching, block);
     if (logs.some((log) => log.repeat)) return true;
-    fetching.endpoint.numbersLogsByBlock ||= logs[0]?.transactionHash !== logs.at(-1)?.transactionHash;
+    fetching.endpoint.learned.numbersLogsByBlock ||= logs[0]?.transactionHash !== logs.at(-1)?.transactionHash;
   }
   return false;
 }
@@ -117,7 +117,7 @@ function download(
     } catch (error) {
       if (isFault(error, 'unsupported')) return 'one block is too much';
       if (isFault(error, 'silent')) endpoint.logLimits.refused(count, '');
-      if (!isFault(error, 'refused')) throw error;
+      if (!isRefusal(error)) throw error;
       return count === 1 ? 'one block is too much' : endpoint.logLimits.refused(count, error.detail);
     }
     endpoint.logLimits.answered(count);

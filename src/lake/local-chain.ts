@@ -4,7 +4,7 @@ import { Spool } from '../base/files.ts';
 import type { Catalog } from '../catalog/schema.ts';
 import { Ancestry } from '../chain/ancestry.ts';
 import { findFork } from '../chain/fork.ts';
-import { areCanonical, firstBlockAt, type Link, parentOf } from '../chain/headers.ts';
+import { firstBlockAt, type Link, parentOf } from '../chain/headers.ts';
 import { type Depths, Heads } from '../chain/heads.ts';
 import type { ChainNode } from '../chain/node.ts';
 import { type Engine, limited } from '../engine/engine.ts';
@@ -106,7 +106,7 @@ export class LocalChain implements ChainService {
     const { head } = await this.#heads.recent();
     this.#ancestry.learn([parentOf(head), head]);
     if (links.every((link) => this.#ancestry.leadsTo(head, link))) return links.map(() => true);
-    return this.node.using((endpoint) => areCanonical(endpoint, links));
+    return this.node.areCanonical(links);
   }
 
   async firstBlockAt(seconds: number): Promise<number> {

@@ -56,8 +56,8 @@ export function createMetrics({ supervisor, chains }: Control): Registry {
   );
   define('rpc_calls_total', 'JSON-RPC calls made.', ['chain', 'endpoint', 'method'], () =>
     [...chains.opened].flatMap(([chain, { node }]) =>
-      node.endpoints.flatMap(({ label, calls }) =>
-        [...calls].map(([method, count]): Point => [{ chain, endpoint: label, method }, count]),
+      node.endpoints.flatMap(({ label, meter }) =>
+        [...meter.calls].map(([method, count]): Point => [{ chain, endpoint: label, method }, count]),
       ),
     ),
   );

@@ -11,12 +11,12 @@ test.each([
   [200, '-32005 daily request count exceeded, request rate limited', 'throttled'],
   [200, '429 exceeded its compute units per second capacity', 'throttled'],
   [200, '-32007 25/second request limit reached', 'throttled'],
-  [200, '-32008 Response is too big Exceeded max limit of 157286400', 'refused'],
+  [200, '-32008 Response is too big Exceeded max limit of 157286400', 'oversized'],
   [403, '-32600 Monthly capacity limit exceeded', 'quota'],
   [403, '-32600 block range is too wide', 'refused'],
   [200, '-32601 the method eth_getBlockReceipts does not exist/is not available', 'unsupported'],
   [403, '-32001 rpc method is not whitelisted', 'unsupported'],
-  [200, '-32000 Receipt not available for From block', 'refused'],
+  [200, '-32000 Receipt not available for From block', 'pruned'],
 ])('HTTP %i with "%s" is %s', (status, text, kind) => {
   expect(classify(status, text)).toBe(kind);
 });
