@@ -7,7 +7,8 @@ import { Gate } from './gate.ts';
 import { Health } from './health.ts';
 import { LogLimits } from './log-limits.ts';
 import { Meter, type Purpose } from './meter.ts';
-import { readText, saveResultLines } from './reply.ts';
+import { readWhole, saveResultLines } from './reply.ts';
+import { splitAnswers } from './split-reply.ts';
 import type { Transport } from './transport.ts';
 
 export type Params = readonly unknown[];
@@ -24,6 +25,15 @@ export interface Learned {
   numbersLogsByBlock: boolean;
   /** A result that was saved unparsed has turned out to be laid out in some other way. */
   needsParsing: boolean;
+}
+
+/** How a reply is to be read. */
+export interface Reading {
+  /** The file for a result that is a list of objects. */
+  path?: string;
+  bytesMax?: number;
+  /** A result may be left as the bytes of its JSON. */
+  unparsed?: boolean;
 }
 
 interface Answer {
@@ -58,7 +68,7 @@ export class Connection {
   }
 
   /** One HTTP request. Answers an outcome for each call, or none at all when the result went into the file. */
-  send(calls: readonly Call[], purpose: Purpose, into: { path?: string; bytesMax?: number } = {}): Promise<Outcome[]> {
+  send(calls: readonly Call[], purpose: Purpose, into: Reading = {}): Promise<Outcome[]> {
     const requests = calls.map(({ method, params }, id) => ({ jsonrpc: '2.0', id: id + 1, method, params }));
     const failed = (kind: FaultKind, detail: string): Outcome[] =>
       calls.map(({ method }) => this.fault(kind, method, detail));
@@ -72,10 +82,10 @@ export class Connection {
         const reply = await this.transport.post(JSON.stringify(requests.length === 1 ? requests[0] : requests));
         this.gate.pause(reply.retryAfterMs);
         const path = reply.status === 200 && !this.learned.needsParsing && into.path;
-        const read = path ? await saveResultLines(reply, path) : { text: await readText(reply, into.bytesMax) };
+        const read = path ? await saveResultLines(reply, path) : await readWhole(reply, into.bytesMax);
         this.learned.needsParsing ||= read === 'odd ending';
         if (read === 'odd ending') return failed('garbled', 'the reply does not end as it should');
-        outcomes = read === 'saved' ? [] : this.#match(calls, reply.status, read.text);
+        outcomes = read === 'saved' ? [] : this.#match(calls, reply.status, read, into);
       } catch (error) {
         const { code = '', syscall } = error as NodeJS.ErrnoException;
         if (isDiskFull(error) || syscall === 'open') throw error;
@@ -99,8 +109,9 @@ export class Connection {
   }
 
   /** Answers are matched by id alone. An error without one of our ids stands for every call left unanswered. */
-  #match(calls: readonly Call[], status: number, text: string): Outcome[] {
-    const answers = parseAnswers(text);
+  #match(calls: readonly Call[], status: number, body: Buffer, { unparsed }: Reading): Outcome[] {
+    const answers: Answer[] =
+      (unparsed && !this.learned.needsParsing && splitAnswers(body)) || parseAnswers(String(body));
     const byId = new Map(answers.map((answer) => [Number(answer.id), answer]));
     const general = answers.find(({ error }) => error);
     return calls.map(({ method }, index) => {
@@ -109,7 +120,9 @@ export class Connection {
       if (answer && !answer.error && 'result' in answer) return { result: answer.result };
       const said = answer?.error
         ? describeError(answer.error)
-        : `HTTP ${status} without an answer${excerpt(answers, text)}`;
+        : `HTTP ${status} without an answer${excerpt(answers, body)}`;
+      // Filecoin's word for a height that has no block, which is an answer.
+      if (own && /null round/i.test(said)) return { result: 'null round' };
       const kind = classify(status, said);
       if (kind === 'throttled') this.gate.pause(advisedWaitMs(said));
       if (kind !== 'unsupported') return this.fault(kind, method, said);
@@ -122,8 +135,8 @@ export class Connection {
 }
 
 /** Other calls' results are left out, as words in them would be taken for the node's complaint. */
-const excerpt = (answers: readonly Answer[], text: string): string =>
-  answers.some((answer) => 'result' in answer) ? '' : `: ${text.slice(0, 2000)}`;
+const excerpt = (answers: readonly Answer[], body: Buffer): string =>
+  answers.some((answer) => 'result' in answer) ? '' : `: ${body.toString('utf8', 0, 2000)}`;
 
 function parseAnswers(text: string): Answer[] {
   try {

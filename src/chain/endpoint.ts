@@ -1,7 +1,7 @@
 import { writeFile } from 'node:fs/promises';
 import { allFinished } from '../base/changes.ts';
 import { chunked } from '../base/lists.ts';
-import type { Call, Connection, Learned, Outcome, Params } from './connection.ts';
+import type { Call, Connection, Learned, Outcome, Params, Reading } from './connection.ts';
 import { type FaultKind, isFault, isRefusal, RpcFault } from './faults.ts';
 import type { Health } from './health.ts';
 import type { LogLimits } from './log-limits.ts';
@@ -58,9 +58,13 @@ export class Endpoint {
   }
 
   /** One call for each list of parameters, in batches. Results come in the order asked. */
-  async callEach(method: string, calls: readonly Params[], tries = 1): Promise<unknown[]> {
-    const batches = chunked(calls, this.#connection.gate.batchCalls);
-    return (await allFinished(batches.map((batch) => this.#completeBatch(method, batch, tries)))).flat();
+  callEach(method: string, calls: readonly Params[]): Promise<unknown[]> {
+    return this.#inBatches(method, calls, {}, 1);
+  }
+
+  /** Like `callEach`, but a result may come as a `Uint8Array` of its JSON. */
+  callEachUnparsed(method: string, calls: readonly Params[]): Promise<unknown[]> {
+    return this.#inBatches(method, calls, { unparsed: true }, 1);
   }
 
   /** Like `callEach`, with one batch at a time. An endpoint that takes no batches can give no such witness. */
@@ -99,12 +103,18 @@ export class Endpoint {
     }
   }
 
+  async #inBatches(method: string, calls: readonly Params[], reading: Reading, tries: number): Promise<unknown[]> {
+    const batches = chunked(calls, this.#connection.gate.batchCalls);
+    return (await allFinished(batches.map((batch) => this.#completeBatch(method, batch, reading, tries)))).flat();
+  }
+
   /** Keeps what succeeded, and asks again for the rest: later if throttled, else in smaller batches. */
-  async #completeBatch(method: string, calls: readonly Params[], tries: number): Promise<unknown[]> {
+  async #completeBatch(method: string, calls: readonly Params[], reading: Reading, tries: number): Promise<unknown[]> {
     const { gate } = this.#connection;
     const outcomes = await this.#connection.send(
       calls.map((params) => ({ method, params })),
       this.#purpose,
+      reading,
     );
     const faults = faultsOf(outcomes);
     let again: unknown[] = [];
@@ -116,9 +126,9 @@ export class Endpoint {
       else if (throttled || calls.length === 1 || ['unreachable', 'silent'].includes(faults[0].fault))
         throw throttled ?? faults[0];
       // One call alone tells a refusal of the batch from a refusal of what is in it.
-      else again = await this.callEach(method, failed.splice(0, 1), tries);
+      else again = await this.#inBatches(method, failed.splice(0, 1), reading, tries);
       gate.batchFailed(calls.length);
-      again.push(...(await this.callEach(method, failed, throttled ? tries + 1 : tries)));
+      again.push(...(await this.#inBatches(method, failed, reading, throttled ? tries + 1 : tries)));
     }
     return outcomes.map((outcome) => (outcome instanceof RpcFault ? again.shift() : outcome.result));
   }

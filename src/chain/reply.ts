@@ -17,10 +17,10 @@ function readBounded(body: Body, take: (chunk: Buffer) => void, bytesMax = REPLY
   });
 }
 
-export async function readText(body: Body, bytesMax?: number): Promise<string> {
+export async function readWhole(body: Body, bytesMax?: number): Promise<Buffer> {
   const chunks: Buffer[] = [];
   await readBounded(body, (chunk) => chunks.push(chunk), bytesMax);
-  return Buffer.concat(chunks).toString();
+  return Buffer.concat(chunks);
 }
 
 const ENVELOPE_BYTES = 256;
@@ -34,12 +34,12 @@ export const asJsonLines = (items: readonly unknown[]): string =>
 
 /**
  * Writes the objects that a reply has as its `result` to a file, one a line, without parsing them. A file that is
- * there is written over in place. A reply that begins otherwise, such as an error, comes back as text.
+ * there is written over in place. A reply that begins otherwise, such as an error, comes back whole.
  *
  * It only turns each comma after a brace into a line break. Where that is not enough, as for nested objects or an
  * indented reply, the lines are no JSON, so the reader of the file fails and never misreads.
  */
-export async function saveResultLines(body: Body, path: string): Promise<{ text: string } | 'saved' | 'odd ending'> {
+export async function saveResultLines(body: Body, path: string): Promise<Buffer | 'saved' | 'odd ending'> {
   const file = openSync(path, constants.O_WRONLY | constants.O_CREAT);
   try {
     const held: Buffer[] = [];
@@ -65,7 +65,7 @@ export async function saveResultLines(body: Body, path: string): Promise<{ text:
       [isSaving, isText] = [opening !== undefined, start.length >= ENVELOPE_BYTES];
       if (opening) write(start.subarray(opening.length));
     });
-    if (!isSaving) return { text: Buffer.concat(held).toString() };
+    if (!isSaving) return Buffer.concat(held);
     const closing = CLOSING.exec(tail)?.[0];
     if (closing === undefined) return 'odd ending';
     ftruncateSync(file, written - closing.length);

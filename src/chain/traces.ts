@@ -1,9 +1,11 @@
 import { allFinished } from '../base/changes.ts';
 import { critical } from '../base/errors.ts';
 import { groupBy } from '../base/lists.ts';
+import type { Connection } from './connection.ts';
 import type { Endpoint } from './endpoint.ts';
-import { isFault, RpcFault } from './faults.ts';
+import { isFault, isRefusal, RpcFault } from './faults.ts';
 import { type Link, lower, type Raw, toHex } from './headers.ts';
+import type { Health } from './health.ts';
 import { type Frame, flatten, isObject, Misfit, NOBODY, nest, ownFrame, type Traced } from './trace-frames.ts';
 
 export interface TracedBlock extends Link {
@@ -86,7 +88,7 @@ const METHODS: readonly Method[] = [
 ];
 
 /** The methods that each endpoint has turned out to lack, with its refusal of each. */
-const lacked = new WeakMap<Endpoint, Map<Method, RpcFault>>();
+const lacked = new WeakMap<Health, Map<Method, RpcFault>>();
 
 const saysLacking = (error: unknown): error is RpcFault =>
   error instanceof RpcFault &&
@@ -108,7 +110,7 @@ async function traceWith(method: Method, endpoint: Endpoint, block: TracedBlock)
   const given = await endpoint.call(method.name, method.params(block)).then(
     (reply) => method.frames(listOf(reply).filter(isAsked), asked),
     (error: unknown) => {
-      if (saysLacking(error) || !(isFault(error, 'refused') || isFault(error, 'silent'))) throw error;
+      if (saysLacking(error) || !(isRefusal(error) || isFault(error, 'silent'))) throw error;
       refusal = error;
       return [];
     },
@@ -139,10 +141,10 @@ async function traceWith(method: Method, endpoint: Endpoint, block: TracedBlock)
 export async function traceBlock(
   endpoint: Endpoint,
   block: TracedBlock,
-  { isFinal, all }: { isFinal: boolean; all: readonly Endpoint[] },
+  { isFinal, all }: { isFinal: boolean; all: readonly Connection[] },
 ): Promise<BlockTraces> {
-  const lacks = lacked.get(endpoint) ?? new Map<Method, RpcFault>();
-  lacked.set(endpoint, lacks);
+  const lacks = lacked.get(endpoint.health) ?? new Map<Method, RpcFault>();
+  lacked.set(endpoint.health, lacks);
   for (const method of isFinal ? METHODS : METHODS.toReversed()) {
     try {
       if (!lacks.has(method)) return await traceWith(method, endpoint, block);
@@ -154,9 +156,9 @@ export async function traceBlock(
     }
   }
   const first = lacks.get(METHODS[0] as Method) as RpcFault;
-  if (all.some((other) => lacked.get(other)?.size !== METHODS.length)) throw first;
+  if (all.some((other) => lacked.get(other.health)?.size !== METHODS.length)) throw first;
   // The next attempt asks again, since by then the node or the plan may have changed.
-  for (const other of all) lacked.delete(other);
+  for (const other of all) lacked.delete(other.health);
   throw critical(`No endpoint serves traces, by debug_traceBlockByNumber or by trace_block. ${first.message}`, {
     hint: 'Add an endpoint that has the debug or the trace API, or read receipt_transactions, which has top-level calls only.',
   });

@@ -1,7 +1,7 @@
 import { appendFile } from 'node:fs/promises';
 import { allFinished } from '../base/changes.ts';
 import { groupBy } from '../base/lists.ts';
-import type { Endpoint } from '../chain/endpoint.ts';
+import type { Connection } from '../chain/connection.ts';
 import { areCanonical } from '../chain/headers.ts';
 import { asJsonLines } from '../chain/reply.ts';
 import type { Traced } from '../chain/trace-frames.ts';
@@ -42,7 +42,7 @@ function inGroups(blocks: readonly Block[]): Block[][] {
 export async function addTraces(
   fetching: Fetching,
   fetched: { drafts: Draft[]; items: number },
-  all: readonly Endpoint[],
+  all: readonly Connection[],
 ): Promise<void> {
   const { endpoint, view } = fetching;
   const transactions = fetched.drafts.find(({ need }) => need.table === 'transactions') as Draft;

@@ -1,5 +1,6 @@
 import { type Spool, withDrafts } from '../base/files.ts';
 import { sumOf } from '../base/lists.ts';
+import type { Endpoint } from '../chain/endpoint.ts';
 import type { CanonicalCheck } from '../chain/fork.ts';
 import type { ChainView } from '../chain/heads.ts';
 import { ALL_LOGS } from '../chain/log-filter.ts';
@@ -116,7 +117,7 @@ export class ChainReader {
   #do(job: Job, view: ChainView): Promise<Slice> {
     const { lake, node, engine, scratch, spool, areCanonical } = this.#parts;
     const { needs, from } = job;
-    return node.using((endpoint) =>
+    const work = (endpoint: Endpoint): Promise<Slice> =>
       withDrafts(scratch, async (draft) => {
         const { found, to, fetches } = await this.#fetch({ endpoint, engine, view, draft, spool }, job);
         const runs = needs.map((need) => (found.get(need) ?? []).filter((segment) => segment.from <= to));
@@ -126,8 +127,8 @@ export class ChainReader {
           fresh?.links ?? (await vouchFor({ lake, endpoint, areCanonical, head: view.head.number }, runs, from, to));
         const pieces = runs.map((run) => piecesOf(run, from, to));
         return { from, to, links, pieces, rows: sumOf(runs.flat(), ({ rows }) => rows) };
-      }),
-    );
+      });
+    return node.using(work, { purpose: from > view.final ? 'head' : 'backfill' });
   }
 
   async #fetch(fetching: Fetching, job: Job): Promise<{ found: Map<Need, Segment[]>; to: number; fetches: number }> {

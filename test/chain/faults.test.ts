@@ -63,7 +63,7 @@ test('however a reply is laid out and cut into chunks, it is read rightly or not
           bytes.subarray(index * size, (index + 1) * size),
         );
         const outcome = await saveResultLines({ read: async (take) => chunks.map(take) }, path);
-        if (outcome.text !== undefined) expect(outcome.text).toBe(text);
+        if (Buffer.isBuffer(outcome)) expect(String(outcome)).toBe(text);
         const lines = outcome === 'saved' && linesOf(readFileSync(path, 'utf8'));
         if (lines) expect(lines).toEqual(JSON.parse(text).result);
         read += lines?.length > 1 ? 1 : 0;

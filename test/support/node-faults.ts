@@ -13,7 +13,7 @@ export const errorReply = (id, code, message, data) => ({ jsonrpc: '2.0', id, er
 export const eachCall = (change) => (request, honest) => {
   const reply = {};
   const answers = [request].flat().map((call) => {
-    let answer;
+    let answer = null;
     const resultOf = (params = call.params) => {
       answer = honest({ ...call, params });
       return answer.result;
