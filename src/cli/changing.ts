@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { critical, MirrorError } from '../base/errors.ts';
 import type { DefinitionDocument } from '../definition/load.ts';
 import { DefinitionError } from '../definition/problem.ts';
+import { variablesNamedIn } from '../definition/variables.ts';
 import type { InputOf } from '../server/operations.ts';
 import type { PipelineView } from '../server/pipeline-view.ts';
 import { call } from './client.ts';
@@ -94,9 +95,14 @@ export async function report(printing: Printing, receipt: Receipt, done: string)
 }
 
 export async function applyDocument({ data, explain }: DefinitionDocument, flags: ApplyFlags): Promise<string> {
+  const named = variablesNamedIn(data);
   const input: InputOf<'applyPipeline'> = {
     definition: data,
     cwd: process.cwd(),
+    variables: Object.fromEntries(Object.entries(process.env).filter(([name]) => named.includes(name))) as Record<
+      string,
+      string
+    >,
     status: flags.status,
     from_snapshot:
       flags.fromSnapshot &&

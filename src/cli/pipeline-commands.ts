@@ -83,7 +83,7 @@ function addApplying(group: Command): void {
     '--definition-path <file>',
     '--definition <text>',
   )
-    .description('check a file, with no server and no network')
+    .description('check a file, or each in a folder, with no server and no network')
     .action(
       async (
         file: string | undefined,

@@ -9,6 +9,7 @@ import { chainsOf } from '../control/planning.ts';
 import { readSecretsOf } from '../control/secrets.ts';
 import { chooseStarts, estimate, type Starting } from '../control/starting.ts';
 import { openStore } from '../control/store.ts';
+import { takeVariables } from '../control/variables.ts';
 import { readDocument } from '../definition/load.ts';
 import { openEngine } from '../engine/engine.ts';
 import type { ChainService } from '../lake/chain-service.ts';
@@ -69,7 +70,7 @@ async function surroundingsOf(
   const services = new Map(
     await Promise.all(chainsOf(plan).map(async (name) => [name, await chains.get(name)] as const)),
   );
-  const secrets = await readSecretsOf(store, definition);
+  const secrets = { ...(await readSecretsOf(store, definition)), ...takeVariables(definition, process.env) };
   return {
     ...store,
     engine,
@@ -87,9 +88,11 @@ export async function run(file: string, flags: RunFlags): Promise<void> {
   const home = openHome(process.env);
   const display = new StatusDisplay();
   const [{ definition, plan, engine }, store] = await Promise.all([
-    loadPlan(await readDocument(file), ({ resourceSize }) =>
-      openEngine({ ...budgetOf(resourceSize), folders: [home.root] }),
-    ),
+    loadPlan(await readDocument(file), (loaded) => {
+      // Here, so that an unset variable is shown at its place in the file.
+      takeVariables(loaded, process.env);
+      return openEngine({ ...budgetOf(loaded.resourceSize), folders: [home.root] });
+    }),
     openStore(home, process.env),
   ]);
   const { scratch } = home.pipeline(definition.name);

@@ -1,27 +1,14 @@
-import { matchesAll } from '../chain/log-filter.ts';
-import { isPartial, mergeFile } from '../control/merge.ts';
-import { isFields } from '../definition/check-keys.ts';
+import { readdir, stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import { critical, MirrorError } from '../base/errors.ts';
+import { fieldsOf, isPartial, mergeFile } from '../control/merge.ts';
+import { checkedPlan } from '../control/planning.ts';
 import { type DefinitionDocument, parseDocument, readDocument } from '../definition/load.ts';
 import { DefinitionError } from '../definition/problem.ts';
-import { openEngine } from '../engine/engine.ts';
-import type { Output, PlannedSource } from '../transforms/plan.ts';
-import { loadPlan } from './load-plan.ts';
+import { examine } from '../definition/to-definition.ts';
+import { type Engine, openEngine } from '../engine/engine.ts';
 import { type Printing, show } from './output.ts';
-
-function describeSource({ name, chain, table, logFilter, fromBlock, toBlock }: PlannedSource): string {
-  const narrowed = [
-    ...(logFilter.addresses ? [`${logFilter.addresses.length} address(es)`] : []),
-    ...(logFilter.topics.length > 0 ? ['chosen topics'] : []),
-  ];
-  const what = matchesAll(logFilter) ? `all ${table}` : `logs of ${narrowed.join(' and ')}`;
-  const bounds = `${fromBlock > 0 ? `, from block ${fromBlock}` : ''}${toBlock === null ? '' : `, up to block ${toBlock}`}`;
-  return `  source ${name} fetches ${what} on ${chain}${bounds}`;
-}
-
-function describeOutput({ sink, columns, key, keyScope }: Output): string {
-  const keeps = keyScope === 'row' ? 'keyed by' : 'the latest row for each';
-  return `  sink ${sink} gets ${columns.length} columns, ${keeps} ${key.join(', ')}`;
-}
+import { type Described, describePlan } from './plan-text.ts';
 
 const PARTIAL_KEYS = ['status', 'description', 'resource_size', 'restart'];
 
@@ -31,15 +18,77 @@ const ANY_GRAPH = {
   sinks: { sink: { type: 'blackhole', from: 'source' } },
 };
 
-function validatePartial(file: string, { data, explain }: DefinitionDocument, printing: Printing): Promise<void> {
+/** With an error, it describes the part of the file that is sound, if any. */
+interface Verdict extends Described {
+  error?: MirrorError;
+}
+
+function judgePartial(file: string, data: unknown): Verdict {
+  const { name } = mergeFile(data, ANY_GRAPH, process.cwd()).definition;
+  const line = `${file} is valid as a partial file: it has no sources or sinks, so it can only change a pipeline ${name} that exists.`;
+  return { data: { name, partial: true }, lines: [line] };
+}
+
+async function judgeWhole(file: string, { data, explain }: DefinitionDocument, engine: Engine): Promise<Verdict> {
+  const { definition, problems } = examine(data, { cwd: process.cwd() });
+  if (!definition) throw new DefinitionError(problems);
+  const plan = await checkedPlan(definition, engine).catch((error: unknown) => {
+    throw error instanceof DefinitionError ? new DefinitionError([...problems, ...error.problems]) : error;
+  });
+  const described = describePlan(definition, plan);
+  if (problems.length === 0) return { ...described, lines: [`${file} is valid.`, ...described.lines] };
+  const lines = [`The sources and transforms of ${file} are valid.`, ...described.lines];
+  return { ...described, lines, error: explain(problems) };
+}
+
+async function judge(
+  file: string,
+  document: DefinitionDocument,
+  engine: Engine,
+  needsNoName = false,
+): Promise<Verdict> {
   try {
-    const { name } = mergeFile(data, ANY_GRAPH, process.cwd()).definition;
-    return show(printing, { name, partial: true }, () => [
-      `${file} is valid as a partial file: it has no sources or sinks, so it can only change a pipeline ${name} that exists.`,
-    ]);
+    const given = fieldsOf(document.data);
+    if (isPartial(given) && PARTIAL_KEYS.some((key) => given && key in given)) return judgePartial(file, given);
+    const data = needsNoName && given ? { name: 'unnamed', ...given } : document.data;
+    return await judgeWhole(file, { ...document, data }, engine);
   } catch (error) {
-    throw error instanceof DefinitionError ? explain(error.problems) : error;
+    throw error instanceof DefinitionError ? document.explain(error.problems) : error;
   }
+}
+
+/** A JSON file with none of these words is something else that lives beside pipelines, such as an ABI. */
+const looksLikePipeline = ({ data }: DefinitionDocument): boolean =>
+  ['sources', 'sinks', 'definition'].some((key) => key in Object(data));
+
+async function validateFolder(folder: string, printing: Printing, engine: Engine): Promise<void> {
+  const names = (await readdir(folder, { withFileTypes: true }))
+    .filter((entry) => !entry.isDirectory() && /^[^.].*\.(ya?ml|json)$/i.test(entry.name))
+    .map(({ name }) => name);
+  const verdicts: (Verdict & { file: string })[] = [];
+  for (const file of names.sort().map((name) => join(folder, name))) {
+    try {
+      const document = await readDocument(file);
+      if (!/\.json$/i.test(file) || looksLikePipeline(document))
+        verdicts.push({ file, ...(await judge(file, document, engine)) });
+    } catch (error) {
+      if (!(error instanceof MirrorError)) throw error;
+      verdicts.push({ file, data: {}, lines: [], error });
+    }
+  }
+  if (verdicts.length === 0) {
+    throw critical(`${folder} holds no pipeline file.`, {
+      hint: 'Give a folder with .yaml, .yml or .json files in it.',
+    });
+  }
+  const said = (error: MirrorError): string => [error.message, error.hint ?? []].flat().join('\n');
+  await show(
+    printing,
+    verdicts.map(({ file, data, error }) => ({ file, valid: !error, error: error ? said(error) : null, ...data })),
+    () => [verdicts.map(({ lines, error }) => [...lines, ...(error ? [said(error)] : [])].join('\n')).join('\n\n')],
+  );
+  const bad = verdicts.filter(({ error }) => error).length;
+  if (bad > 0) throw critical(`${bad} of ${verdicts.length} files ${bad === 1 ? 'is' : 'are'} not valid.`);
 }
 
 /** `sectionsOnly` is for Goldsky's --definition flags, whose text need have no name. */
@@ -48,25 +97,12 @@ export async function validate(
   printing: Printing,
   sectionsOnly: boolean,
 ): Promise<void> {
+  const engine = await openEngine({ folders: [] });
   const file = typeof source === 'string' ? source : '--definition';
+  if (typeof source === 'string' && (await stat(source).catch(() => null))?.isDirectory())
+    return validateFolder(source, printing, engine);
   const document = typeof source === 'string' ? await readDocument(source) : parseDocument(source.text, file);
-  const given = isFields(document.data) ? document.data : undefined;
-  const changesSomething = Object.keys(given ?? {}).some((key) => PARTIAL_KEYS.includes(key));
-  if (changesSomething && isPartial(given)) return validatePartial(file, document, printing);
-  const whole = sectionsOnly && given ? { ...document, data: { name: 'unnamed', ...given } } : document;
-  const { definition, plan } = await loadPlan(whole, () => openEngine({ folders: [] }));
-  const lines = [`${file} is valid.`, ...plan.sources.map(describeSource), ...plan.outputs.map(describeOutput)];
-  const data = {
-    name: definition.name,
-    sources: plan.sources.map(({ name, chain, table, logFilter, fromBlock, toBlock }) => ({
-      name,
-      chain,
-      table,
-      log_filter: logFilter,
-      from_block: fromBlock,
-      to_block: toBlock,
-    })),
-    sinks: plan.outputs.map(({ sink, columns, key }) => ({ name: sink, primary_key: key, columns })),
-  };
-  await show(printing, data, () => lines);
+  const { data, lines, error } = await judge(file, document, engine, sectionsOnly);
+  await show(printing, { valid: !error, ...data }, () => lines);
+  if (error) throw error;
 }

@@ -41,7 +41,7 @@ async function compareSample(
     for (const [index, { pieces }] of inputs.entries()) pieces.push(...(slice.pieces[index] ?? []));
     next = slice.to + 1;
   }
-  const query = selectLast(selectOutput(plan, output, inputs, store.home.lake), output.key.map(quoteName));
+  const query = selectLast(selectOutput(plan, output, inputs, store.home.lake), output.key.map(quoteName), output);
   return reader.compare({ query, blockColumn: output.blockColumn as string, from, to });
 }
 

@@ -1,25 +1,27 @@
 import { isDeepStrictEqual } from 'node:util';
-import { isFields } from '../definition/check-keys.ts';
 import { DefinitionError } from '../definition/problem.ts';
 import type { Order } from '../pipeline/resume.ts';
 import { graphOf } from '../pipeline/versions.ts';
 import { describeChanges } from './differences.ts';
 import { type Estimate, questionAbout } from './estimate.ts';
 import { type SnapshotReason, type Status, unborn } from './lifecycle.ts';
-import { type Merged, mergeFile } from './merge.ts';
+import { fieldsOf, isPartial, type Merged, mergeFile } from './merge.ts';
 import { commitChange, type Kept, waitingOrder } from './pipelines.ts';
 import { checkedPlan } from './planning.ts';
 import { Refusal } from './refusal.ts';
 import { type Control, chooseRestore, orderTime, type Receipt, requireIdle, submit } from './requests.ts';
-import { readSecret } from './secrets.ts';
+import { readSecret, secretUses } from './secrets.ts';
 import { listSnapshots } from './snapshots.ts';
 import { chooseStarts, estimate, type Starting } from './starting.ts';
+import { keepVariables, keptVariables, takeVariables } from './variables.ts';
 
 export interface Application {
   /** The file's data, whole or partial. */
   definition: unknown;
   /** What relative paths in it are taken from. */
   cwd?: string | undefined;
+  /** Those that the file names, from the environment of the user's command. */
+  variables?: Record<string, string> | undefined;
   status?: Status | undefined;
   from_snapshot?: string | undefined;
   start_at?: string | undefined;
@@ -36,11 +38,10 @@ export interface Applied extends Receipt {
 }
 
 async function requireSecrets({ store }: Control, { definition }: Merged): Promise<void> {
-  for (const sink of definition.sinks) {
-    if (!('secretName' in sink)) continue;
-    await readSecret(store, sink.secretName).catch((error: unknown) => {
+  for (const use of secretUses(definition)) {
+    await readSecret(store, use).catch((error: unknown) => {
       throw error instanceof Refusal
-        ? new DefinitionError([{ path: ['sinks', sink.name, 'secret_name'], message: error.message, hint: error.hint }])
+        ? new DefinitionError([{ path: use.path, message: error.message, hint: error.hint }])
         : error;
     });
   }
@@ -50,10 +51,11 @@ function merge(
   { supervisor }: Control,
   { definition: file, cwd }: Application,
 ): { kept: Kept | undefined; merged: Merged } {
-  const name = isFields(file) ? String(file.name ?? '') : '';
+  const fields = fieldsOf(file);
+  const name = String(fields?.name ?? '');
   const kept = supervisor.find(name.toLowerCase());
   // Without a graph, a new name is more likely a slip than a new pipeline.
-  if (!kept && name !== '' && isFields(file) && file.sources == null && file.sinks == null) supervisor.get(name);
+  if (!kept && name !== '' && fields?.sources == null && fields?.sinks == null) supervisor.get(name);
   const merged = mergeFile(file, kept?.data, cwd ?? process.cwd());
   if (!kept && merged.asks.updateOnly) supervisor.get(name);
   if (kept) requireIdle(kept);
@@ -103,6 +105,11 @@ export async function apply(control: Control, application: Application): Promise
   const status = application.status ?? definition.status ?? kept?.lifecycle.status ?? 'ACTIVE';
   const isNewGraph = !kept || graphOf(kept.definition) !== graphOf(definition);
   const isNewStatus = status !== kept?.lifecycle.status;
+  const held = await keptVariables(store, name);
+  const hasGraph = !isPartial(fieldsOf(application.definition));
+  // Earlier ones stay, for the version that goes on if this update is cancelled.
+  const variables = { ...held, ...(hasGraph && takeVariables(definition, application.variables ?? {})) };
+  const hasNewValues = !isDeepStrictEqual(variables, held);
   const plan = await checkedPlan(definition, engine);
   if (isNewGraph) await requireSecrets(control, merged);
 
@@ -129,6 +136,7 @@ export async function apply(control: Control, application: Application): Promise
     isNewStatus ||
     order !== undefined ||
     asks.restart ||
+    hasNewValues ||
     kept?.definition.resourceSize !== definition.resourceSize;
   const isNewWork = isNewGraph || order !== undefined || (isNewStatus && status === 'ACTIVE');
   const costs = isNewWork ? await costsOf(starting, { ...waiting, ...order }, status) : [];
@@ -137,6 +145,7 @@ export async function apply(control: Control, application: Application): Promise
     ...(kept ? describeChanges(kept.definition, definition) : []),
     ...(kept && isNewStatus ? [`The status goes from ${kept.lifecycle.status} to ${status}.`] : []),
     ...(kept && asks.restart && status === 'ACTIVE' ? ['It is restarted.'] : []),
+    ...(kept && hasNewValues ? ['A variable has a new value.'] : []),
     ...ofRestore,
     ...ofStarts,
     ...(typeof costs === 'string' ? [`There is no estimate, as an endpoint is failing: ${costs}`] : []),
@@ -166,6 +175,7 @@ export async function apply(control: Control, application: Application): Promise
       await supervisor.handle(relabelled, { kind: 'tick' });
       return { ...answer, outcome: 'updated' };
     }
+    if (hasNewValues) await keepVariables(store, name, variables);
     const subject = current ?? {
       name,
       version: 0,

@@ -14,7 +14,8 @@ const EFFECTS: Record<Section, Partial<Record<'added' | 'changed' | 'removed', s
 /** What an update changes, a line for each thing. */
 export function describeChanges(before: Definition, after: Definition): string[] {
   const lines: string[] = [];
-  let needsRebuild = false;
+  let needsRebuild = before.dialect !== after.dialect;
+  if (needsRebuild) lines.push(`Its SQL is now read as ${after.dialect}, from the present position.`);
   for (const section of ['sources', 'transforms', 'sinks'] as const) {
     const byName = (definition: Definition): Map<string, string> =>
       new Map(definition[section].map((node) => [node.name, JSON.stringify(node)]));

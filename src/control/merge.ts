@@ -1,5 +1,6 @@
 import { type Fields, isFields } from '../definition/check-keys.ts';
 import type { Definition } from '../definition/definition.ts';
+import { modernize } from '../definition/dialects.ts';
 import { DefinitionError } from '../definition/problem.ts';
 import { toDefinition } from '../definition/to-definition.ts';
 import { DEFAULT_SIZE } from './budget.ts';
@@ -35,13 +36,22 @@ function flag(file: Fields, key: string): boolean | null {
   ]);
 }
 
+/** A file's keys in the shape that is kept, whatever its dialect. */
+export function fieldsOf(file: unknown): Fields | undefined {
+  const { data, problems } = modernize(file);
+  if (problems.length > 0) throw new DefinitionError(problems);
+  return isFields(data) ? data : undefined;
+}
+
 export const isPartial = (file: Fields | undefined): boolean => !SECTIONS.some((key) => file?.[key] != null);
 
 /** Lays a file over what is kept. A file with no section changes only its own keys; one with any gives the whole graph. */
 export function mergeFile(file: unknown, kept: Fields | undefined, cwd: string): Merged {
-  const given = isFields(file) ? (withCredentials(file, kept) as Fields) : undefined;
+  const given = withCredentials(fieldsOf(file), kept) as Fields | undefined;
+  // The sections that "pipeline update" is given do not say their dialect.
+  const replaced = given?.update_only ? SECTIONS : [...SECTIONS, 'apiVersion', 'job'];
   const base = Object.entries(kept ?? {}).filter(
-    ([key]) => isPartial(given) || !SECTIONS.includes(key) || given?.[key],
+    ([key]) => isPartial(given) || !replaced.includes(key) || given?.[key],
   );
   const whole: Fields = { ...Object.fromEntries(base), ...given };
   whole.resource_size ??= kept?.resource_size ?? DEFAULT_SIZE;

@@ -11,6 +11,10 @@ export async function checkedPlan(definition: Definition, engine: Engine): Promi
   const problems = definition.sinks.flatMap((sink) =>
     checkColumns(sink, plan.outputs.find((output) => output.sink === sink.name)?.columns ?? []),
   );
+  for (const { name } of definition.job ? plan.sources.filter(({ toBlock }) => toBlock === null) : []) {
+    const hint = `Give ${name} an end_block, or a filter such as block_number <= 20000000.`;
+    problems.push({ path: ['job'], message: `A job has to end, and the source ${name} has no last block.`, hint });
+  }
   if (problems.length > 0) throw new DefinitionError(problems);
   return plan;
 }

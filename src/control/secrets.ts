@@ -1,5 +1,6 @@
 import { critical } from '../base/errors.ts';
 import type { Definition } from '../definition/definition.ts';
+import { HTTP_AUTH_FORM, parseHttpAuth } from '../definition/http.ts';
 import { missing, Refusal } from './refusal.ts';
 import type { Store } from './store.ts';
 
@@ -11,8 +12,24 @@ export interface SecretFacts {
 
 const URL_TYPES: Record<string, string> = { postgres: 'jdbc', postgresql: 'jdbc' };
 
-export const secretsOf = ({ sinks }: Definition): string[] => [
-  ...new Set(sinks.flatMap((sink) => ('secretName' in sink ? sink.secretName : []))),
+export interface SecretUse {
+  name: string;
+  path: string[];
+  isHttpAuth: boolean;
+}
+
+export function secretUses(definition: Definition): SecretUse[] {
+  return (['transforms', 'sinks'] as const).flatMap((section) =>
+    definition[section].flatMap((node) => {
+      const holder = node.type === 'dynamic_table' ? node.postgres : node;
+      const name = holder && 'secretName' in holder ? holder.secretName : null;
+      return name ? [{ name, path: [section, node.name, 'secret_name'], isHttpAuth: 'headers' in node }] : [];
+    }),
+  );
+}
+
+export const secretsOf = (definition: Definition): string[] => [
+  ...new Set(secretUses(definition).map(({ name }) => name)),
 ];
 
 export function secretName(typed: string): string {
@@ -57,24 +74,27 @@ export async function saveSecret(
   description: string | null,
 ): Promise<void> {
   const value = typed.trim();
-  await vault.put('secret', name, value, { ...kindOf(value), description } satisfies SecretFacts);
+  const kind = kindOf(value);
+  if (kind.type.toLowerCase() === 'httpauth') parseHttpAuth(name, value);
+  await vault.put('secret', name, value, { ...kind, description } satisfies SecretFacts);
 }
 
 /** A secret's text, from its variable or else from the catalog. */
-export async function readSecret({ vault, env }: Store, name: string): Promise<string> {
+export async function readSecret({ vault, env }: Store, { name, isHttpAuth }: SecretUse): Promise<string> {
   const variable = `CHAINMIRROR_SECRET_${name}`;
   const value = env[variable] || (await vault.open('secret', name));
+  if (value && isHttpAuth) parseHttpAuth(name, value);
   if (value) return value;
-  const url = 'postgres://user:password@host:5432/database';
+  const form = isHttpAuth ? `'${HTTP_AUTH_FORM}'` : 'postgres://user:password@host:5432/database';
   throw new Refusal(
     'missing',
     `There is no secret named ${name}.`,
-    `Make it: chainmirror secret create --name ${name} --value ${url}\nOr set it: export ${variable}=${url}`,
+    `Make it: chainmirror secret create --name ${name} --value ${form}\nOr set it: export ${variable}=${form}`,
   );
 }
 
 export async function readSecretsOf(store: Store, definition: Definition): Promise<Record<string, string>> {
   return Object.fromEntries(
-    await Promise.all(secretsOf(definition).map(async (name) => [name, await readSecret(store, name)])),
+    await Promise.all(secretUses(definition).map(async (use) => [use.name, await readSecret(store, use)])),
   );
 }

@@ -25,6 +25,7 @@ import { readSecretsOf } from './secrets.ts';
 import { readRules } from './settings.ts';
 import { takeSnapshot } from './snapshots.ts';
 import type { Store } from './store.ts';
+import { keptVariables } from './variables.ts';
 
 export interface Sample {
   at: number;
@@ -187,7 +188,9 @@ export class Supervisor {
   #run({ name, definition, order }: Kept): void {
     this.#samples.delete(name);
     const run = { halted: false, ended: Promise.resolve() };
-    run.ended = readSecretsOf(this.#options.store, definition)
+    const { store } = this.#options;
+    run.ended = Promise.all([readSecretsOf(store, definition), keptVariables(store, name)])
+      .then(([secrets, variables]) => ({ ...secrets, ...variables }))
       .then(
         (secrets) => (run.halted ? { kind: 'stopped' as const } : this.hosts.run({ definition, order, secrets })),
         exitOf,

@@ -6,11 +6,8 @@ import { didYouMean } from './values.ts';
 
 export type Fields = Record<string, unknown>;
 
-/** Legacy spellings that no likeness leads to. */
-const RENAMED = new Map([
-  ['sourceStreamName', 'from'],
-  ['sinkBufferMaxRows', 'batch_size'],
-  ['sinkBufferInterval', 'batch_flush_interval'],
+/** Slips that no likeness leads back from. */
+const MEANT = new Map([
   ['dataset', 'dataset_name'],
   ['query', 'sql'],
   ['where', 'filter'],
@@ -57,7 +54,7 @@ function strayKey(key: string, known: readonly string[], parent: readonly string
     ...place,
     message: misplaced ? 'this key does not belong here' : 'unknown key',
     hint:
-      didYouMean(RENAMED.get(key) ?? key, known) ??
+      didYouMean(MEANT.get(key) ?? key, known) ??
       (misplaced ? 'Remove it, or check its indentation.' : 'Remove it. docs/definitions.md lists the keys.'),
   };
 }

@@ -2,6 +2,7 @@ import { createReadStream } from 'node:fs';
 import { text } from 'node:stream/consumers';
 import { critical, type MirrorError, messageOf } from '../base/errors.ts';
 import type { Definition } from './definition.ts';
+import { modernize } from './dialects.ts';
 import { placeOf } from './locate.ts';
 import { DefinitionError, MAX_LISTED, type Problem } from './problem.ts';
 import { report } from './report.ts';
@@ -49,12 +50,15 @@ export function parseDocument(content: string, fileName: string): DefinitionDocu
   }
   const file = { name: fileName, text: content.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n') };
   const { document, data } = parseYaml(file);
-  const explain = (problems: readonly Problem[]): MirrorError =>
-    report(
+  const explain = (problems: readonly Problem[]): MirrorError => {
+    const { asWritten } = modernize(data);
+    const listed = problems.slice(0, MAX_LISTED).map((problem) => ({ ...problem, path: asWritten(problem.path) }));
+    return report(
       file,
-      problems.slice(0, MAX_LISTED).map((problem) => ({ ...problem, ...placeOf(problem, document, file.text) })),
+      listed.map((problem) => ({ ...problem, ...placeOf(problem, document, file.text) })),
       problems.length - MAX_LISTED,
     );
+  };
   return { data, explain };
 }
 

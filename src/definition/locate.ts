@@ -13,7 +13,6 @@ interface Entry {
   value: unknown;
 }
 
-const QUERY_KEYS: readonly unknown[] = ['sql', 'filter'];
 const BLANK = /[ \t\r\n]/g;
 
 /** Where a problem is. A key that the file lacks is placed at the nearest key above it. */
@@ -28,10 +27,13 @@ export function placeOf({ path, offset, inKey }: Problem, document: Document, te
   const value = resolve(entry.value);
   if (inKey || !isScalar(value) || !value.range || value.value === null) return { at: startOf(entry.key) };
   const [start, end] = value.range;
-  const query = path.length === 3 && QUERY_KEYS.includes(path[2]) ? ([start, end] as const) : undefined;
+  const query = isQuery(path) ? ([start, end] as const) : undefined;
   if (offset !== undefined) return { at: start + sourceOffset(value, text.slice(start, end), offset), query };
   return { at: isBlock(value) ? startOf(entry.key) : start, query };
 }
+
+const isQuery = (path: Problem['path']): boolean =>
+  path.length === (path[0] === 'definition' ? 4 : 3) && /^(sql|filter)$/i.test(String(path.at(-1)));
 
 const startOf = (node: unknown): number => (isNode(node) ? ((node as Node).range?.[0] ?? 0) : 0);
 

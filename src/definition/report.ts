@@ -1,4 +1,5 @@
 import { critical, type MirrorError } from '../base/errors.ts';
+import { ourSpelling } from './dialects.ts';
 import type { Place } from './locate.ts';
 import type { Problem } from './problem.ts';
 import { abridged, printable, URL_BODY, withoutUrls } from './redact.ts';
@@ -67,10 +68,10 @@ function mask(line: string, [queryStart, queryEnd]: readonly [number, number]): 
   for (const match of line.matchAll(KEY)) {
     addValue(match.index);
     masked += match[0];
-    const key = match[1] ?? match[2] ?? '';
+    const key = ourSpelling(match[1] ?? match[2] ?? '');
     // A header may have the name of one of our keys.
     pastHeaders ||= key === 'headers';
-    open = !pastHeaders && KNOWN_KEYS.has(key) && !/secret|config/.test(key);
+    open = !pastHeaders && KNOWN_KEYS.has(key) && !/secret|config|^url$/.test(key);
   }
   addValue(line.length);
   masked = masked.replace(/(?<=(?:^|\s)#).+/s, hide);

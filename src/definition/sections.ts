@@ -4,7 +4,7 @@ import type { Problem } from './problem.ts';
 import { shown } from './redact.ts';
 import { KNOWN_KEYS, type NodeOf, type Section, schemasOf } from './schema.ts';
 import { insteadOfType } from './unsupported.ts';
-import { didYouMean, parseName } from './values.ts';
+import { didYouMean, parseName, squeezed } from './values.ts';
 
 export const MAX_NODES = 1000;
 
@@ -60,7 +60,8 @@ function readNode<S extends Section>(
   const { noun, defaultType } = SECTIONS[section];
   const schemas = new Map(Object.entries(schemasOf(section)));
   const typed = fields.type ?? defaultType;
-  const type = typeof typed === 'string' ? typed.trim().toLowerCase() : '';
+  const spelt = typeof typed === 'string' ? typed.trim().toLowerCase() : '';
+  const type = [...schemas.keys()].find((known) => squeezed(known) === squeezed(spelt)) ?? spelt;
   const schema = schemas.get(type);
   if (schema) return checkKeys(schema, { ...fields, type }, path, problems) as NodeOf<S> | undefined;
 

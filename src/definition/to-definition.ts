@@ -1,24 +1,38 @@
-import { resolve } from 'node:path';
 import { checkKeys, type Fields, isFields } from './check-keys.ts';
-import type { Definition, SinkDefinition, SourceDefinition, TransformDefinition } from './definition.ts';
+import type { Definition, SinkDefinition, SourceDefinition } from './definition.ts';
+import { dialectOf, modernize } from './dialects.ts';
+import { primaryKey } from './keys.ts';
+import { type Making, toSink, toSource, toTransform } from './nodes.ts';
 import { DefinitionError, MAX_LISTED, type Problem } from './problem.ts';
 import { abridged, shown } from './redact.ts';
 import { type NodeOf, pipelineSchema, type Section } from './schema.ts';
 import { type NamedNode, readSection } from './sections.ts';
-import { LEGACY_DIALECT } from './unsupported.ts';
 import { didYouMean } from './values.ts';
+import { strayVariables } from './variables.ts';
 
 /** The names of sources and transforms, by their lowercase form: SQL does not tell letter cases apart. */
 type Inputs = ReadonlyMap<string, string>;
 
-/** Checks the data of a pipeline file, or throws a DefinitionError with all its problems. */
-export function toDefinition(data: unknown, { cwd }: { cwd: string }): Definition {
+export interface Examined {
+  problems: Problem[];
+  /** Null unless all sources and transforms are sound. A blackhole stands in for each sink that is not. */
+  definition: Definition | null;
+}
+
+/** Checks the data of a pipeline file in any dialect, or throws a DefinitionError with all its problems. */
+export function toDefinition(data: unknown, options: { cwd: string }): Definition {
+  const { problems, definition } = examine(data, options);
+  if (!definition || problems.length > 0) throw new DefinitionError(problems);
+  return definition;
+}
+
+/** As much as can be made of a pipeline file's data, and what is wrong with it. */
+export function examine(written: unknown, { cwd }: { cwd: string }): Examined {
+  const { data, problems } = modernize(written);
   if (!isFields(data)) {
     const hint = 'A pipeline is a map with the keys name, sources and sinks.';
-    throw new DefinitionError([{ path: [], message: 'this is not a pipeline', hint }]);
+    return { problems: [{ path: [], message: 'this is not a pipeline', hint }], definition: null };
   }
-  refuseLegacy(data);
-  const problems: Problem[] = [];
   const pipeline = checkKeys(pipelineSchema, data, [], problems);
   const sources = readSection('sources', data.sources, problems);
   const transforms = readSection('transforms', data.transforms, problems);
@@ -26,28 +40,58 @@ export function toDefinition(data: unknown, { cwd }: { cwd: string }): Definitio
   const inputs = nameInputs({ sources, transforms }, problems);
   // With no source, every "from" would be wrong for that one reason.
   if (sources.length > 0) checkReferences({ transforms, sinks }, inputs, problems);
-  const sourceDefinitions = convert(sources, toSource);
-  problems.push(...sourceDefinitions.flatMap(emptyRange));
-  if (!pipeline || problems.length > 0) throw new DefinitionError(problems);
+  problems.push(...strayVariables({ sources, transforms, sinks }));
+
+  const convert = <S extends Section, Out>(
+    section: S,
+    nodes: NamedNode<S>[],
+    to: (node: NodeOf<S>, making: Making) => Out,
+  ): Out[] =>
+    nodes.flatMap(({ name, node }) => {
+      const refuse: Making['refuse'] = (key, message, hint) =>
+        void problems.push({ path: [section, name, key], message, hint });
+      return node ? [to(node, { name, cwd, refuse, input: (from) => inputs.get(from.toLowerCase()) ?? from })] : [];
+    });
+  const definition: Definition = {
+    name: pipeline?.name ?? 'unnamed',
+    description: pipeline?.description ?? null,
+    resourceSize: pipeline?.resource_size ?? null,
+    status: pipeline?.status ?? null,
+    dialect: dialectOf(
+      data,
+      transforms.flatMap(({ node }) => node?.type ?? []),
+    ),
+    job: pipeline?.job ?? false,
+    sources: convert('sources', sources, toSource),
+    transforms: convert('transforms', transforms, toTransform),
+    sinks: convert('sinks', sinks, toSink),
+  };
+  problems.push(...definition.sources.flatMap(emptyRange));
+  if (problems.length === 0) return { problems, definition };
+  const isUsable = problems.every(
+    ({ path: [key] }) => key !== 'sources' && key !== 'transforms' && key !== 'definition',
+  );
   return {
-    name: pipeline.name,
-    description: pipeline.description ?? null,
-    resourceSize: pipeline.resource_size ?? null,
-    status: pipeline.status ?? null,
-    sources: sourceDefinitions,
-    transforms: convert(transforms, toTransform),
-    sinks: convert(sinks, (name, node) => toSink(name, node, inputs, cwd)),
+    problems,
+    definition: isUsable ? { ...definition, sinks: withStandIns(sinks, definition.sinks, inputs, problems) } : null,
   };
 }
 
-const convert = <S extends Section, Out>(nodes: NamedNode<S>[], to: (name: string, node: NodeOf<S>) => Out): Out[] =>
-  nodes.flatMap(({ name, node }) => (node ? [to(name, node)] : []));
-
-/** Comes first and alone, as every key of such a file would be a problem of its own. */
-function refuseLegacy(data: Fields): void {
-  const isList = (key: string): boolean => Array.isArray(data[key]) && data[key].length > 0;
-  const key = isFields(data.definition) ? 'definition' : ['sources', 'transforms', 'sinks'].find(isList);
-  if (key) throw new DefinitionError([{ path: [key], inKey: true, ...LEGACY_DIALECT }]);
+function withStandIns(
+  written: readonly NamedNode<'sinks'>[],
+  made: readonly SinkDefinition[],
+  inputs: Inputs,
+  problems: readonly Problem[],
+): SinkDefinition[] {
+  const faulty = new Set(problems.flatMap(({ path: [section, name] }) => (section === 'sinks' ? [name] : [])));
+  const standIns = written.flatMap(({ name, fields }): SinkDefinition[] => {
+    const from = inputs.get(String(fields.from).toLowerCase());
+    const key = primaryKey.safeParse(fields.primary_key);
+    return faulty.has(name) && from && key.success
+      ? [{ name, type: 'blackhole', from, primaryKey: key.data ?? null }]
+      : [];
+  });
+  return [...made.filter(({ name }) => !faulty.has(name)), ...standIns];
 }
 
 function nameInputs(sections: Record<string, { name: string }[]>, problems: Problem[]): Inputs {
@@ -98,35 +142,4 @@ function emptyRange({ name, startAt, startBlock, endBlock }: SourceDefinition): 
   if (endBlock === null || endBlock >= first) return [];
   const message = `block ${endBlock} comes before the first block, ${first}`;
   return [{ path: ['sources', name, 'end_block'], message, hint: 'Raise end_block, or start earlier.' }];
-}
-
-const toSource = (name: string, node: NodeOf<'sources'>): SourceDefinition => ({
-  name,
-  ...node.dataset_name,
-  startAt: node.start_at ?? { kind: 'earliest' },
-  startBlock: node.start_block ?? null,
-  endBlock: node.end_block ?? null,
-  // Not trimmed, so that offsets into it hold for the file.
-  filter: node.filter?.trim() ? node.filter : null,
-});
-
-const toTransform = (name: string, node: NodeOf<'transforms'>): TransformDefinition => ({
-  name,
-  type: 'sql',
-  sql: node.sql,
-  primaryKey: node.primary_key ?? null,
-});
-
-function toSink(name: string, node: NodeOf<'sinks'>, inputs: Inputs, cwd: string): SinkDefinition {
-  const sink = { name, from: inputs.get(node.from.toLowerCase()) ?? node.from, primaryKey: node.primary_key ?? null };
-  switch (node.type) {
-    case 'postgres': {
-      const { type, schema, table } = node;
-      return { ...sink, type, secretName: node.secret_name, schema, table, schemaOverride: node.schema_override ?? {} };
-    }
-    case 'sqlite':
-      return { ...sink, type: node.type, path: resolve(cwd, node.path), table: node.table ?? name };
-    default:
-      return { ...sink, type: node.type };
-  }
 }

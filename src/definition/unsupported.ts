@@ -4,18 +4,12 @@ import type { Section } from './schema.ts';
 
 const alike = (names: string, hint: string): [string, string][] => names.split(' ').map((name) => [name, hint]);
 
-const IN_SQL = 'Use a sql transform, or work on the rows once they are in your database.';
-
 const TYPES: Record<Section, ReadonlyMap<string, string>> = {
   sources: new Map([
     ...alike('subgraph_entity subgraphentity subgraph', "Read the contracts' events from <chain>.raw_logs."),
     ...alike('kafka file clickhouse hybrid', 'Sources read a chain: use type: dataset.'),
   ]),
-  transforms: new Map([
-    ...alike('handler script', IN_SQL),
-    ['dynamic_table', 'List the values in a filter, such as address IN (…).'],
-    ['throttle', 'Remove it: a slow sink slows its source by itself.'],
-  ]),
+  transforms: new Map(),
   sinks: new Map([
     ['postgres_aggregate', 'Use a postgres sink, and aggregate in a view over its table.'],
     ['timescalehypertable', 'Create the hypertable yourself, and name it in a postgres sink.'],
@@ -32,19 +26,9 @@ const TYPES: Record<Section, ReadonlyMap<string, string>> = {
 };
 
 const KEYS: ReadonlyMap<string, string> = new Map([
-  ...alike(
-    'conditional_upsert_column update_where',
-    'Remove it: of the rows that share a key, the last in chain order wins.',
-  ),
   ['block_ranges', 'Use start_block and end_block.'],
-  ['sample_every', 'Thin the rows with a filter, such as block_number % 100 = 0.'],
-  ['num_records_before_stop', 'Give the source an end_block.'],
+  ['num_records_before_stop', 'Give the source an end_block, or try the file with "pipeline preview".'],
 ]);
-
-export const LEGACY_DIALECT = {
-  message: "Goldsky's legacy format, in which sections are lists, is not supported",
-  hint: 'Write apiVersion 3: each section is a map by referenceName, keys are in snake_case, and sourceStreamName is from.',
-};
 
 export const insteadOfType = (section: Section, type: string): string | undefined => TYPES[section].get(type);
 

@@ -1,5 +1,6 @@
 import { critical } from '../base/errors.ts';
 import { suggest } from '../base/suggest.ts';
+import { parseDuration } from '../base/units.ts';
 import { shown } from './redact.ts';
 
 // Each parser here reads one value of a definition, or throws a MirrorError with the cause.
@@ -9,6 +10,7 @@ export const MAX_NAME_LENGTH = 255;
 
 /** Postgres cuts a longer name short, so two tables could become one. */
 const MAX_POSTGRES_NAME_BYTES = 63;
+const MAX_DURATION_MS = 7 * 86_400_000;
 
 const MODIFIER = String.raw`(?: ?\( ?\d+ ?(?:, ?-?\d+ ?)?\))?`;
 /** Types of several words are listed, as any other second word would be a constraint or a default. */
@@ -18,9 +20,10 @@ const POSTGRES_TYPE = new RegExp(
   'i',
 );
 
+export const squeezed = (word: string): string => word.toLowerCase().replace(/[-_ ]/g, '');
+
 export function didYouMean(typed: string, known: readonly string[]): string | undefined {
   if (typed.length > MAX_NAME_LENGTH) return undefined;
-  const squeezed = (word: string): string => word.toLowerCase().replace(/[-_ ]/g, '');
   const meant = known.find((word) => squeezed(word) === squeezed(typed)) ?? suggest(typed, known);
   return meant === undefined ? undefined : `Did you mean ${meant}?`;
 }
@@ -69,7 +72,7 @@ export function parseSecretName(typed: string): string {
   );
 }
 
-export function parsePrimaryKey(typed: string | string[]): string[] {
+export function parseColumns(typed: string | string[]): string[] {
   const columns = (typeof typed === 'string' ? typed.split(',') : typed).map((column) => column.trim());
   if (columns.length === 0 || columns.includes('')) throw critical('has an empty column name');
   if (new Set(columns.map((column) => column.toLowerCase())).size < columns.length) {
@@ -83,12 +86,30 @@ export function parseBlockNumber(typed: string): number {
   throw critical(`${shown(typed)} is not a block number`, { hint: 'Write plain digits, such as 19000000.' });
 }
 
+export function parseCount(typed: string): number {
+  if (/^0*[1-9]\d{0,8}$/.test(typed.trim())) return Number(typed);
+  throw critical(`${shown(typed)} is not a whole number from 1 to 999999999`);
+}
+
+export function parseMilliseconds(typed: string): number {
+  const isBare = /^(?:\d{1,9}|0 ?[a-z]{1,3})$/i.test(typed.trim());
+  const ms = isBare ? Number.parseInt(typed, 10) : parseDuration(typed);
+  if (ms !== null && ms <= MAX_DURATION_MS) return ms;
+  throw critical(`${shown(typed)} is not a duration of up to a week`, {
+    hint: 'Write it like 500ms, 10s, 30min or 1h.',
+  });
+}
+
+export function parseFlag(typed: boolean | string): boolean {
+  const word = String(typed).trim().toLowerCase();
+  if (word !== 'true' && word !== 'false') throw critical('must be true or false');
+  return word === 'true';
+}
+
 export function parseFilePath(typed: string): string {
   if (typed.trim() === '' || /\p{Cc}/u.test(typed)) throw critical('must be the path of a file');
   if (typed === ':memory:' || /^file:|:\/\//i.test(typed)) throw critical('must be the path of a file, not an address');
-  if (/^~(?:[\\/]|$)|\$\{/.test(typed)) {
-    throw critical('"~" and variables are not expanded here', { hint: 'Write the path out.' });
-  }
+  if (/^~(?:[\\/]|$)/.test(typed)) throw critical('"~" is not expanded here', { hint: 'Write the path out.' });
   return typed;
 }
 

@@ -7,7 +7,7 @@ export interface Candidate {
   chain: string;
   slot: number;
   block: number;
-  /** Sorts as chain order does. */
+  /** Highest for the row that wins: by default, the last in chain order. */
   rank: string;
   /** A JSON object of each column's text. */
   row: string;

@@ -37,9 +37,22 @@ export function selectOutput(plan: Plan, output: Output, inputs: readonly Input[
   return `WITH ${bound.join(', ')} SELECT * REPLACE (${keys.join(', ')}) FROM (${output.query})`;
 }
 
-/** Keeps the last row, in chain order, of each value of some expressions. */
-export function selectLast(query: string, partition: readonly string[]): string {
-  const order = [POSITION.time, ...CHAIN_ORDER].map((name) => `${name} DESC`).join(', ');
+/** Sorts the rows of a key so that the winner comes last. `place` gives chain order. */
+export function rankingOf(
+  { winner }: Pick<Output, 'winner'>,
+  place: readonly string[],
+): [value: string, rises: boolean][] {
+  const ties = place.map((value): [string, boolean] => [value, winner?.tie !== 'first']);
+  if (!winner?.by) return ties;
+  const { column, wins } = winner.by;
+  return [[`${quoteName(column.name)}${column.type.kind === 'wide' ? '::BIGNUM' : ''}`, wins === 'highest'], ...ties];
+}
+
+/** Keeps one row of each value of some expressions: the last in chain order, unless the output has another winner. */
+export function selectLast(query: string, partition: readonly string[], output: Pick<Output, 'winner'>): string {
+  const order = rankingOf(output, [POSITION.time, ...CHAIN_ORDER])
+    .map(([value, rises]) => `${value} ${rises ? 'DESC' : 'ASC'} NULLS LAST`)
+    .join(', ');
   return `SELECT * FROM (${query}) QUALIFY row_number() OVER (PARTITION BY ${partition.join(', ')} ORDER BY ${order}) = 1`;
 }
 

@@ -207,9 +207,10 @@ export async function resumeLanes(given: Resumption): Promise<Lane[]> {
     ...inSinks,
   ]);
   const chainIds = new Map([...chains].map(([name, { id }]) => [name, id]));
-  const wantedFor = ({ sink, key, keyScope, sources }: Output): Wanted => ({
+  const wantedFor = ({ sink, key, keyScope, winner, sources }: Output): Wanted => ({
     table: tableOf(resumption.definition.sinks.find(({ name }) => name === sink)),
-    key,
+    // State that was kept under one ranking is no use under another.
+    key: winner ? [...key, JSON.stringify(winner)] : key,
     keyed: keyScope === 'history',
     selections: selections.filter(({ source }) => sources.includes(source)),
     chainIds,

@@ -5,45 +5,63 @@ import { OP } from '../sinks/sink.ts';
 import { type Candidate, type Change, changesBetween, keysToLookUp, latestByKey, SETTLED_SLOT } from './candidates.ts';
 import { selectPast } from './history.ts';
 import { KeyedStore } from './keyed-store.ts';
-import { castColumns, selectLast, storedColumns, writeEntryFile } from './queries.ts';
+import { castColumns, rankingOf, selectLast, storedColumns, writeEntryFile } from './queries.ts';
 import type { Made, Revision } from './revise.ts';
 
 const asText = (name: string): string => `${quoteName(name)}::VARCHAR`;
 
 const keyText = ({ lane }: Revision): string => `to_json([${lane.output.key.map(asText).join(', ')}])::VARCHAR`;
 
-function candidatesIn(revision: Revision, query: string): Promise<Candidate[]> {
-  const { bench, lane, track } = revision;
+/** Text that sorts the winner of a key last. */
+function rankText({ lane, track }: Revision): string {
   const { time, block, transaction, item, branch } = POSITION;
-  const slot = `CASE WHEN ${block} > ${track.settled} THEN ${block} ELSE ${SETTLED_SLOT} END`;
-  const fields = storedColumns(lane.output).map(({ name }) => `${quoteText(name)}: ${asText(name)}`);
-  const place = [time, track.chainId, block, `${transaction} + 1`, `${item} + 1`, branch];
-  return bench.engine.all<Candidate>(`
-    SELECT ${keyText(revision)} AS key, ${quoteText(track.chain)} AS chain, (${slot})::DOUBLE AS slot,
-      ${block}::DOUBLE AS block, printf('%012x%014x%012x%08x%016x%011x', ${place.join(', ')}) AS rank,
-      to_json({${fields.join(', ')}})::VARCHAR AS row
-    FROM (${selectLast(query, [...lane.output.key.map(quoteName), slot])})`);
+  const place = [time, `${track.chainId}::BIGINT`, block, `${transaction} + 1`, `${item} + 1`, branch];
+  if (!lane.output.winner) return `printf('%012x%014x%012x%08x%016x%011x', ${place.join(', ')})`;
+  const terms = rankingOf(lane.output, place).map(
+    ([value, rises]) => `${value}, '${rises ? 'ASC' : 'DESC'} NULLS FIRST'`,
+  );
+  return `hex(create_sort_key(${terms.join(', ')}))`;
 }
 
-/** The latest rows of some keys up to a block, made again from the lane's history, newest first. */
-async function lookUp(revision: Revision, keys: readonly string[], through: number): Promise<Candidate[]> {
-  const { bench, lane, track, draft } = revision;
+function candidatesIn(revision: Revision, query: string): Promise<Candidate[]> {
+  const { bench, lane, track } = revision;
+  const { block } = POSITION;
+  const slot = `CASE WHEN ${block} > ${track.settled} THEN ${block} ELSE ${SETTLED_SLOT} END`;
+  const fields = storedColumns(lane.output).map(({ name }) => `${quoteText(name)}: ${asText(name)}`);
+  return bench.engine.all<Candidate>(`
+    SELECT ${keyText(revision)} AS key, ${quoteText(track.chain)} AS chain, (${slot})::DOUBLE AS slot,
+      ${block}::DOUBLE AS block, ${rankText(revision)} AS rank,
+      to_json({${fields.join(', ')}})::VARCHAR AS row
+    FROM (${selectLast(query, [...lane.output.key.map(quoteName), slot], lane.output)})`);
+}
+
+/** The winners of some keys among the settled rows that stay, made again from the lane's history, newest first. */
+async function lookUp(revision: Revision, keys: readonly string[]): Promise<Candidate[]> {
+  const { bench, lane, track, leaving, draft } = revision;
+  const { from = 0, to = -1 } = leaving ?? {};
+  // Where the last row wins, none after the one that left can exist, and the first found is the best.
+  const lastWins = !lane.output.winner;
+  const through = lastWins ? Math.min(from - 1, track.settled) : track.settled;
   let found = new Map<string, Candidate>();
   const list = draft();
   for await (const entries of keys.length > 0 ? bench.outbox.ledger.standing(lane, track.chain, -1) : []) {
-    const open = keys.filter((key) => (found.get(key)?.block ?? -1) < (entries[0]?.to ?? -1));
+    const open = keys.filter((key) => !lastWins || (found.get(key)?.block ?? -1) < (entries[0]?.to ?? -1));
     if (open.length === 0) break;
     const past = await selectPast(
       bench,
       lane,
-      entries.filter(({ from }) => from <= through),
+      entries.filter((entry) => entry.from <= through),
       0,
       through,
     );
     if (!past) continue;
     await writeFile(list, JSON.stringify(open.map((key) => ({ key }))));
     const wanted = `SELECT key FROM read_json(${quoteText(list)}, format = 'array', columns = {key: 'VARCHAR'}, hive_partitioning = false)`;
-    const more = await candidatesIn(revision, `SELECT * FROM (${past}) WHERE ${keyText(revision)} IN (${wanted})`);
+    const stays = `${POSITION.block} NOT BETWEEN ${from} AND ${to}`;
+    const more = await candidatesIn(
+      revision,
+      `SELECT * FROM (${past}) WHERE ${stays} AND ${keyText(revision)} IN (${wanted})`,
+    );
     found = latestByKey([...more, ...found.values()]);
   }
   return [...found.values()];
@@ -83,10 +101,7 @@ export async function reviseKeyed(revision: Revision): Promise<Made> {
   const held = await new KeyedStore(bench.catalog, lane.id).of(keys);
   const goes = ({ chain, block }: Candidate): boolean => chain === track.chain && block >= from && block <= to;
   const going = held.filter(goes);
-  const added = [
-    ...(await lookUp(revision, keysToLookUp(going, arriving), Math.min(from - 1, track.settled))),
-    ...arriving,
-  ];
+  const added = [...(await lookUp(revision, keysToLookUp(going, lane.output.winner ? [] : arriving))), ...arriving];
   return {
     ...(await writeChanges(revision, changesBetween(held, [...held.filter((one) => !goes(one)), ...added]))),
     async alongside(db) {

@@ -44,7 +44,7 @@ export async function revisePlain({ bench, lane, track, arriving, leaving, draft
   const key = lane.output.key.map(quoteName);
   const added = { draft: draft(), rows: 0, deletes: 0 };
   if (arriving) {
-    const distinct = lane.output.keyScope === 'row' ? arriving : selectLast(arriving, key);
+    const distinct = lane.output.keyScope === 'row' ? arriving : selectLast(arriving, key, lane.output);
     added.rows = await writeEntryFile(engine, withOp(distinct, 'i'), added.draft);
   }
   const past = leaving && (await selectPast(bench, lane, leaving.entries, leaving.from, leaving.to));
@@ -53,8 +53,8 @@ export async function revisePlain({ bench, lane, track, arriving, leaving, draft
   const fresh = `SELECT * FROM ${readParquet([added.draft])}`;
   const query =
     added.rows === 0
-      ? withOp(selectLast(past, key), 'd')
-      : `${withOp(selectLast(`SELECT * FROM (${past}) ANTI JOIN (${fresh}) USING (${key.join(', ')})`, key), 'd')} UNION ALL BY NAME ${fresh}`;
+      ? withOp(selectLast(past, key, lane.output), 'd')
+      : `${withOp(selectLast(`SELECT * FROM (${past}) ANTI JOIN (${fresh}) USING (${key.join(', ')})`, key, lane.output), 'd')} UNION ALL BY NAME ${fresh}`;
   const path = draft();
   const rows = await writeEntryFile(engine, query, path);
   return { draft: path, rows, deletes: rows - added.rows };

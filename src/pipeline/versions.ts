@@ -2,8 +2,8 @@ import type { Catalog } from '../catalog/schema.ts';
 import type { Definition } from '../definition/definition.ts';
 
 /** What decides a pipeline's rows. Its description, size and status do not. */
-export const graphOf = ({ sources, transforms, sinks }: Definition): string =>
-  JSON.stringify([sources, transforms, sinks]);
+export const graphOf = ({ dialect, sources, transforms, sinks }: Definition): string =>
+  JSON.stringify([dialect, sources, transforms, sinks]);
 
 /** Keeps a definition, and answers its version: the last one's if its graph is the same, else the next. */
 export async function recordVersion(catalog: Catalog, definition: Definition, now: number): Promise<number> {

@@ -68,6 +68,7 @@ export const PIPELINE_OPERATIONS = {
     {
       definition: z.unknown().describe("The file's data."),
       cwd: text.optional().describe("What relative paths in it are taken from; by default the server's folder."),
+      variables: z.record(text, text).optional().describe('The value of each variable that the file names.'),
       status: statusSchema.optional(),
       from_snapshot: fromSnapshot,
       start_at: text.optional(),

@@ -16,7 +16,7 @@ export async function createSink(definition: SinkDefinition, context: SinkContex
     case 'sqlite':
       return new (await import('./sqlite/sqlite-sink.ts')).SqliteSink(definition, context);
     case 'print':
-      return new (await import('./print.ts')).PrintSink(context);
+      return new (await import('./print.ts')).PrintSink(context, definition.sampleEvery);
     case 'blackhole':
       return (await import('./blackhole.ts')).blackhole;
   }

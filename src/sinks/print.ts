@@ -13,11 +13,14 @@ const ignoreError = (): void => undefined;
 /** Writes one JSON object a line. Pieces end at a line's end, so that sinks sharing a stream keep their lines whole. */
 export class PrintSink implements Sink<string | null> {
   readonly #context: SinkContext;
+  readonly #sampleEvery: number;
+  #seen = 0;
   #closed = false;
   #cutOff: (() => void) | undefined;
 
-  constructor(context: SinkContext) {
+  constructor(context: SinkContext, sampleEvery = 1) {
     this.#context = context;
+    this.#sampleEvery = sampleEvery;
   }
 
   async open(): Promise<'unkept'> {
@@ -32,9 +35,12 @@ export class PrintSink implements Sink<string | null> {
       ({ name, type }) => `(${asJson(`b.${quoteName(name)}`, type)})::JSON AS ${quoteName(name)}`,
     );
     const order = [POSITION.time, ...CHAIN_ORDER].join(', ');
+    const number = `row_number() OVER (ORDER BY ${order}) - 1 + ${this.#seen}`;
+    const sample = this.#sampleEvery > 1 ? `QUALIFY (${number}) % ${this.#sampleEvery} = 0` : '';
+    this.#seen += rows;
     return writeRowFile(
       this.#context,
-      `SELECT ${fields.join(', ')}, ${OP} FROM (${query}) b ORDER BY ${order}`,
+      `SELECT ${fields.join(', ')}, ${OP} FROM (${query}) b ${sample} ORDER BY ${order}`,
       JSON_LINES,
     );
   }

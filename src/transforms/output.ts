@@ -8,6 +8,7 @@ import { didYouMean } from './refusal.ts';
 import { type Origin, type Relation, sameName, withInputs, withJoined } from './relation.ts';
 import { columnTypeOf, selectStored } from './storage.ts';
 import { typeSql } from './types.ts';
+import { planWinner } from './winner.ts';
 
 type Path = Problem['path'];
 
@@ -66,6 +67,7 @@ export function planOutput(sink: SinkDefinition, input: Relation, place: Path): 
     columns,
     key: key.map((position) => (columns[position] as Column).name),
     keyScope: keyScopeOf(input.branches, key),
+    winner: planWinner(sink, columns),
     blockColumn: findBlockColumn(columns, input),
     query: `WITH ${steps.join(', ')} SELECT ${list.join(', ')} FROM ${quoteName(input.name)}`,
   };

@@ -2,6 +2,7 @@ import type { LogFilter } from '../chain/log-filter.ts';
 import type { Column } from '../engine/columns.ts';
 import { quoteName } from '../engine/quote.ts';
 import type { TableName } from '../lake/tables.ts';
+import type { PlannedWinner } from './winner.ts';
 
 /** A definition, bound and typed: what to fetch, and one query for each sink. */
 export interface Plan {
@@ -36,6 +37,8 @@ export interface Output {
   columns: Column[];
   key: string[];
   keyScope: KeyScope;
+  /** Which row of a key the sink holds. Null for the last in chain order. */
+  winner: PlannedWinner | null;
   /** A column that, in every branch, holds the row's block number, at most cast. Null if there is none. */
   blockColumn: string | null;
   /**

@@ -33,7 +33,7 @@ class Graph {
     for (const source of this.#definition.sources) {
       const { planned, relation } = await planSource(source, this.#newName(), this.#binder);
       this.sources.push(planned);
-      this.#relations.set(source.name.toLowerCase(), relation);
+      this.#relations.set(source.name.toLowerCase(), { ...relation, key: source.primaryKey ?? relation.key });
     }
     for (const { name } of this.#definition.transforms) await this.#relation(name, []);
   }
@@ -41,7 +41,7 @@ class Graph {
   async planSink(sink: SinkDefinition): Promise<Output> {
     const input = await inDefinition(['sinks', sink.name, 'from'], sink.from, () => this.#relation(sink.from, []));
     const transform = this.#transforms.get(sink.from.toLowerCase());
-    return planOutput(sink, input, transform ? ['transforms', transform.name] : ['sinks', sink.name]);
+    return planOutput(sink, input, transform ? ['transforms', transform.name] : ['sources', sink.from]);
   }
 
   #newName(): string {
@@ -68,7 +68,14 @@ class Graph {
     return relation;
   }
 
-  #planTransform({ name, sql, primaryKey }: TransformDefinition, readers: readonly string[]): Promise<Relation> {
+  #planTransform(transform: TransformDefinition, readers: readonly string[]): Promise<Relation> {
+    if (transform.type !== 'sql') {
+      const message = `The transform type ${transform.type} is not supported.`;
+      throw new DefinitionError([
+        { path: ['transforms', transform.name, 'type'], message, hint: 'Use a sql transform.' },
+      ]);
+    }
+    const { name, sql, primaryKey } = transform;
     return inDefinition(['transforms', name, 'sql'], sql, async () => {
       const relation = await planQuery(await parseQuery(this.#binder.engine, sql), {
         binder: this.#binder,

@@ -11,6 +11,8 @@ test('a file becomes a definition', () => {
     description: null,
     resourceSize: null,
     status: null,
+    dialect: 'mirror',
+    job: false,
     sources: [
       {
         name: 'base.transfers',
@@ -20,6 +22,7 @@ test('a file becomes a definition', () => {
         startBlock: null,
         endBlock: null,
         filter: "address = '0x833589fcd6edb6e08f4c7c32d4f71b54bda02913'",
+        primaryKey: null,
       },
     ],
     transforms: [
@@ -40,6 +43,7 @@ test('a file becomes a definition', () => {
         schema: 'public',
         table: 'large_transfers',
         schemaOverride: {},
+        winner: null,
       },
     ],
   });
@@ -62,7 +66,6 @@ test('checking leaves the data as it was', () => {
 });
 
 test.each([
-  ['no apiVersion', edited('apiVersion: 3\n', '')],
   ['a number as dataset version', edited('1.2.0', '1')],
   [
     'type and from on a transform',
@@ -127,9 +130,8 @@ test.each([
   [edited('usdc', 'My_Pipeline'), /1:7: name: must be 1 to 49 .*Did you mean my-pipeline\?/s],
   [edited('usdc', 'a'.repeat(50)), /name: must be 1 to 49/],
   [edited('apiVersion: 3', 'apiVersion: 2'), /apiVersion: version "2" is not supported/],
-  [edited('start_at', 'startAt'), /8:5: .*startAt: unknown key.*Did you mean start_at\?/s],
+  [edited('start_at', 'start_a'), /8:5: .*start_a: unknown key.*Did you mean start_at\?/s],
   [edited('filter', 'fliter'), /Did you mean filter\?/],
-  [edited('from:', 'sourceStreamName:'), /Did you mean from\?/],
   [edited('from: large', 'from: larg'), /20:11: sinks.out.from: no source or transform .*Did you mean large\?/s],
   [edited('primary_key: id', 'from: nowhere'), /transforms.large.from: no source or transform/],
   [edited('    schema: public\n', ''), /18:3: sinks.out.schema: is missing/],
@@ -138,7 +140,6 @@ test.each([
   [edited('type: postgres', 'type: constructor'), /"constructor" is not a sink type/],
   [edited('type: postgres', 'type: clickHouse'), /the sink type "clickhouse" is not supported/],
   [edited('type: dataset', 'type: subgraph_entity'), /the source type "subgraph_entity" is not supported/],
-  [edited('primary_key: id', 'type: handler'), /the transform type "handler" is not supported/],
   [edited('  large:', '  BASE.transfers:'), /11:3: .*another source or transform is named "base.transfers"/],
   [edited('large_transfers', 'é'.repeat(32)), /table: is 64 bytes long/],
   [edited('public', 'p'.repeat(64)), /schema: is 64 bytes long/],
@@ -157,22 +158,16 @@ test.each([
   [withSinkKeys('primary_key: a,,b'), /empty column name/],
   [withSinkKeys('primary_key: a, A'), /names a column twice/],
   [withSinkKeys('filter: a = 1'), /filter: this key does not belong here/],
-  [withSinkKeys('conditional_upsert_column: n'), /conditional_upsert_column is not supported/],
-  [withSinkKeys('on_conflict: nothing'), /on_conflict "nothing" is not supported/],
-  [withSink('{type: print, from: large, sample_every: 9}'), /sample_every is not supported/],
   [withSink('{type: sqlite, from: large, path: ":memory:"}'), /must be the path of a file/],
   [withSink('{type: sqlite, from: large, path: ~/a.db}'), /not expanded/],
-  [`${SAMPLE}job: true`, /job is not supported.*end_block/s],
   ['name: a', /at least one source.*at least one sink/s],
-  ['sources:\n  - type: dataset', /legacy format/],
-  ['name: a\ndefinition:\n  sources: []', /2:1: definition: .*legacy format/],
   ['just words', /1:1: this is not a pipeline/],
 ])('bad file %# is refused with its cause', (text, expected) => {
   expect(refusal(text)).toMatch(expected);
 });
 
 test('all problems come at once, in the order of the file', () => {
-  const text = edited('secret_name', 'secretName').replace('from: large', 'from: lage').replace('2024-01-31', 'now');
+  const text = edited('secret_name', 'secret_nme').replace('from: large', 'from: lage').replace('2024-01-31', 'now');
   expect(refusal(`${text}status: on`)).toMatchInlineSnapshot(`
     "p.yaml:8:15: sources.base.transfers.start_at: "now" is not a starting point
       8 |     start_at: now
@@ -184,8 +179,8 @@ test('all problems come at once, in the order of the file', () => {
          |           ^
       Did you mean large?
 
-    p.yaml:23:5: sinks.out.secretName: unknown key
-      23 |     secretName: ***
+    p.yaml:23:5: sinks.out.secret_nme: unknown key
+      23 |     secret_nme: ***
          |     ^
       Did you mean secret_name?
 

@@ -18,7 +18,7 @@ test('the JSON Schema tells a good file from a bad one', () => {
   const schema = z.fromJSONSchema(pipelineJsonSchema());
   const fits = (text) => schema.safeParse(parseDocument(text, 'p.yaml').data).success;
   expect(fits(SAMPLE)).toBe(true);
-  expect(fits(edited('start_at', 'startAt'))).toBe(false);
+  expect(fits(edited('start_at', 'start'))).toBe(false);
   expect(fits(edited('    schema: public\n', ''))).toBe(false);
   expect(fits(edited('type: postgres', 'type: kafka'))).toBe(false);
 });

@@ -10,7 +10,17 @@ import { type Load, stage, writeLoad } from './load.ts';
 import { prepareTable } from './prepare-table.ts';
 import { parseSecret } from './secret.ts';
 import { chooseShelf, setUpStatements } from './shelves.ts';
-import { copyInto, findUnremoved, remove, restoreImages, saveImages, upsert } from './statements.ts';
+import {
+  copyInto,
+  findUnremoved,
+  forgetImages,
+  losesToImage,
+  remove,
+  restoreImages,
+  saveImages,
+  upsert,
+  yieldToImages,
+} from './statements.ts';
 
 export interface Tuning extends Deadlines {
   /** A smaller batch goes as a parameter: it takes fewer round trips, and no temporary table churns the catalog. */
@@ -43,7 +53,8 @@ export class PostgresSink implements Sink<Load | null> {
 
   constructor(definition: PostgresSinkDefinition, context: SinkContext, tuning: Partial<Tuning> = {}) {
     this.#definition = definition;
-    this.#context = context;
+    // A row that is in the table already may win, so it is kept as an image and compared.
+    this.#context = definition.winner ? { ...context, keyRepeats: true } : context;
     this.#tuning = { ...TUNING, ...tuning };
     const { secretName } = definition;
     this.#connection = new Connection(parseSecret(secretName, context.secret(secretName)), this.#tuning);
@@ -130,6 +141,8 @@ export class PostgresSink implements Sink<Load | null> {
     const connection = this.#connection;
     const table = this.#table;
     const images = this.#context.keyRepeats ? this.#bookkeeping : null;
+    const { winner } = this.#definition;
+    const neverOverwrites = winner && !winner.by;
     for await (const { source, values } of stage(connection, load, this.#tuning.parameterBytes)) {
       const staging = { table, fields: load.fields, source };
       const run = async (sql: string): Promise<unknown> =>
@@ -142,11 +155,17 @@ export class PostgresSink implements Sink<Load | null> {
             hint: `Add a policy, such as: CREATE POLICY chainmirror_delete ON ${table.sql} FOR DELETE TO ${table.role} USING (true);`,
           });
         }
-        if (images) await run(restoreImages(staging, images));
+        if (images) await run((neverOverwrites ? forgetImages : restoreImages)(staging, images));
       }
       if (deletes === rows) continue;
       if (images && !repeat) await run(saveImages(staging, images));
-      await run(upsert(staging, deletes > 0));
+      const conditions = deletes > 0 ? ["s.op <> 'd'"] : [];
+      if (images && winner) {
+        const loses = losesToImage(staging, images, winner);
+        if (!neverOverwrites) await run(yieldToImages(staging, images, loses, repeat));
+        conditions.push(`NOT EXISTS (SELECT FROM ${images.shelf.displaced} d WHERE ${loses})`);
+      }
+      await run(upsert(staging, conditions));
     }
   }
 }

@@ -1,4 +1,5 @@
 // The SQL that applies staged rows. They are a relation `s` of text columns: c0, c1, … and perhaps `op`.
+import type { Winner } from '../../definition/definition.ts';
 import { quoteName } from '../../engine/quote.ts';
 import { nameList } from '../table-fit.ts';
 import type { Bookkeeping } from './bookkeeping.ts';
@@ -43,14 +44,25 @@ export const copyInto = (table: string, names: readonly string[], isPlain: boole
   `COPY ${table} (${nameList(names)}) FROM STDIN (FORMAT ${isPlain ? 'text' : 'csv'}, DELIMITER '\t', NULL '')`;
 
 /** A row that is there already is left alone, so sending it again fires no update trigger and leaves no dead row. */
-export function upsert({ table, fields, source }: Staging, skipDeletes: boolean): string {
+export function upsert({ table, fields, source }: Staging, conditions: readonly string[]): string {
   const others = namesOf(fields.filter(({ isKey }) => !isKey)).map(quoteName);
   const rowOf = (alias: string): string => `ROW(${others.map((name) => `${alias}.${name}`).join(', ')})`;
   const update = `UPDATE SET (${others.join(', ')}) = ${rowOf('excluded')}
     WHERE record_image_ne(${rowOf('t')}, ${rowOf('excluded')})`;
   return `INSERT INTO ${table.sql} AS t (${nameList(namesOf(fields))}) OVERRIDING SYSTEM VALUE
-    SELECT ${fields.map(typed).join(', ')} FROM ${source} ${skipDeletes ? "WHERE s.op <> 'd'" : ''}
+    SELECT ${fields.map(typed).join(', ')} FROM ${source} WHERE ${['true', ...conditions].join(' AND ')}
     ON CONFLICT (${nameList(namesOf(keyOf(fields)))}) DO ${others.length > 0 ? update : 'NOTHING'}`;
+}
+
+/** True of a staged row that loses to the image `d`, which is a row that was in the table before any of ours. */
+export function losesToImage({ fields }: Staging, { identity }: Bookkeeping, { by, tie }: Winner): string {
+  const isItsImage = `${belongsTo(identity)} AND d.key = ${imageKey(fields)}`;
+  const field = fields.find(({ column }) => column.name.toLowerCase() === by?.column.toLowerCase());
+  if (!by || !field) return isItsImage;
+  const [ours, theirs] = [typed(field), `(d.image ->> ${literal(field.column.name)})::${field.column.type.sql}`];
+  const beats = `${ours} ${by.wins === 'highest' ? '>' : '<'}${tie === 'last' ? '=' : ''} ${theirs}`;
+  const beatsNull = `${theirs} IS NULL${tie === 'last' ? '' : ` AND ${ours} IS NOT NULL`}`;
+  return `${isItsImage} AND NOT coalesce(${beats}, ${beatsNull})`;
 }
 
 function doomed({ fields }: Staging, images: Bookkeeping | null): string {
@@ -78,10 +90,10 @@ export function saveImages({ table, fields, source }: Staging, { shelf, identity
 }
 
 /** Puts back the columns that we wrote, then or now. What the user has since done to the others stays. */
-export function restoreImages({ table, fields, source }: Staging, { shelf, identity }: Bookkeeping): string {
+function assignmentsFromImage({ table, fields }: Staging): string[] {
   const key = namesOf(keyOf(fields));
   const written = namesOf(fields);
-  const assignments = table.columns
+  return table.columns
     .filter(({ name, generated, identity: counted }) => !generated && !counted && !key.includes(name))
     .map(({ name, type, notNull }) => {
       const ours = written.includes(name) ? 'true' : `${literal(name)} = ANY (s.overwritten)`;
@@ -89,9 +101,27 @@ export function restoreImages({ table, fields, source }: Staging, { shelf, ident
       const saved = `(s.image ->> ${literal(name)})::${type.sql}`;
       return `${quoteName(name)} = CASE WHEN ${ours} AND ${known} THEN ${saved} ELSE t.${quoteName(name)} END`;
     });
-  const forget = `DELETE FROM ${shelf.displaced} d USING ${source}
-    WHERE s.op = 'd' AND ${belongsTo(identity)} AND d.key = ${imageKey(fields)}`;
-  if (assignments.length === 0) return forget;
-  return `WITH forgotten AS (${forget} RETURNING s.*, d.image, d.overwritten)
-    UPDATE ${table.sql} t SET ${assignments.join(', ')} FROM forgotten s WHERE ${sameKey(fields)}`;
 }
+
+export const forgetImages = ({ fields, source }: Staging, { shelf, identity }: Bookkeeping): string =>
+  `DELETE FROM ${shelf.displaced} d USING ${source}
+    WHERE s.op = 'd' AND ${belongsTo(identity)} AND d.key = ${imageKey(fields)}`;
+
+/** `images` answers staged rows, each with the columns of its image. */
+function restore(staging: Staging, images: string): string {
+  const assignments = assignmentsFromImage(staging);
+  if (assignments.length === 0) return images;
+  return `WITH images AS (${images})
+    UPDATE ${staging.table.sql} t SET ${assignments.join(', ')} FROM images s WHERE ${sameKey(staging.fields)}`;
+}
+
+export const restoreImages = (staging: Staging, images: Bookkeeping): string =>
+  restore(staging, `${forgetImages(staging, images)} RETURNING s.*, d.image, d.overwritten`);
+
+/** Brings back the images that a row of ours had beaten, where the one that takes its place does not. */
+export const yieldToImages = (staging: Staging, { shelf }: Bookkeeping, loses: string, repeat: boolean): string =>
+  restore(
+    staging,
+    `SELECT s.*, d.image, d.overwritten FROM ${shelf.displaced} d, ${staging.source}
+    WHERE s.op ${repeat ? "<> 'd'" : "= 'u'"} AND ${loses}`,
+  );

@@ -1,0 +1,129 @@
+import { resolve } from 'node:path';
+import type {
+  DynamicTableDefinition,
+  SinkDefinition,
+  SourceDefinition,
+  TransformDefinition,
+  Winner,
+} from './definition.ts';
+import type { NodeOf } from './schema.ts';
+
+// From the checked keys of one node to its definition: defaults, and the rules that span several keys.
+
+export interface Making {
+  name: string;
+  cwd: string;
+  /** The own spelling of a source's or transform's name. */
+  input(from: string): string;
+  refuse(key: string, message: string, hint: string): void;
+}
+
+export const toSource = (node: NodeOf<'sources'>, { name }: Making): SourceDefinition => ({
+  name,
+  ...node.dataset_name,
+  startAt: node.start_at ?? { kind: 'earliest' },
+  startBlock: node.start_block ?? null,
+  endBlock: node.end_block ?? null,
+  // Not trimmed, so that offsets into it hold for the file.
+  filter: node.filter?.trim() ? node.filter : null,
+  primaryKey: node.primary_key ?? null,
+});
+
+function toDynamicTable(
+  node: Extract<NodeOf<'transforms'>, { type: 'dynamic_table' }>,
+  { name, refuse }: Making,
+): DynamicTableDefinition {
+  const table = { name, type: node.type, sql: node.sql ?? null };
+  if (node.backend_type === 'InMemory') {
+    if (!node.sql)
+      refuse('sql', 'is missing, and nothing else can fill a table in memory', 'Add the query that fills it.');
+    return { ...table, postgres: null };
+  }
+  if (!node.secret_name) refuse('secret_name', 'is missing', 'Name the secret that holds the connection to Postgres.');
+  const postgres = {
+    secretName: node.secret_name ?? '',
+    schema: node.schema ?? 'streamling',
+    table: node.backend_entity_name,
+    column: node.column ?? 'value',
+    timeColumn: node.time_column ?? 'updated_at',
+    refreshMs: node.cache ? (node.cache_refresh_debounce_ms ?? 1000) : 0,
+  };
+  return { ...table, postgres };
+}
+
+export function toTransform(node: NodeOf<'transforms'>, making: Making): TransformDefinition {
+  const { name, input } = making;
+  if (node.type === 'dynamic_table') return toDynamicTable(node, making);
+  const primaryKey = node.primary_key ?? null;
+  switch (node.type) {
+    case 'handler':
+      return {
+        name,
+        type: node.type,
+        from: input(node.from),
+        primaryKey,
+        url: node.url,
+        headers: node.headers ?? {},
+        secretName: node.secret_name ?? null,
+        schemaOverride: node.schema_override ?? {},
+        payloadColumns: node.payload_columns ?? null,
+        oneRowPerRequest: node.one_row_per_request ?? false,
+        payloadVersion: node.payload_version === '1' ? 1 : 0,
+        batchSize: node.batch_size ?? 100,
+        timeoutMs: node.timeout_ms ?? 300_000,
+      };
+    case 'script':
+      return {
+        name,
+        type: node.type,
+        from: input(node.from),
+        primaryKey,
+        language: node.language.startsWith('t') ? 'typescript' : 'javascript',
+        script: node.script,
+        schema: Object.keys(node.schema ?? {}).length > 0 ? (node.schema ?? null) : null,
+      };
+    case 'throttle':
+      return {
+        name,
+        type: node.type,
+        from: input(node.from),
+        primaryKey,
+        maxBatchSize: node.max_batch_size ?? null,
+        minBatchIntervalMs: node.min_batch_interval ?? 0,
+      };
+    default:
+      return { name, type: 'sql', sql: node.sql, primaryKey };
+  }
+}
+
+function winnerOf(node: Extract<NodeOf<'sinks'>, { type: 'postgres' }>, { refuse }: Making): Winner | null {
+  const column = node.conditional_upsert_column;
+  const rules: Record<string, Winner | null | undefined> = {
+    on_conflict: node.on_conflict === 'nothing' ? { by: null, tie: 'first' } : null,
+    conditional_upsert_column: column
+      ? { by: { column, wins: 'highest', key: 'conditional_upsert_column' }, tie: 'last' }
+      : null,
+    update_where: node.update_where,
+  };
+  const [first, second] = Object.keys(rules).filter((key) => rules[key]);
+  if (second) refuse(second, `it and ${first} both say which row of a key wins`, 'Keep one of them.');
+  return rules[first ?? ''] ?? null;
+}
+
+export function toSink(node: NodeOf<'sinks'>, making: Making): SinkDefinition {
+  const { name, input, cwd } = making;
+  const sink = { name, from: input(node.from), primaryKey: node.primary_key ?? null };
+  switch (node.type) {
+    case 'postgres': {
+      const { type, schema, table, secret_name: secretName } = node;
+      const schemaOverride = node.schema_override ?? {};
+      return { ...sink, type, secretName, schema, table, schemaOverride, winner: winnerOf(node, making) };
+    }
+    case 'sqlite':
+      return { ...sink, type: node.type, path: resolve(cwd, node.path), table: node.table ?? name };
+    case 'print':
+      return { ...sink, type: node.type, sampleEvery: node.sample_every ?? 1 };
+    default:
+      return { ...sink, type: node.type };
+  }
+}
