@@ -16,6 +16,8 @@ export interface Home {
   server: { address: string; lock: string; log: string; scratch: string };
   /** For the one check of the lake, and the one tidying, that may be under way. */
   upkeep: Record<'check' | 'tidy', { lock: string; scratch: string }>;
+  /** Held while alerts are sent without a server. */
+  alertsLock: string;
   pipeline(name: string): { root: string; lock: string; outbox: string; scratch: string };
 }
 
@@ -52,6 +54,7 @@ export function openHome(env: NodeJS.ProcessEnv): Home {
       check: { lock: join(root, 'upkeep', 'check.lock'), scratch: join(root, 'upkeep', 'check') },
       tidy: { lock: join(root, 'upkeep', 'tidy.lock'), scratch: join(root, 'upkeep', 'tidy') },
     },
+    alertsLock: join(root, 'upkeep', 'alerts.lock'),
     pipeline(name) {
       const own = join(root, 'pipelines', name);
       return { root: own, lock: join(own, 'lock'), outbox: join(own, 'outbox'), scratch: join(own, 'scratch') };

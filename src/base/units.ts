@@ -20,3 +20,9 @@ export function parseDuration(text: string): number | null {
   const [, amount, unit = ''] = /^(\d+(?:\.\d+)?)\s*(ms|s|min|m|h|d)$/.exec(text.trim().toLowerCase()) ?? [];
   return Number(amount) * (UNIT_MS[unit] ?? 0) || null;
 }
+
+/** Reads a size such as `500MB`, `1.5 TB` or `20GiB`; null if it is none. */
+export function parseSize(text: string): number | null {
+  const [, amount, prefix = '', binary] = /^(\d+(?:\.\d+)?)\s*([kmgt])(i)?b?$/.exec(text.trim().toLowerCase()) ?? [];
+  return Math.round(Number(amount) * (binary ? 1024 : 1000) ** ('kmgt'.indexOf(prefix) + 1)) || null;
+}

@@ -109,7 +109,7 @@ function lakeAndOutbox(db: Catalog): Statement[] {
     table(db, 'upkeep', {
       chain: 'text',
       chain_id: 'bigint',
-      checked_at: 'bigint?',
+      checked_at: 'bigint',
       failed_at: 'bigint?',
       doubted_at: 'bigint?',
       final: 'bigint?',

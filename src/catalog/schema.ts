@@ -81,7 +81,7 @@ interface SegmentsTable {
   file: string | null;
   bytes: number;
   digest: string | null;
-  /** 1 once a second reading has borne it out. */
+  /** 1 once a second reading has borne it out. Whole blocks get one only if a check finds them odd. */
   confirmed: number;
   /** Why its file has gone, if it has. The record stays, so that a reorg or a repair of its blocks is still noticed. */
   absence: 'evicted' | 'lost' | null;
@@ -95,8 +95,9 @@ interface SegmentsTable {
 interface UpkeepTable {
   chain: string;
   chain_id: number;
-  /** When the last check began that left nothing to do, and when the last one ended that could not finish. */
-  checked_at: number | null;
+  /** When the last check began that left nothing to do; before any, when the chain was first seen. */
+  checked_at: number;
+  /** When the last check ended, if it could not finish. */
   failed_at: number | null;
   doubted_at: number | null;
   /** As the chain was last seen. */

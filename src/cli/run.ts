@@ -9,6 +9,7 @@ import { chainsOf } from '../control/planning.ts';
 import { readSecretsOf } from '../control/secrets.ts';
 import { chooseStarts, estimate, type Starting } from '../control/starting.ts';
 import { openStore } from '../control/store.ts';
+import { Upkeep } from '../control/upkeep.ts';
 import { takeVariables } from '../control/variables.ts';
 import { readDocument } from '../definition/load.ts';
 import { openEngine } from '../engine/engine.ts';
@@ -97,16 +98,19 @@ export async function run(file: string, flags: RunFlags): Promise<void> {
   ]);
   const { scratch } = home.pipeline(definition.name);
   const starting = { store, engine, scratch, definition, plan, chains: new Chains(store, engine, scratch) };
+  const upkeep = new Upkeep({ store, chains: starting.chains, log: display.log, only: chainsOf(plan) });
   try {
     const pipeline = new Pipeline(await surroundingsOf(starting, display), definition, plan);
     const order = await orderOf(starting, flags, display);
     display.watch(() => pipeline.progress());
+    upkeep.start();
     const outcome = await pipeline.run(stopOnSignals(display), order);
     const { rows, deletes, chains } = pipeline.progress();
     const reached = chains.map(({ chain, delivered }) => `, ${chain} at block ${count(delivered)}`).join('');
     const summary = `${count(rows)} rows written${deletes > 0 ? ` and ${count(deletes)} retracted` : ''} in ${duration(Date.now() - startedAt)}${reached}.`;
     display.log('info', outcome === 'delivered' ? `Done: ${summary}` : `Stopped: ${summary} Run again to go on.`);
   } finally {
+    await upkeep.close();
     display.close();
     await starting.chains.close();
     engine.close();

@@ -184,7 +184,7 @@ export function addStoreCommands(program: Command): void {
   addChainCommands(program.command('chain').description('endpoints of chains'));
   addAlerts(program.command('alerts').description('mail and webhooks about failing pipelines'));
   addTokens(program.command('token').description("access to the server's API"));
-  addSettings(program.command('settings').description('times, and the mail server'));
+  addSettings(program.command('settings').description("times, the lake's size, and the mail server"));
 
   const dataset = program.command('dataset').description('what a source can read');
   withOutput(dataset.command('list'))
@@ -195,5 +195,15 @@ export function addStoreCommands(program: Command): void {
     .option('--version <version>', 'any version has the same columns')
     .action(async (name: string, options: Printing & { version?: string }) =>
       (await import('./datasets.ts')).getDataset(name, options),
+    );
+  withOutput(dataset.command('check <chain>'))
+    .description('check what the lake holds of a chain; exits 1 if faults remain')
+    .option('--deep', 'prove everything against receipts roots, which fetches every block')
+    .option('--repair', 'fetch again what is wrong; pipelines then mend their sinks')
+    .action(async (chain: string, options: Printing) => (await import('./check.ts')).check(chain, options));
+  withOutput(dataset.command('checks [chain]'))
+    .description('list the results of the last checks')
+    .action(async (chain: string | undefined, options: Printing) =>
+      (await import('./check.ts')).listChecks(chain, options),
     );
 }

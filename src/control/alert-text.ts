@@ -1,4 +1,5 @@
-import { duration } from '../base/units.ts';
+import { count, duration } from '../base/units.ts';
+import type { Fault, Report } from '../lake/upkeep/report.ts';
 import type { AlertKind, Lifecycle } from './lifecycle.ts';
 
 export interface Message {
@@ -32,4 +33,31 @@ export function alertText(kind: AlertKind, name: string, { failure, laggingSince
         body: 'Its rows are being delivered again, and none were lost.',
       };
   }
+}
+
+const FAULTS_AN_ALERT = 10;
+
+export const describeFault = ({ check, table, from_block, to_block, detail, endpoint, repaired }: Fault): string =>
+  `${repaired ? 'Repaired' : 'Fault'} (${check}), ${table} of ${from_block === to_block ? `block ${to_block}` : `blocks ${from_block} to ${to_block}`} from ${endpoint}: ${detail}.`;
+
+export function describeCheck({ chain, status, faults_remaining, faults_repaired }: Report): string {
+  const faults = (number: number): string => `${count(number)} ${number === 1 ? 'fault' : 'faults'}`;
+  const outcomes = {
+    clean: 'found no fault',
+    repaired: `repaired ${faults(faults_repaired)}`,
+    'faults remain': `leaves ${faults(faults_remaining)}`,
+    unfinished: 'could not finish',
+  };
+  return `The check of ${chain} ${outcomes[status]}`;
+}
+
+export function checkAlert(report: Report): Message {
+  const { chain, faults, error, faults_repaired, status } = report;
+  const lines = [
+    ...faults.slice(0, FAULTS_AN_ALERT).map(describeFault),
+    error,
+    faults_repaired > 0 && 'Each pipeline that was given wrong rows mends its sinks, now or when it next runs.',
+    status !== 'repaired' && `Try it by hand: chainmirror dataset check ${chain} --repair`,
+  ];
+  return { subject: describeCheck(report), body: lines.filter(Boolean).join('\n') };
 }

@@ -6,7 +6,7 @@ import { sql } from 'kysely';
 import { critical } from '../base/errors.ts';
 import { type Home, openHome } from '../base/home.ts';
 import { openCatalog } from '../catalog/catalog.ts';
-import { tryLock } from '../catalog/lock.ts';
+import { tryLock, waitForLock } from '../catalog/lock.ts';
 import type { Store } from './store.ts';
 
 const MANIFEST = 'backup.json';
@@ -56,11 +56,16 @@ export async function backUp({ home, catalog }: Store, folder: string, withLake:
   if (relative(home.root, resolve(folder)).split(sep)[0] !== '..')
     throw critical('A backup cannot go inside the home folder.', { hint: 'Give a folder elsewhere.' });
   const target = openHome({ CHAINMIRROR_HOME: folder });
-  await sql`VACUUM INTO ${target.catalog}`.execute(catalog);
-  await copyOutbox(home, target);
-  // The lake comes after the catalog, so that it has every file that the catalog names.
-  for (const part of ['key', 'token', ...(withLake ? (['lake'] as const) : [])] as const)
-    await copy(home[part], target[part]);
+  // The lake comes after the catalog and is not tidied meanwhile, so that it has every file that the catalog names.
+  const unlock = await waitForLock(home.upkeep.tidy.lock);
+  try {
+    await sql`VACUUM INTO ${target.catalog}`.execute(catalog);
+    await copyOutbox(home, target);
+    for (const part of ['key', 'token', ...(withLake ? (['lake'] as const) : [])] as const)
+      await copy(home[part], target[part]);
+  } finally {
+    unlock();
+  }
   await writeFile(
     join(target.root, MANIFEST),
     JSON.stringify({ format: FORMAT, created_at: new Date().toISOString() }),
@@ -72,6 +77,7 @@ function lockAll(home: Home): () => void {
   const folder = join(home.root, 'pipelines');
   const paths = [
     home.server.lock,
+    home.upkeep.check.lock,
     ...(existsSync(folder) ? readdirSync(folder).map((name) => home.pipeline(name).lock) : []),
   ];
   const unlocks = paths.map(tryLock);

@@ -5,6 +5,7 @@ import { pollIntervalMs } from '../chain/heads.ts';
 import { matchesNothing } from '../chain/log-filter.ts';
 import { holdingsOf } from '../lake/contents.ts';
 import type { LocalChain } from '../lake/local-chain.ts';
+import { blocksWithin } from '../lake/ranges.ts';
 import { routeOf } from '../lake/route.ts';
 import { type Need, serves } from '../lake/segment.ts';
 import { needOf, widestOf } from '../pipeline/convoys.ts';
@@ -49,11 +50,7 @@ async function lacking(chain: LocalChain, need: Need, from: number, to: number):
   const held = (await holdingsOf(await chain.lake()))
     .filter((holding) => serves(holding, need))
     .flatMap(({ ranges }) => ranges);
-  let [next, gaps] = [from, 0];
-  for (const range of held.filter((one) => one.from <= to).sort((a, b) => a.from - b.from)) {
-    [gaps, next] = [gaps + Math.max(0, range.from - next), Math.max(next, range.to + 1)];
-  }
-  return gaps + Math.max(0, to - next + 1);
+  return Math.max(0, to - from + 1) - blocksWithin(held, { from, to });
 }
 
 /** The time between blocks and the time of a call, from two headers. */

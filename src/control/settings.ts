@@ -1,5 +1,5 @@
 import { critical } from '../base/errors.ts';
-import { parseDuration } from '../base/units.ts';
+import { parseDuration, parseSize } from '../base/units.ts';
 import type { Rules } from './lifecycle.ts';
 import { missing } from './refusal.ts';
 import type { Store } from './store.ts';
@@ -10,10 +10,12 @@ const TIMES = {
   snapshot_every: ['4h', 'The time between snapshots of a healthy pipeline'],
   alert_after: ['15m', 'How long a pipeline fails or lags before an alert is sent'],
   stall_after: ['10m', 'How long a chain may have no new block before its pipelines count as failing'],
+  check_every: ['24h', 'The time between checks of the lake'],
 } as const;
 
 const SETTINGS = {
   ...TIMES,
+  lake_size_max: ['20GB', 'The size above which the lake evicts final data that nobody is reading'],
   smtp_url: [null, 'The mail server for alerts: smtp://user:password@host:587, or smtps://'],
   mail_from: ['chainmirror@localhost', 'The sender of alerts'],
 } as const;
@@ -47,6 +49,8 @@ export async function saveSetting({ vault }: Store, typed: string, value: string
   if (value === null) return vault.remove('setting', name);
   if (name in TIMES && !parseDuration(value))
     throw critical(`${name} takes a time.`, { hint: 'Write one such as 90s, 15m or 6h.' });
+  if (name === 'lake_size_max' && !parseSize(value))
+    throw critical('lake_size_max takes a size.', { hint: 'Write one such as 500MB, 20GB or 2TB.' });
   if (name === 'mail_from' && !isMailAddress(value))
     throw critical('mail_from takes a mail address.', { hint: 'Write one such as alerts@example.com.' });
   if (name !== 'smtp_url') return vault.put('setting', name, value, value);
@@ -55,6 +59,15 @@ export async function saveSetting({ vault }: Store, typed: string, value: string
   const { protocol, host } = new URL(value);
   return vault.put('setting', name, value, `${protocol}//${host}`);
 }
+
+const shownSetting = async (store: Store, name: SettingName): Promise<string> =>
+  String((await listSettings(store)).find((one) => one.name === name)?.value);
+
+export const readCheckEveryMs = async (store: Store): Promise<number> =>
+  parseDuration(await shownSetting(store, 'check_every')) as number;
+
+export const readLakeBytesMax = async (store: Store): Promise<number> =>
+  parseSize(await shownSetting(store, 'lake_size_max')) as number;
 
 export async function readRules(store: Store): Promise<Rules & { stallAfter: number }> {
   const settings = await listSettings(store);

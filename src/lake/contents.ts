@@ -1,35 +1,26 @@
 import { type LogFilter, matchesAll } from '../chain/log-filter.ts';
 import { quoteText } from '../engine/quote.ts';
 import { type Collection, type Lake, selectPieces, toSegment } from './lake.ts';
+import { type Range, unbroken } from './ranges.ts';
 import { piecesOnce, type Segment } from './segment.ts';
 import { selectNothing, type TableName } from './tables.ts';
 
 export interface Holding extends Collection {
   segments: Segment[];
   /** The unbroken ranges of blocks that the segments cover. */
-  ranges: { from: number; to: number }[];
-}
-
-function rangesOf(segments: readonly Segment[]): Holding['ranges'] {
-  const ranges: Holding['ranges'] = [];
-  for (const { from, to } of segments.toSorted((a, b) => a.from - b.from)) {
-    const last = ranges.at(-1);
-    if (last && from <= last.to + 1) last.to = Math.max(last.to, to);
-    else ranges.push({ from, to });
-  }
-  return ranges;
+  ranges: Range[];
 }
 
 export async function holdingsOf(lake: Lake): Promise<Holding[]> {
   const holdings: Holding[] = [];
   for (const collection of await lake.collections()) {
     const segments = (await lake.standing(collection.id).where('absence', 'is', null).execute()).map(toSegment);
-    if (segments.length > 0) holdings.push({ ...collection, segments, ranges: rangesOf(segments) });
+    if (segments.length > 0) holdings.push({ ...collection, segments, ranges: unbroken(segments) });
   }
   return holdings;
 }
 
-function filterConditions({ addresses, topics }: LogFilter): string[] {
+export function filterConditions({ addresses, topics }: LogFilter): string[] {
   const fields = [
     { column: 'address', allowed: addresses },
     ...topics.map((allowed, position) => ({ column: `topic${position}`, allowed })),

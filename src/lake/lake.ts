@@ -31,7 +31,7 @@ export interface Draft {
 const PAGE = 256;
 const BLOCKS_A_FOLDER = 10_000;
 
-const digestOf = (content: Buffer): string => createHash('sha256').update(content).digest('hex');
+export const digestOf = (content: Buffer): string => createHash('sha256').update(content).digest('hex');
 
 export const toSegment = (row: Selectable<Tables['segments']>): Segment => ({
   id: row.id,
@@ -68,6 +68,9 @@ export async function chainsInLake(catalog: Catalog): Promise<{ name: string; id
     .orderBy((by) => by.fn.max('collections.id'))
     .execute();
 }
+
+export const lakesOf = async (catalog: Catalog, folder: string, clock: Clock): Promise<Lake[]> =>
+  (await chainsInLake(catalog)).map((chain) => new Lake(catalog, folder, chain, clock));
 
 /** One chain's part of the lake: immutable Parquet segments, and the record of what they cover. */
 export class Lake {
@@ -210,7 +213,7 @@ export class Lake {
   async remember(facts: Updateable<Tables['upkeep']>, db = this.catalog): Promise<void> {
     await db
       .insertInto('upkeep')
-      .values({ ...facts, ...this.chain })
+      .values({ checked_at: this.clock.now(), ...facts, ...this.chain })
       .onConflict((conflict) => conflict.columns(['chain', 'chain_id']).doUpdateSet(facts))
       .execute();
   }

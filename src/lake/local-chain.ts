@@ -9,7 +9,8 @@ import { type Depths, Heads } from '../chain/heads.ts';
 import type { ChainNode } from '../chain/node.ts';
 import { type Engine, limited } from '../engine/engine.ts';
 import type { ChainService, ChainState, Slice } from './chain-service.ts';
-import { Lake } from './lake.ts';
+import type { Fetching } from './convert.ts';
+import { Lake, toSegment } from './lake.ts';
 import { ChainReader } from './reader.ts';
 import type { Need, Segment } from './segment.ts';
 
@@ -38,6 +39,7 @@ export class LocalChain implements ChainService {
   readonly #ancestry = new Ancestry();
   readonly #backfills = pLimit(BACKFILLS_AT_ONCE);
   readonly #loads = new Map<Promise<unknown>, 'live' | 'backfill'>();
+  #lake: Lake | undefined;
   #lastSeen: ChainState | undefined;
   #backfilledAt = Number.NEGATIVE_INFINITY;
   #opened: Promise<{ id: number; lake: Lake; reader: ChainReader }> | undefined;
@@ -65,9 +67,19 @@ export class LocalChain implements ChainService {
     return this.#lastSeen;
   }
 
-  /** The state when it was last asked for. */
-  get lastSeen(): ChainState | undefined {
-    return this.#lastSeen;
+  /** Keeps how far the chain was last seen to be final, for upkeep in any process. It asks nothing of the node. */
+  async noteFinality(): Promise<void> {
+    const seen = this.#lastSeen;
+    if (seen) await this.#lake?.remember({ final: seen.final, settled: seen.settled });
+  }
+
+  /** Lends an endpoint to a fetch that goes past the lake; another one than `avoid`, if there is one. */
+  async fetching<T>(
+    avoid: string | undefined,
+    work: (parts: Pick<Fetching, 'endpoint' | 'view'>) => Promise<T>,
+  ): Promise<T> {
+    const view = await this.#heads.recent();
+    return this.node.using((endpoint) => work({ endpoint, view }), { purpose: 'check', ...(avoid && { avoid }) });
   }
 
   get isBackfilling(): boolean {
@@ -124,6 +136,14 @@ export class LocalChain implements ChainService {
     });
   }
 
+  /** Stops serving what a reorg has taken of one segment, and answers whether there was any. */
+  async cutIfOrphaned(segment: Segment): Promise<boolean> {
+    const [{ lake }, { head }] = [await this.#open(), await this.#heads.fresh()];
+    const fork = await findFork((links) => this.areCanonical(links), [segment.links], head.number);
+    if (fork) await lake.cut(segment, fork.ancestor?.number);
+    return fork !== null;
+  }
+
   async tryAnother(): Promise<void> {
     this.node.tryAnother();
   }
@@ -138,16 +158,17 @@ export class LocalChain implements ChainService {
 
   async #sweep(lake: Lake, head: number): Promise<void> {
     for (const { id } of await lake.collections()) {
-      const seen: Segment[] = [];
       async function* pages(): AsyncGenerator<Link[]> {
         for await (const page of lake.newestFirst(id)) {
-          seen.push(...page);
           yield page.flatMap(({ links, from }) => links.filter(({ number }) => number >= from));
         }
       }
       const fork = await findFork((links) => this.areCanonical(links), pages(), head);
-      const last = fork ? (fork.ancestor?.number ?? -1) : Number.POSITIVE_INFINITY;
-      for (const segment of seen) if (segment.to > last) await lake.cut(segment, last);
+      if (!fork) continue;
+      // Where two processes have fetched a block, the search may have ended before it came to the second copy.
+      const last = fork.ancestor?.number ?? -1;
+      for (const row of await lake.standing(id).where('to_block', '>', last).execute())
+        await lake.cut(toSegment(row), last);
     }
   }
 
@@ -156,6 +177,7 @@ export class LocalChain implements ChainService {
     this.#opened ??= node.identify().then(
       (id) => {
         const lake = new Lake(catalog, folders.lake, { name: node.profile.name, id }, clock);
+        this.#lake = lake;
         const check = (links: readonly Link[]): Promise<boolean[]> => this.areCanonical(links);
         return {
           id,

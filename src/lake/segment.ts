@@ -15,7 +15,7 @@ export const serves = (wide: Need, narrow: Need): boolean =>
  * How a segment was verified. `linked`: whole blocks, joined by parent hashes, with a receipt for each transaction.
  * `checked`: an `eth_getLogs` range, anchored by the hash of its last block.
  */
-export type Level = 'linked' | 'checked';
+export type Level = 'proven' | 'linked' | 'checked';
 
 /** Every row that some need selects from a range of blocks of one fork. */
 export interface Segment {

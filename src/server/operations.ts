@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { ADMIN_OPERATIONS } from './admin-operations.ts';
 import { ALERT_OPERATIONS } from './alert-operations.ts';
 import { CHAIN_OPERATIONS } from './chain-operations.ts';
+import { CHECK_OPERATIONS } from './check-operations.ts';
 import { type Operation, operation, serverOf, time, toTime } from './operation.ts';
 import { PIPELINE_OPERATIONS } from './pipeline-operations.ts';
 import type { OperationName } from './routes.ts';
@@ -35,6 +36,7 @@ export const OPERATIONS = {
   ...PIPELINE_OPERATIONS,
   ...SECRET_OPERATIONS,
   ...CHAIN_OPERATIONS,
+  ...CHECK_OPERATIONS,
   ...ADMIN_OPERATIONS,
   ...ALERT_OPERATIONS,
 } satisfies Record<OperationName, Operation>;

@@ -33,6 +33,10 @@ export const ROUTES = {
   updateChain: ['PUT', '/chains/:name'],
   removeChain: ['DELETE', '/chains/:name'],
 
+  startCheck: ['POST', '/checks'],
+  awaitCheck: ['GET', '/checks/:id'],
+  listChecks: ['GET', '/checks'],
+
   listTokens: ['GET', '/tokens'],
   createToken: ['POST', '/tokens'],
   revokeToken: ['DELETE', '/tokens/:name'],
@@ -51,7 +55,7 @@ export type OperationName = keyof typeof ROUTES;
 
 /** These need only the home folder, so the command line can do them itself when no server is running. */
 export const needsNoServer = (name: OperationName): boolean =>
-  /^\/(secrets|chains|tokens|settings|alerts)/.test(ROUTES[name][1]);
+  name === 'listChecks' || /^\/(secrets|chains|tokens|settings|alerts)/.test(ROUTES[name][1]);
 
 /** Input that is not in the path goes in the query for these methods, and in a JSON body for the others. */
 export const takesQuery = (method: string): boolean => method === 'GET' || method === 'DELETE';

@@ -9,6 +9,7 @@ import { tryLock } from '../catalog/lock.ts';
 import { Chains } from '../control/chains.ts';
 import { openStore } from '../control/store.ts';
 import { Supervisor } from '../control/supervisor.ts';
+import { Upkeep } from '../control/upkeep.ts';
 import { privateText } from '../control/vault.ts';
 import { openEngine } from '../engine/engine.ts';
 import { createApp } from './app.ts';
@@ -55,16 +56,27 @@ export async function runServer({ home, host, port, program, stop, report, onRea
   ]);
   const chains = new Chains(store, engine, home.server.scratch);
   const supervisor = new Supervisor({ store, chains, program, report });
-  const server = { store, chains, engine, supervisor, url: '', startedAt: Date.now(), stop: () => stop.abort() };
+  const upkeep = new Upkeep({ store, chains, log: (_, message) => report(message) });
+  const server = {
+    store,
+    chains,
+    engine,
+    supervisor,
+    upkeep,
+    url: '',
+    startedAt: Date.now(),
+    stop: () => stop.abort(),
+  };
   const http = createAdaptorServer({ fetch: createApp({ store, server }, () => !stop.signal.aborted).fetch }) as Server;
   try {
     await supervisor.start();
     server.url = await listen(http, host, port);
     await writeFile(home.server.address, JSON.stringify({ url: server.url, pid: process.pid }));
     onReady(server.url);
+    upkeep.start();
     if (!stop.signal.aborted) await once(stop.signal, 'abort');
   } finally {
-    await supervisor.close();
+    await Promise.all([supervisor.close(), upkeep.close()]);
     await chains.close();
     engine.close();
     await store.catalog.destroy();

@@ -15,8 +15,8 @@ test('every call needs a token, and a read-only one changes and reveals nothing'
   const reader = (await server.ok('token', 'create', 'reader', '--read-only')).trim();
   const { paths } = await server.get('openapi.json');
   for (const [name, [method, route]] of Object.entries(ROUTES)) {
-    const path = API_ROOT + route.replace(':name', 'any');
-    expect(paths[API_ROOT + route.replace(':name', '{name}')][method.toLowerCase()].operationId).toBe(name);
+    const path = API_ROOT + route.replace(/:\w+/g, 'any');
+    expect(paths[API_ROOT + route.replace(/:(\w+)/g, '{$1}')][method.toLowerCase()].operationId).toBe(name);
     expect([await statusOf(path, null, method), await statusOf(path, 'wrong', method)], name).toEqual([401, 401]);
     const reads = method === 'GET' || name === 'validatePipeline';
     expect(reads ? [200, 400, 404] : [403], name).toContain(await statusOf(path, reader, method));

@@ -1,0 +1,50 @@
+import { statfs } from 'node:fs/promises';
+import { systemClock } from '../base/clock.ts';
+import { tryLock } from '../catalog/lock.ts';
+import { lakesOf } from '../lake/lake.ts';
+import { compact } from '../lake/upkeep/compact.ts';
+import { bytesHeld, evict } from '../lake/upkeep/evict.ts';
+import { dropSpentRecords, removeUnnamed } from '../lake/upkeep/sweep.ts';
+import { readLakeBytesMax } from './settings.ts';
+import type { Store } from './store.ts';
+import { inWorkshop, type Pacing } from './workshop.ts';
+
+/** The lake is a cache, so it gives way before the catalog and the outboxes run out of room. */
+const RESERVE = { bytes: 1e9, shareOfDisk: 0.05 };
+/** A round ends after so long, so that the cap is looked at again however much there is to join. */
+const COMPACTING_MS_MAX = 20_000;
+
+async function bytesTooMany(store: Store): Promise<number> {
+  const { bavail, blocks, bsize } = await statfs(store.home.root);
+  const shortfall = Math.min(RESERVE.bytes, blocks * bsize * RESERVE.shareOfDisk) - bavail * bsize;
+  return Math.max(shortfall, (await bytesHeld(store.catalog)) - (await readLakeBytesMax(store)));
+}
+
+/** One round of keeping the lake bounded, unless another process is at it. Answers how many bytes it evicted. */
+export async function tidy(store: Store, pacing: Pacing): Promise<number> {
+  const { home, catalog } = store;
+  const unlock = tryLock(home.upkeep.tidy.lock);
+  if (!unlock) return 0;
+  try {
+    return await inWorkshop(home, 'tidy', pacing, async (workshop) => {
+      const lakes = await lakesOf(catalog, home.lake, systemClock);
+      // First what needs no room.
+      await removeUnnamed(catalog, home.lake, [], Date.now());
+      for (const lake of lakes) await dropSpentRecords(lake);
+      const excess = await bytesTooMany(store);
+      const evicted = excess > 0 ? await evict(lakes, workshop, excess) : 0;
+
+      // A check goes through the records one by one, so they are not joined under it.
+      const unlockChecks = tryLock(home.upkeep.check.lock);
+      try {
+        const until = Date.now() + COMPACTING_MS_MAX;
+        for (const lake of unlockChecks ? lakes : []) await compact(lake, workshop, until);
+      } finally {
+        unlockChecks?.();
+      }
+      return evicted;
+    });
+  } finally {
+    unlock();
+  }
+}

@@ -1,0 +1,161 @@
+import { existsSync } from 'node:fs';
+import { abandonable } from '../base/changes.ts';
+import { systemClock } from '../base/clock.ts';
+import { messageOf } from '../base/errors.ts';
+import { tryLock, waitForLock } from '../catalog/lock.ts';
+import type { Tables } from '../catalog/schema.ts';
+import { type Lake, lakesOf } from '../lake/lake.ts';
+import type { Report } from '../lake/upkeep/report.ts';
+import { checkAlert } from './alert-text.ts';
+import { sendDue } from './alerts.ts';
+import type { Chains } from './chains.ts';
+import { readCheckEveryMs } from './settings.ts';
+import type { Store } from './store.ts';
+import type { Pacing } from './workshop.ts';
+
+export interface UpkeepParts {
+  store: Store;
+  chains: Chains;
+  log(level: 'info' | 'warn', message: string): void;
+  /** A server looks after every chain in the lake, and `run` after those of its pipeline. */
+  only?: readonly string[];
+}
+
+const LOOK_EVERY_MS = 1000;
+const TIDY_EVERY_MS = 15_000;
+const RETRY_AFTER_MS = 1_800_000;
+
+/** When a chain's next check is due. */
+export function dueAt(
+  { checked_at, failed_at, doubted_at }: Pick<Tables['upkeep'], 'checked_at' | 'failed_at' | 'doubted_at'>,
+  everyMs: number,
+): number {
+  if (doubted_at !== null && doubted_at >= (failed_at ?? checked_at)) return doubted_at;
+  return failed_at === null ? checked_at + everyMs : failed_at + Math.min(everyMs, RETRY_AFTER_MS);
+}
+
+/** Checks the lake when that is due, and keeps it bounded, beside the pipelines of a process. */
+export class Upkeep {
+  readonly #parts: UpkeepParts;
+  readonly #closing = new AbortController();
+  readonly #pacing: Pacing;
+  readonly #underWay = new Set<Promise<unknown>>();
+  readonly #said = new Set<string>();
+
+  constructor(parts: UpkeepParts) {
+    this.#parts = parts;
+    const isBusy = (): boolean => [...parts.chains.opened.values()].some((chain) => chain.isBackfilling);
+    this.#pacing = { signal: this.#closing.signal, isBusy };
+  }
+
+  start(): void {
+    void this.#track(this.#repeat('tidy the lake', 0, TIDY_EVERY_MS, () => this.#tidy()));
+    void this.#track(this.#repeat('send alerts', LOOK_EVERY_MS, LOOK_EVERY_MS, () => this.#sendAlerts()));
+    void this.#track(this.#repeat('check the lake', LOOK_EVERY_MS, LOOK_EVERY_MS, () => this.#checkWhatIsDue()));
+  }
+
+  /** A check that the user has asked for. It waits for one that is under way, and gives way to nothing. */
+  check(chain: string, options: { deep: boolean; repair: boolean }): Promise<Report> {
+    const { store, log } = this.#parts;
+    const { signal } = this.#closing;
+    const work = async (): Promise<Report> => {
+      const { lakeNamed, runCheck } = await import('./checks.ts');
+      const lake = await lakeNamed(store, chain);
+      const unlock = await waitForLock(store.home.upkeep.check.lock, signal, () =>
+        log('info', 'Waiting for the check of the lake that is under way.'),
+      );
+      const pacing = { signal, isBusy: () => false };
+      const report = await runCheck(this.#parts, lake, { ...options, automatic: false }, pacing).finally(unlock);
+      await this.#attempt('send alerts', () => this.#sendAlerts());
+      await this.#attempt('tidy the lake', () => this.#tidy());
+      return report;
+    };
+    return this.#track(work());
+  }
+
+  /** Cuts off what is under way. What a check has done so far is kept, and the rest stays due. */
+  async close(): Promise<void> {
+    this.#closing.abort();
+    await Promise.allSettled(this.#underWay);
+    await this.#attempt('note how far the chains are final', () => this.#noteFinality());
+  }
+
+  async #checkWhatIsDue(): Promise<void> {
+    const { store, only, log } = this.#parts;
+    const lakes = await lakesOf(store.catalog, store.home.lake, systemClock);
+    const newest = new Map(lakes.map((lake) => [lake.chain.chain, lake]));
+    for (const [name, lake] of newest) {
+      if (only?.includes(name) === false || !(await this.#isDue(lake))) continue;
+      const { runCheck } = await import('./checks.ts');
+      const unlock = tryLock(store.home.upkeep.check.lock);
+      if (!unlock) return;
+      try {
+        if (!(await this.#isDue(lake))) continue;
+        const report = await runCheck(this.#parts, lake, { deep: false, repair: true, automatic: true }, this.#pacing);
+        const { subject, body } = checkAlert(report);
+        if (report.status === 'clean') log('info', `${subject}.`);
+        else log('warn', `${subject}.\n${body}`);
+      } finally {
+        unlock();
+      }
+    }
+  }
+
+  async #isDue(lake: Lake): Promise<boolean> {
+    const known = await lake.recall();
+    if (!known) await lake.remember({ failed_at: null });
+    return known !== undefined && dueAt(known, await readCheckEveryMs(this.#parts.store)) <= Date.now();
+  }
+
+  async #tidy(): Promise<void> {
+    const { store, log } = this.#parts;
+    if (!existsSync(store.home.lake)) return;
+    await this.#attempt('note how far the chains are final', () => this.#noteFinality());
+    const evicted = await (await import('./tidy.ts')).tidy(store, this.#pacing);
+    if (evicted === 0 || this.#said.has('full')) return;
+    this.#said.add('full');
+    log('info', 'The lake has reached lake_size_max, or the disk is nearly full, so its oldest data is evicted.');
+  }
+
+  /** Tidying asks nothing of a node, and goes by what any process has last seen. */
+  async #noteFinality(): Promise<void> {
+    for (const chain of this.#parts.chains.opened.values()) await chain.noteFinality();
+  }
+
+  /** A server sends the alerts of its home, whichever process has queued them. */
+  async #sendAlerts(): Promise<void> {
+    const { store } = this.#parts;
+    if (existsSync(store.home.server.address)) return;
+    const waiting = await store.catalog
+      .selectFrom('alerts')
+      .select('id')
+      .where('due_at', '<=', Date.now())
+      .executeTakeFirst();
+    const unlock = waiting && tryLock(store.home.alertsLock);
+    if (unlock) await abandonable(sendDue(store, Date.now()), this.#closing.signal).finally(unlock);
+  }
+
+  async #repeat(what: string, firstMs: number, everyMs: number, work: () => Promise<void>): Promise<void> {
+    const { signal } = this.#closing;
+    for (await systemClock.sleep(firstMs, signal); !signal.aborted; await systemClock.sleep(everyMs, signal)) {
+      await this.#attempt(what, work);
+    }
+  }
+
+  /** A failure here, as on a full disk, stops no pipeline. It is told once, and the work comes again. */
+  async #attempt(what: string, work: () => Promise<void>): Promise<void> {
+    try {
+      await work();
+      this.#said.delete(what);
+    } catch (error) {
+      if (!this.#closing.signal.aborted && !this.#said.has(what))
+        this.#parts.log('warn', `Cannot ${what}: ${messageOf(error)}`);
+      this.#said.add(what);
+    }
+  }
+
+  #track<T>(work: Promise<T>): Promise<T> {
+    this.#underWay.add(work);
+    return work.finally(() => this.#underWay.delete(work));
+  }
+}

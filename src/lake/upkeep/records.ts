@@ -1,0 +1,96 @@
+import { utimes } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { Selectable, Updateable } from 'kysely';
+import type { Catalog, Tables } from '../../catalog/schema.ts';
+import { type Collection, type Draft, type Lake, selectPieces, toSegment } from '../lake.ts';
+import type { Range } from '../ranges.ts';
+import { retire } from '../retired.ts';
+import { type Level, piecesOnce, type Segment } from '../segment.ts';
+
+type Row = Selectable<Tables['segments']>;
+
+/** A segment with all that the catalog says of it. */
+export interface Stored extends Segment, Pick<Row, 'endpoint' | 'bytes' | 'absence' | 'fingerprint'> {
+  collection: Collection;
+  level: Level;
+  confirmed: boolean;
+  readAt: number;
+  createdAt: number;
+}
+
+export const toStored = (collection: Collection, row: Row): Stored => ({
+  ...toSegment(row),
+  collection,
+  level: row.level as Level,
+  endpoint: row.endpoint,
+  bytes: row.bytes,
+  absence: row.absence,
+  fingerprint: row.fingerprint,
+  confirmed: row.confirmed === 1,
+  readAt: row.read_at,
+  createdAt: row.created_at,
+});
+
+/** A filtered range that has been read only once may lack logs, and nothing in it would show that. */
+export const awaitsSecondReading = ({ level, confirmed }: Stored): boolean => level === 'checked' && !confirmed;
+
+/** A query for the rows of some segments of one collection. */
+export const selectStored = (lake: Lake, segments: readonly Stored[]): string =>
+  selectPieces(lake.folder, (segments[0] as Stored).collection.table, piecesOnce(segments));
+
+/** The records as they are now, less those that have gone. Any process may have changed them. */
+export async function reload(lake: Lake, segments: readonly Stored[]): Promise<Stored[]> {
+  const { collection } = segments[0] as Stored;
+  const ids = segments.map(({ id }) => id);
+  const rows = await lake.standing(collection.id).where('id', 'in', ids).orderBy('from_block').execute();
+  return rows.map((row) => toStored(collection, row));
+}
+
+/** Changes a record, and answers true, unless it has come to stand for other rows since it was read. */
+export async function amend(db: Catalog, segment: Stored, changes: Updateable<Tables['segments']>): Promise<boolean> {
+  const { numUpdatedRows } = await db
+    .updateTable('segments')
+    .set(changes)
+    .where((is) => is.and({ id: segment.id, to_block: segment.to, file: segment.file }))
+    .executeTakeFirst();
+  return numUpdatedRows > 0;
+}
+
+/** A file that nothing names stays for a while after it was last touched, since a reader may still be at it. */
+export async function beginGrace({ folder, clock }: Lake, { file }: Segment): Promise<void> {
+  const now = new Date(clock.now());
+  if (file) await utimes(join(folder, file), now, now).catch(() => undefined);
+}
+
+/** Puts a draft's file in the lake, and answers the part of a record that describes it. */
+export async function publish(lake: Lake, draft: Draft): Promise<Updateable<Tables['segments']>> {
+  const { from, to, links, level, endpoint, rows } = draft;
+  return {
+    ...(await lake.store(draft)),
+    from_block: from,
+    to_block: to,
+    fetched_to: to,
+    links: JSON.stringify(links),
+    level,
+    endpoint,
+    rows,
+    absence: null,
+    fingerprint: null,
+  };
+}
+
+/** Serves a draft in a segment's place and, in the same transaction, tells every pipeline which blocks differ. */
+export async function replace(lake: Lake, old: Stored, draft: Draft, differing: readonly Range[]): Promise<boolean> {
+  const record = await publish(lake, draft);
+  await beginGrace(lake, old);
+  return lake.catalog.transaction().execute(async (db) => {
+    const now = lake.clock.now();
+    if (!(await amend(db, old, { ...record, confirmed: Number(draft.level === 'checked'), read_at: now })))
+      return false;
+    for (const { from, to } of differing) {
+      const blocks = { collection: old.collection.id, from_block: from, to_block: to };
+      await retire(db, { ...blocks, file: old.file, reason: 'repair', created_at: now });
+    }
+    return true;
+  });
+}

@@ -1,0 +1,106 @@
+import { dirname } from 'node:path';
+import { abandonable } from '../../base/changes.ts';
+import { isTransient, transient } from '../../base/errors.ts';
+import { Spool, withDrafts } from '../../base/files.ts';
+import { backoffMs } from '../../base/retry.ts';
+import type { Link } from '../../chain/headers.ts';
+import type { Engine } from '../../engine/engine.ts';
+import { filterConditions } from '../contents.ts';
+import { describeRange, type Fetching, writeSegmentFile } from '../convert.ts';
+import { fetchBlocks } from '../fetch-blocks.ts';
+import { fetchLogs } from '../fetch-logs.ts';
+import { addTraces } from '../fetch-traces.ts';
+import { type Draft, type Lake, readParquet } from '../lake.ts';
+import type { LocalChain } from '../local-chain.ts';
+import type { Range } from '../ranges.ts';
+import { type Level, mergeLinks, type Need } from '../segment.ts';
+import { selectNothing } from '../tables.ts';
+import type { Workshop } from './workshop.ts';
+
+/** What reading again works with. Files at the paths of `draft` last until the segment has been dealt with. */
+export interface Rereading extends Workshop {
+  engine: Engine;
+  lake: Lake;
+  chain: LocalChain;
+  draft(): string;
+}
+
+export interface Wanted extends Range {
+  need: Need;
+  /** From headers and receipts, and not by `eth_getLogs`. */
+  wholeBlocks: boolean;
+  /** Another endpoint than this one reads it, if there is another. */
+  avoid?: string;
+}
+
+const TRIES_MAX = 4;
+const WHOLE_BLOCKS = { itemsMax: 80_000, itemsABlock: 400 };
+const WEAKEST_FIRST: readonly Level[] = ['checked', 'linked', 'proven'];
+
+export const selectDrafts = ({ table }: Need, drafts: readonly Draft[]): string => {
+  const paths = drafts.flatMap(({ rows, path }) => (rows > 0 ? path : []));
+  return paths.length > 0 ? `SELECT * FROM ${readParquet(paths)}` : selectNothing(table);
+};
+
+async function fromWholeBlocks({ node }: LocalChain, outer: Fetching, need: Need, range: Range): Promise<Draft> {
+  const { table } = need;
+  const path = outer.draft();
+  // Only the rows that pass the filter outlast this call.
+  return withDrafts(dirname(path), async (draft) => {
+    const fetching = { ...outer, draft };
+    const fetched = await fetchBlocks(fetching, [table === 'traces' ? 'transactions' : table], {
+      ...range,
+      ...WHOLE_BLOCKS,
+    });
+    if (table === 'traces') await addTraces(fetching, fetched, node.endpoints);
+    const all = fetched.drafts.at(-1) as Draft;
+    const query = `SELECT * FROM (${selectDrafts(need, [all])}) WHERE ${filterConditions(need.filter).join(' AND ') || 'true'}`;
+    return { ...all, need, path, rows: await writeSegmentFile(fetching.engine, query, path) };
+  });
+}
+
+/** As much of the start of a range as one request or one group of blocks gives. */
+async function readStart(
+  chain: LocalChain,
+  fetching: Fetching,
+  { need, wholeBlocks, from, to }: Wanted,
+): Promise<Draft> {
+  if (wholeBlocks) return fromWholeBlocks(chain, fetching, need, { from, to });
+  const outcome = await fetchLogs(fetching, need.filter, { from, to, expectsRows: false });
+  if (typeof outcome === 'object') return outcome;
+  return fromWholeBlocks(chain, fetching, need, { from, to: outcome === 'log indexes repeat' ? to : from });
+}
+
+async function persist({ lake, chain, engine, scratch, signal, draft }: Rereading, wanted: Wanted): Promise<Draft> {
+  const spool = new Spool(scratch);
+  for (let tries = 1; ; tries++) {
+    // A reading from the same endpoint is worth more than none.
+    const avoid = tries <= TRIES_MAX / 2 ? wanted.avoid : undefined;
+    try {
+      const reading = chain.fetching(avoid, (parts) => readStart(chain, { ...parts, engine, draft, spool }, wanted));
+      return await abandonable(
+        reading.finally(() => spool.clear()),
+        signal,
+      );
+    } catch (error) {
+      if (!isTransient(error) || signal.aborted || tries === TRIES_MAX) throw error;
+      await lake.clock.sleep(backoffMs(tries, lake.clock), signal);
+    }
+  }
+}
+
+/** Reads a range from the node, whatever the lake holds of it, into one file. */
+export async function reread(rereading: Rereading, wanted: Wanted): Promise<Draft> {
+  const drafts: Draft[] = [];
+  for (let { from } = wanted; from <= wanted.to; from = (drafts.at(-1) as Draft).to + 1) {
+    drafts.push(await rereading.paced(() => persist(rereading, { ...wanted, from })));
+  }
+  const [first, ...rest] = drafts as [Draft, ...Draft[]];
+  if (rest.length === 0) return first;
+  const links = mergeLinks(drafts.flatMap((one): Link[] => one.links));
+  if (!links) throw transient(`The chain changed while ${describeRange(wanted.from, wanted.to)} were read.`);
+  const path = rereading.draft();
+  const rows = await writeSegmentFile(rereading.engine, selectDrafts(wanted.need, drafts), path);
+  const level = WEAKEST_FIRST.find((weak) => drafts.some((one) => one.level === weak)) as Level;
+  return { ...first, to: wanted.to, links, level, rows, path };
+}
