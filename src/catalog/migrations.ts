@@ -42,7 +42,7 @@ function lakeAndOutbox(db: Catalog): Statement[] {
       from_block: 'bigint',
       standing_to: 'bigint',
       links: 'text',
-      inputs: 'text',
+      sources: 'text',
       revision: 'bigint',
       rows: 'bigint',
       file: 'text?',
@@ -69,6 +69,21 @@ function lakeAndOutbox(db: Catalog): Statement[] {
       .on('keyed_rows')
       .columns(['lane', 'chain', 'slot'])
       .where(sql<boolean>`slot >= 0`),
+    table(db, 'set_aside', {
+      id: 'id',
+      lane: 'integer',
+      stage: 'text',
+      identity: 'text',
+      chain: 'text',
+      block: 'bigint',
+      cause: 'text',
+      row: 'text',
+      replay: 'integer',
+      alerted: 'integer',
+      created_at: 'bigint',
+    }).addUniqueConstraint('set_aside_row', ['lane', 'identity']),
+    db.schema.createIndex('set_aside_by_block').on('set_aside').columns(['lane', 'chain', 'block']),
+    db.schema.createIndex('set_aside_by_replay').on('set_aside').columns(['lane', 'chain', 'replay']),
     table(db, 'collections', {
       id: 'id',
       chain: 'text',

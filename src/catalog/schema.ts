@@ -34,11 +34,12 @@ interface EntriesTable {
   /** The last block whose rows still stand. Below `from_block` when none do, as in an entry that retracts. */
   standing_to: number;
   links: string;
-  /** Which lake files it was made from, so that it can be made again once its own file has gone. */
-  inputs: string;
+  /** The sources that it read, as JSON, so that it can be made again once its own file has gone. */
+  sources: string;
   /** The lake's revision when its blocks were read. What has been retired since may be what it was made from. */
   revision: number;
   rows: number;
+  /** Its own file, for as long as that has all its rows. */
   file: string | null;
   /** What only delivery needs. Null once the entry is settled. */
   parcel: string | null;
@@ -55,6 +56,23 @@ interface KeyedRowsTable {
   /** Sorts as chain order does. */
   rank: string;
   row: string;
+}
+
+/** Rows on which a sink's SQL fails, or that the sink refuses. */
+interface SetAsideTable {
+  id: Generated<number>;
+  lane: number;
+  stage: 'transform' | 'sink';
+  /** The key of a row that the sink refuses; else the place of the source's row. */
+  identity: string;
+  chain: string;
+  block: number;
+  cause: string;
+  /** JSON, cut short if it is long. It is only shown: a replay makes the row again. */
+  row: string;
+  replay: number;
+  alerted: number;
+  created_at: number;
 }
 
 /** The rows of one raw table of one chain that pass one filter. */
@@ -192,6 +210,7 @@ export interface Tables {
   lanes: LanesTable;
   entries: EntriesTable;
   keyed_rows: KeyedRowsTable;
+  set_aside: SetAsideTable;
   collections: CollectionsTable;
   segments: SegmentsTable;
   retired: RetiredTable;

@@ -22,6 +22,8 @@ export interface Slice {
   pieces: Piece[][];
   /** At most this many, in all the pieces. */
   rows: number;
+  /** The lake's revision before it was read. */
+  revision: number;
 }
 
 /**

@@ -106,4 +106,5 @@ const joined = (first: Slice, second: Slice): Slice => ({
   links: [...first.links, ...second.links.slice(1)],
   pieces: first.pieces.map((pieces, index) => [...pieces, ...(second.pieces[index] ?? [])]),
   rows: first.rows + second.rows,
+  revision: Math.min(first.revision, second.revision),
 });

@@ -13,6 +13,7 @@ import { fetchLogs } from './fetch-logs.ts';
 import { addTraces } from './fetch-traces.ts';
 import type { Lake } from './lake.ts';
 import { Pace } from './pace.ts';
+import { revisionOf } from './retired.ts';
 import { type Route, routeOf } from './route.ts';
 import { anchorOf, coverageFrom, type Need, piecesOf, type Segment, serves } from './segment.ts';
 import type { TableName } from './tables.ts';
@@ -78,6 +79,7 @@ export class ChainReader {
   }
 
   async load(wish: Wish, view: ChainView): Promise<Slice> {
+    const revision = await revisionOf(this.#parts.lake.catalog);
     for (;;) {
       const earlier = [...this.#underWay];
       const job = await this.#survey(wish, view);
@@ -92,7 +94,7 @@ export class ChainReader {
       job.to = Math.min(job.to, ...others.map(([other]) => other.from - 1));
       const slice = this.#do(job, view).finally(() => this.#underWay.delete(job));
       this.#underWay.set(job, slice);
-      return slice;
+      return { ...(await slice), revision };
     }
   }
 
@@ -114,10 +116,10 @@ export class ChainReader {
     return { ...wish, to: route.ranged.length > 0 ? Math.min(to, view.final) : to, held, missing, route };
   }
 
-  #do(job: Job, view: ChainView): Promise<Slice> {
+  #do(job: Job, view: ChainView): Promise<Omit<Slice, 'revision'>> {
     const { lake, node, engine, scratch, spool, areCanonical } = this.#parts;
     const { needs, from } = job;
-    const work = (endpoint: Endpoint): Promise<Slice> =>
+    const work = (endpoint: Endpoint): Promise<Omit<Slice, 'revision'>> =>
       withDrafts(scratch, async (draft) => {
         const { found, to, fetches } = await this.#fetch({ endpoint, engine, view, draft, spool }, job);
         const runs = needs.map((need) => (found.get(need) ?? []).filter((segment) => segment.from <= to));

@@ -27,10 +27,20 @@ export async function revisionOf(db: Catalog, reason?: Retired['reason']): Promi
   return (await (reason ? all.where('reason', '=', reason) : all).executeTakeFirst())?.id ?? 0;
 }
 
+interface Place {
+  chain: string;
+  chainId: number;
+}
+
+const needIn = ({ table, filter }: { table: string; filter: string }): Need => ({
+  table: table as TableName,
+  filter: JSON.parse(filter) as LogFilter,
+});
+
 /** What has been retired of a chain after a revision, oldest first. */
 export async function retiredSince(
   db: Catalog,
-  { chain, chainId }: { chain: string; chainId: number },
+  { chain, chainId }: Place,
   revision: number,
   { from = 0, to = Number.MAX_SAFE_INTEGER }: { from?: number; to?: number } = {},
 ): Promise<Retired[]> {
@@ -44,8 +54,29 @@ export async function retiredSince(
     .where('to_block', '>=', from)
     .orderBy('retired.id')
     .execute();
-  return rows.map(({ table, filter, ...rest }) => ({
-    ...rest,
-    need: { table: table as TableName, filter: JSON.parse(filter) as LogFilter },
-  }));
+  return rows.map(({ table, filter, ...rest }) => ({ ...rest, need: needIn({ table, filter }) }));
+}
+
+/** Every copy of some blocks that the lake has served since a revision, whether or not its file is still there. */
+export async function heldOrRetired(
+  db: Catalog,
+  place: Place,
+  revision: number,
+  { from, to }: { from: number; to: number },
+): Promise<(Pick<Retired, 'need' | 'from' | 'to' | 'file'> & { isRetired: boolean })[]> {
+  const held = await db
+    .selectFrom('segments')
+    .innerJoin('collections', 'collections.id', 'segments.collection')
+    .select(['table', 'filter', 'from_block as from', 'to_block as to', 'file'])
+    .where((is) => is.and({ chain: place.chain, chain_id: place.chainId }))
+    .whereRef('to_block', '>=', 'from_block')
+    .where('from_block', '<=', to)
+    .where('to_block', '>=', from)
+    .execute();
+  // Read second, so that what is retired meanwhile is in one of the two.
+  const retired = await retiredSince(db, place, revision, { from, to });
+  return [
+    ...held.map((row) => ({ ...row, need: needIn(row), isRetired: false })),
+    ...retired.map((row) => ({ ...row, isRetired: true })),
+  ];
 }

@@ -35,6 +35,8 @@ export interface Track {
   earlier: (Place & { recorded: boolean; replaced: boolean }) | null;
   /** The last block whose rows were sent with no record left to retract them by. */
   unrecordedThrough: number | null;
+  /** Set between the entries of a retraction. One that has begun is finished, whatever the chain does meanwhile. */
+  retractingTo?: Place | undefined;
   /** The last block that was final when it was read. */
   final: number;
   /** Up to here, what makes a reorg quick to undo has been let go. */
@@ -91,11 +93,10 @@ export function boundsOf(
   };
 }
 
+export const linkAt = ({ number, hash }: Place): Link | null => (hash === null ? null : { number, hash });
+
 /** The highest block whose rows the sink holds, or is about to. */
-export function tipOf({ earlier, position }: Track): Link | null {
-  const { number, hash } = earlier?.hash ? earlier : position;
-  return hash === null ? null : { number, hash };
-}
+export const tipOf = ({ earlier, position }: Track): Link | null => linkAt(earlier?.hash ? earlier : position);
 
 /** Goes back to read blocks again, keeping in mind how far the sink already is. */
 function rewound(track: Track, number: number): Track {
@@ -171,7 +172,7 @@ export function adopted(found: Checkpoint, epoch: number, everything: boolean): 
     const back = rewound(track, last);
     // With nothing to read again, the position itself stands for what was sent.
     const earlier = back.earlier && { ...back.earlier, recorded: false };
-    return { ...back, earlier, unrecordedThrough: last >= first ? last : null, settled: -1 };
+    return { ...back, earlier, unrecordedThrough: last >= first ? last : null, settled: -1, retractingTo: undefined };
   });
   return { ...found, epoch, tracks };
 }

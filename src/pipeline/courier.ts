@@ -1,16 +1,32 @@
 import { scoped } from '../base/changes.ts';
-import type { Clock } from '../base/clock.ts';
 import { transient, within } from '../base/errors.ts';
-import type { Batch, Position, Sink } from '../sinks/sink.ts';
+import { type Batch, type Position, RowRefused, type Sink } from '../sinks/sink.ts';
 import { selectParcel } from './history.ts';
-import type { Cursor, Parcel } from './lane.ts';
+import type { Cursor, Lane, Parcel } from './lane.ts';
 import type { Outbox } from './outbox.ts';
+import { forgetOvertaken, writeAroundRefused } from './refused-rows.ts';
 import type { Workbench } from './workbench.ts';
 
 export type Stored = Position | null | 'unkept';
 
 /** The sink no longer has what it acknowledged, as after a failover or a restore. */
 export class SinkWentBack extends Error {}
+
+interface Ready {
+  parcel: Parcel;
+  batch: Batch;
+  /** A `RowRefused`, if a value could not be encoded. */
+  encoded: unknown;
+}
+
+function keepRefusal(error: unknown): RowRefused {
+  if (error instanceof RowRefused) return error;
+  throw error;
+}
+
+async function discard(sink: Sink, ready: Ready | null): Promise<void> {
+  if (ready && !(ready.encoded instanceof RowRefused)) await sink.discard?.(ready.encoded);
+}
 
 const isAt = (stored: Position, { entry, checkpoint }: Pick<Parcel, 'entry' | 'checkpoint'>): boolean =>
   stored.entry === entry && stored.checkpoint === JSON.stringify(checkpoint);
@@ -36,15 +52,13 @@ export class Courier {
 
   readonly #create: () => Promise<Sink>;
   readonly #bench: Workbench;
-  readonly #clock: Clock;
   #sink: Sink | null = null;
   #closes = 0;
   /** What the sink held when this run took it over; it stays there until the first write. */
   #takenAt: string | undefined;
 
-  constructor(name: string, create: () => Promise<Sink>, bench: Workbench, clock: Clock) {
+  constructor(name: string, create: () => Promise<Sink>, bench: Workbench) {
     this.name = name;
-    this.#clock = clock;
     this.#create = create;
     this.#bench = bench;
   }
@@ -57,7 +71,7 @@ export class Courier {
   }
 
   /** Runs until the signal aborts. After an error it can be called again, and sends the same entry. */
-  deliver(cursor: Cursor, signal: AbortSignal, succeeded: () => void): Promise<void> {
+  deliver(cursor: Lane, signal: AbortSignal, succeeded: () => void): Promise<void> {
     return this.#guarded(async () => {
       if (!this.#sink) {
         const stored = await this.#open('keep');
@@ -85,7 +99,7 @@ export class Courier {
   }
 
   #timed<T>(call: Promise<T>): Promise<T> {
-    this.busySince = this.#clock.now();
+    this.busySince = this.#bench.clock.now();
     return call.finally(() => {
       this.busySince = null;
     });
@@ -101,8 +115,8 @@ export class Courier {
   }
 
   /** Each entry is encoded while the one before it is being written. */
-  async #sendAll(sink: Sink, cursor: Cursor, scope: AbortController, succeeded: () => void): Promise<void> {
-    const prepare = async (after: number): Promise<{ parcel: Parcel; batch: Batch; encoded: unknown } | null> => {
+  async #sendAll(sink: Sink, cursor: Lane, scope: AbortController, succeeded: () => void): Promise<void> {
+    const prepare = async (after: number): Promise<Ready | null> => {
       const next = (): Parcel | undefined => cursor.pending.find(({ entry }) => entry > after);
       if (!(await this.#bench.outbox.changes.until(() => next() !== undefined, scope.signal))) return null;
       const parcel = next() as Parcel;
@@ -116,18 +130,18 @@ export class Courier {
         repeat,
         position,
       };
-      return { parcel, batch, encoded: await sink.encode(batch) };
+      return { parcel, batch, encoded: await sink.encode(batch).catch(keepRefusal) };
     };
     let coming = prepare(0);
     try {
       for (let ready = await coming; ready && !scope.signal.aborted; ready = await coming) {
-        const { parcel, batch, encoded } = ready;
+        const { parcel, batch } = ready;
         coming = prepare(parcel.entry);
         coming.catch(() => undefined);
-        await this.#timed(sink.write(batch, encoded)).finally(() => sink.discard?.(encoded));
+        const aside = await this.#timed(this.#write(sink, cursor, ready)).finally(() => discard(sink, ready));
         this.written = {
           entries: this.written.entries + 1,
-          rows: this.written.rows + batch.rows - batch.deletes,
+          rows: this.written.rows + batch.rows - batch.deletes - aside,
           deletes: this.written.deletes + batch.deletes,
         };
         await this.#bench.outbox.acknowledge(cursor, parcel);
@@ -135,8 +149,14 @@ export class Courier {
       }
     } finally {
       scope.abort();
-      const unsent = await coming.catch(() => null);
-      if (unsent) await sink.discard?.(unsent.encoded);
+      await discard(sink, await coming.catch(() => null));
     }
+  }
+
+  /** Answers how many rows were set aside. */
+  async #write(sink: Sink, lane: Lane, { parcel: { chain }, batch, encoded }: Ready): Promise<number> {
+    await forgetOvertaken(this.#bench, lane, batch);
+    const refusal = encoded instanceof RowRefused ? encoded : await sink.write(batch, encoded).catch(keepRefusal);
+    return refusal ? writeAroundRefused(this.#bench, { sink, lane, chain }, batch) : 0;
   }
 }

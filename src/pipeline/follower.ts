@@ -3,11 +3,12 @@ import { sumOf } from '../base/lists.ts';
 import type { Link } from '../chain/headers.ts';
 import type { ChainService, ChainState, Slice } from '../lake/chain-service.ts';
 import { Feed } from '../lake/feed.ts';
+import { revisionOf } from '../lake/retired.ts';
 import { boundsOf, tipOf, trackOf } from './checkpoint.ts';
 import { type Convoy, convoysOf, isFinished } from './convoys.ts';
 import type { Lane } from './lane.ts';
 import { ENTRIES_A_QUERY } from './ledger.ts';
-import type { Log } from './progress.ts';
+import { replayAside, takeInRepairs } from './rebuild.ts';
 import { findLaneFork, retract } from './retract.ts';
 import { step } from './step.ts';
 import type { Workbench } from './workbench.ts';
@@ -31,17 +32,17 @@ export class Follower {
   readonly #bench: Workbench;
   readonly #service: ChainService;
   readonly #lanes: readonly Lane[];
-  readonly #log: Log;
   readonly #feeds = new Map<string, Feed>();
   /** For each lane, the head and tip that were last found to agree. */
   readonly #agreed = new Map<Lane, string>();
+  /** The lake's repairs up to this revision are in every lane. */
+  #repairedThrough = 0;
 
-  constructor(bench: Workbench, chain: string, service: ChainService, lanes: readonly Lane[], log: Log) {
+  constructor(bench: Workbench, chain: string, service: ChainService, lanes: readonly Lane[]) {
     this.chain = chain;
     this.#bench = bench;
     this.#service = service;
     this.#lanes = lanes.filter((lane) => boundsOf(lane.checkpoint, this.chain));
-    this.#log = log;
   }
 
   /** Runs until the signal aborts. After an error it can be called again. */
@@ -73,20 +74,37 @@ export class Follower {
     // No next block will show a lane at rest that its own have been replaced.
     const resting = this.#lanes.filter((lane) => !moving.some(({ lanes }) => lanes.includes(lane)));
     if (resting.some((lane) => this.#needsALook(lane, view)) && (await this.#mend())) return true;
+    const ahead = Math.max(...tipsOf(this.#lanes));
+    if (ahead <= head && !(await this.#rebuild(signal))) return true;
     const finished = convoys.length === 0;
     if (finished !== this.finished) {
       this.finished = finished;
       this.#bench.outbox.changes.notify();
     }
-    const ahead = Math.max(...tipsOf(this.#lanes));
     this.behind = ahead > head ? `The endpoint of ${this.chain} is at block ${head}, behind our block ${ahead}.` : null;
     if (ahead > head) await this.#service.tryAnother();
 
     for (const convoy of moving) {
-      if (!(await this.#room(convoy, signal))) return true;
+      if (!(await this.#room(convoy.lanes, signal))) return true;
       if (!(await this.#advance(convoy, view))) break;
     }
     return moving.length > 0;
+  }
+
+  /** Carries repairs and replays into the lanes' past. Answers false if it was stopped first. */
+  async #rebuild(signal: AbortSignal): Promise<boolean> {
+    const [bench, chain] = [this.#bench, this.chain];
+    const latest = await revisionOf(bench.catalog, 'repair');
+    const isRepaired = latest > this.#repairedThrough;
+    // What has been read ahead may be the faulty copy.
+    if (isRepaired) await this.#closeFeeds([]);
+    for (const lane of this.#lanes) {
+      const rebuilding = { bench, lane, chain, room: () => this.#room([lane], signal) };
+      if (isRepaired && !(await takeInRepairs(rebuilding, this.#repairedThrough))) return false;
+      await replayAside(rebuilding);
+    }
+    this.#repairedThrough = Math.max(latest, this.#repairedThrough);
+    return !signal.aborted;
   }
 
   /** One step. Answers false if it met a reorg instead. */
@@ -147,7 +165,7 @@ export class Follower {
       if (tip && tip.hash === this.#tip(lane)?.hash)
         throw transient(`The node gives conflicting answers about block ${tip.number}.`);
       const depth = Math.max(0, (tip?.number ?? block) - block);
-      this.#log(
+      this.#bench.log(
         'info',
         `Reorg on ${this.chain}, ${depth} deep: sink ${lane.sink} goes back to block ${block}, retracting ${rows} ${rows === 1 ? 'row' : 'rows'}.`,
       );
@@ -166,7 +184,7 @@ export class Follower {
   }
 
   /** Waits until the outbox has room, which is how a slow sink slows the source. */
-  #room({ lanes }: Convoy, signal: AbortSignal): Promise<boolean> {
+  #room(lanes: readonly Lane[], signal: AbortSignal): Promise<boolean> {
     const { outbox, entryRows } = this.#bench;
     const entriesBehind = (lane: Lane): number => sumOf(lane.pending, ({ rows }) => rows) / entryRows;
     const isFull = (lane: Lane): boolean =>

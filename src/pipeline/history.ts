@@ -1,91 +1,144 @@
 import { existsSync } from 'node:fs';
-import { join } from 'node:path';
 import { critical } from '../base/errors.ts';
 import { POSITION } from '../engine/columns.ts';
 import { quoteName } from '../engine/quote.ts';
+import { describeRange } from '../lake/convert.ts';
 import { readParquet } from '../lake/lake.ts';
+import { retiredSince } from '../lake/retired.ts';
 import { OP } from '../sinks/sink.ts';
-import type { Output } from '../transforms/plan.ts';
+import type { Output, Plan, PlannedSource } from '../transforms/plan.ts';
+import { linkAt, type Track, tipOf } from './checkpoint.ts';
+import { withoutFailingRows } from './failing-rows.ts';
 import type { Cursor, Lane, Parcel } from './lane.ts';
 import type { StandingEntry } from './ledger.ts';
 import { castColumns, type Input, selectOutput, storedColumns, withOp } from './queries.ts';
+import { ForkLeft, hasFiles, readAgain, readOrphaned, withReplaced } from './recall.ts';
 import type { Workbench } from './workbench.ts';
 
-/** An entry's own file, or else its version's SQL over the same lake files. */
-async function selectEntry(bench: Workbench, lane: Lane, entry: StandingEntry): Promise<string> {
-  // A keyed entry's file has only the rows that were the latest at the time.
-  if (entry.path && !lane.checkpoint.keyed) return `SELECT * FROM ${readParquet([entry.path])} WHERE ${OP} <> 'd'`;
-  return selectAgain(bench, lane, entry);
+/** One lane's past on one chain. */
+export interface History {
+  bench: Workbench;
+  lane: Lane;
+  track: Track;
 }
 
-async function selectAgain(
+/** How one version makes one sink's rows. */
+export interface Recipe {
+  plan: Plan;
+  output: Output;
+  sources: PlannedSource[];
+}
+
+/**
+ * `true`: the rows that the blocks give today. `sent`: at least every key that was sent for them, which a repair may
+ * since have shown to be wrong. `orphaned`: the same, for blocks that the chain no longer has.
+ */
+export type Reading = 'true' | 'sent' | 'orphaned';
+
+/** The rows of orphaned blocks cannot be made again. */
+export class RecordLost extends Error {}
+
+export async function recipeOf(
   bench: Workbench,
   { sink, former }: Cursor,
-  { version, inputs }: Pick<StandingEntry, 'version' | 'inputs'>,
-): Promise<string> {
+  { version, sources }: Pick<StandingEntry, 'version' | 'sources'>,
+): Promise<Recipe> {
   const plan = await bench.planOf(version);
   const [output] = [sink, ...former.toReversed()].flatMap((name) => plan.outputs.filter((one) => one.sink === name));
-  return selectOutput(plan, output as Output, inputs, bench.lake);
+  return { plan, output: output as Output, sources: plan.sources.filter(({ name }) => sources.includes(name)) };
 }
 
-/** A query for the rows that an entry has for its sink. */
-export async function selectParcel(bench: Workbench, cursor: Cursor, { file, remake }: Parcel): Promise<string> {
-  if (remake)
-    return remake.table ? `SELECT * FROM ${remake.table}` : withOp(await selectAgain(bench, cursor, remake), 'i');
-  return file ? `SELECT * FROM ${readParquet([bench.outbox.pathOf(file)])}` : '';
+async function selectSound(bench: Workbench, { plan, output }: Recipe, inputs: readonly Input[]): Promise<string> {
+  const sound = await withoutFailingRows({ ...bench, plan, output }, inputs);
+  return selectOutput(plan, output, sound, bench.lake);
 }
 
-const hasInputs = (lake: string, inputs: readonly Input[]): boolean =>
-  inputs.every(({ pieces }) => pieces.every(({ file }) => existsSync(join(lake, file))));
-
-/** Whether the files that a cursor's waiting entries need are all still there. */
-export const canSendPending = ({ outbox, lake }: Pick<Workbench, 'outbox' | 'lake'>, { pending }: Cursor): boolean =>
-  pending.every(
-    ({ file, remake }) => (!file || existsSync(outbox.pathOf(file))) && hasInputs(lake, remake?.inputs ?? []),
-  );
-
-/** The entries whose rows a step may have to retract, as it makes their blocks again. */
-export async function replacedBy(
-  bench: Workbench,
-  lane: Lane,
-  chain: string,
-  from: number,
-  to: number,
-): Promise<StandingEntry[]> {
-  const entries = await bench.outbox.ledger.beginningIn(lane, chain, from, to);
-  const lost = entries.filter(({ path, inputs }) => (!path || lane.checkpoint.keyed) && !hasInputs(bench.lake, inputs));
-  // The same version makes the same rows again, so those need not be known.
-  const changed = lost.find(({ version }) => version !== bench.version);
-  if (changed) {
-    throw critical(
-      `Sink ${lane.sink} cannot be rebuilt from block ${changed.from}: the lake files that its rows were made from have gone.`,
-      {
-        hint: 'Drop its table, and it is filled again from the start.',
-      },
-    );
+async function inputsOf(
+  { bench, track }: History,
+  { sources }: Recipe,
+  blocks: { from: number; to: number; revision: number },
+  reading: Reading,
+): Promise<Input[]> {
+  if (reading === 'orphaned') {
+    const inputs = await readOrphaned(bench, track, sources, blocks, blocks.revision);
+    if (!inputs) throw new RecordLost(`the lake no longer has ${describeRange(blocks.from, blocks.to)} as they were`);
+    return inputs;
   }
-  return entries.filter((entry) => !lost.includes(entry));
+  const anchor = track.retractingTo ? linkAt(track.retractingTo) : tipOf(track);
+  const { inputs } = await readAgain(bench, track.chain, sources, blocks, anchor);
+  if (reading === 'true') return inputs;
+  const retired = await retiredSince(bench.catalog, track, blocks.revision, blocks);
+  const repairs = retired.filter(({ reason }) => reason === 'repair');
+  return withReplaced(bench.lake, sources, inputs, repairs, blocks);
 }
 
-export const madeRows = (lane: Lane, { rows, inputs }: StandingEntry): boolean =>
-  lane.checkpoint.keyed ? inputs.length > 0 : rows > 0;
+/** An entry's own file, or else its version's SQL over its blocks. */
+async function selectEntry(history: History, entry: StandingEntry, reading: Reading): Promise<string> {
+  const { bench, lane } = history;
+  // A keyed entry's file has only the rows that were the latest at the time.
+  if (entry.path && !lane.checkpoint.keyed && existsSync(entry.path)) {
+    const blocks = `${POSITION.block} BETWEEN ${entry.from} AND ${entry.to}`;
+    return `SELECT * FROM ${readParquet([entry.path])} WHERE ${OP} <> 'd' AND ${blocks}`;
+  }
+  const recipe = await recipeOf(bench, lane, entry);
+  return selectSound(bench, recipe, await inputsOf(history, recipe, entry, reading));
+}
+
+/** An earlier version may have had other columns. */
+export function inPresentColumns({ output }: Lane, selects: readonly string[]): string {
+  const columns = storedColumns(output);
+  const present = `SELECT ${columns.map(({ name }) => `NULL AS ${quoteName(name)}`).join(', ')} WHERE false`;
+  const all = [present, ...selects.map((select) => `SELECT * FROM (${select})`)];
+  return `SELECT ${castColumns(columns)} FROM (${all.join(' UNION ALL BY NAME ')})`;
+}
 
 /** A query for the rows that entries made of a range of blocks, in the present columns; null if there are none. */
 export async function selectPast(
-  bench: Workbench,
-  lane: Lane,
-  entries: readonly StandingEntry[],
-  from: number,
-  to: number,
+  history: History,
+  { entries, from, to }: { entries: readonly StandingEntry[]; from: number; to: number },
+  reading: Reading,
 ): Promise<string | null> {
   const selects: string[] = [];
-  for (const entry of entries.filter((one) => madeRows(lane, one))) {
-    const blocks = `${Math.max(from, entry.from)} AND ${Math.min(to, entry.to)}`;
-    selects.push(`SELECT * FROM (${await selectEntry(bench, lane, entry)}) WHERE ${POSITION.block} BETWEEN ${blocks}`);
+  for (const entry of entries) {
+    const part = { ...entry, from: Math.max(from, entry.from), to: Math.min(to, entry.to) };
+    if (part.rows > 0 && part.from <= part.to) selects.push(await selectEntry(history, part, reading));
   }
-  if (selects.length === 0) return null;
-  // An earlier version may have had other columns.
-  const columns = storedColumns(lane.output);
-  const present = `SELECT ${columns.map(({ name }) => `NULL AS ${quoteName(name)}`).join(', ')} WHERE false`;
-  return `SELECT ${castColumns(columns)} FROM (${[present, ...selects].join(' UNION ALL BY NAME ')})`;
+  return selects.length > 0 ? inPresentColumns(history.lane, selects) : null;
+}
+
+/** A query for the rows that an entry has for its sink. */
+export async function selectParcel(bench: Workbench, cursor: Cursor, parcel: Parcel): Promise<string> {
+  const { file, remake, chain, rows } = parcel;
+  if (!remake) return file ? `SELECT * FROM ${readParquet([bench.outbox.pathOf(file)])}` : '';
+  if (remake.table) return `SELECT * FROM ${remake.table}`;
+  const { version, inputs, from, end } = remake;
+  const recipe = await recipeOf(bench, cursor, { version, sources: inputs.map(({ source }) => source) });
+  if (rows === 0 || hasFiles(bench.lake, inputs)) {
+    return withOp(selectOutput(recipe.plan, recipe.output, inputs, bench.lake), 'i');
+  }
+  const again = await readAgain(bench, chain, recipe.sources, { from, to: end.number }, end).catch((error: Error) => {
+    if (!(error.cause instanceof ForkLeft)) throw error;
+    throw critical(`Its waiting rows of ${describeRange(from, end.number)} have gone from both lake and chain.`, {
+      hint: 'Drop its table, and it is filled again from the start.',
+    });
+  });
+  return withOp(await selectSound(bench, recipe, again.inputs), 'i');
+}
+
+/** Whether the outbox's files that a cursor's waiting entries need are all still there. */
+export const canSendPending = ({ outbox }: Pick<Workbench, 'outbox'>, { pending }: Cursor): boolean =>
+  pending.every(({ file }) => !file || existsSync(outbox.pathOf(file)));
+
+/** The entries whose rows a step may have to retract, as it makes their blocks again from these sources. */
+export async function replacedBy(
+  { bench, lane, track }: History,
+  { from, to, sources }: { from: number; to: number; sources: readonly string[] },
+): Promise<StandingEntry[]> {
+  const entries = await bench.outbox.ledger.beginningIn(lane, track.chain, from, to);
+  const oldest = entries.reduce((least, { revision }) => Math.min(least, revision), Number.MAX_SAFE_INTEGER);
+  const isUntouched = (await retiredSince(bench.catalog, track, oldest, { from, to })).length === 0;
+  // The same SQL makes the same rows of the same data, so those need not be known.
+  const isMadeAgain = (entry: StandingEntry): boolean =>
+    isUntouched && entry.version === bench.version && entry.sources.join() === sources.join();
+  return entries.filter((entry) => !isMadeAgain(entry));
 }

@@ -1,3 +1,4 @@
+import type { Link } from '../chain/headers.ts';
 import type { Column } from '../engine/columns.ts';
 import type { Output } from '../transforms/plan.ts';
 import type { Checkpoint } from './checkpoint.ts';
@@ -6,10 +7,11 @@ import type { Input } from './queries.ts';
 /** An entry that a sink has yet to acknowledge. */
 export interface Parcel {
   entry: number;
+  chain: string;
   /** In the outbox's folder; null when there are no rows, or when they can be made again. */
   file: string | null;
   /** How to make the rows again, and the table in memory that holds them until a restart. */
-  remake?: { version: number; inputs: Input[]; table?: string | undefined };
+  remake?: { version: number; inputs: readonly Input[]; from: number; end: Link; table?: string | undefined };
   rows: number;
   deletes: number;
   repeat: boolean;

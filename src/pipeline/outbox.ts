@@ -5,18 +5,24 @@ import { publishFile } from '../base/files.ts';
 import { chunked } from '../base/lists.ts';
 import type { Catalog } from '../catalog/schema.ts';
 import type { Link } from '../chain/headers.ts';
-import { type Checkpoint, parseCheckpoint } from './checkpoint.ts';
+import { type Checkpoint, parseCheckpoint, trackOf } from './checkpoint.ts';
 import type { Cursor, Lane, Parcel } from './lane.ts';
-import { Ledger, type Span } from './ledger.ts';
+import { Ledger, type Span, updateEntries } from './ledger.ts';
+import type { Input } from './queries.ts';
+import { settleEntry } from './settle.ts';
 
 /** One lane's part of an entry, ready to commit. */
-export interface NewEntry extends Pick<Parcel, 'rows' | 'deletes' | 'repeat' | 'checkpoint'> {
+export interface NewEntry extends Pick<Parcel, 'rows' | 'deletes' | 'repeat' | 'checkpoint' | 'chain'> {
   lane: Lane;
-  chain: string;
   /** A Parquet file with the rows, which the outbox takes over, or the table in memory that has them. */
   draft: string | { table: string };
-  /** The blocks that it adds, perhaps in place of earlier entries, or the block above which it retracts all. */
-  effect: { adds: Span; replaces: boolean } | { retractsAbove: number };
+  /** What the rows were made from. */
+  inputs: readonly Input[];
+  effect:
+    | { adds: Span; replaces: boolean }
+    | { retractsAbove: number }
+    /** Blocks that are made again in place. */
+    | { mends: { from: number; to: number }; adds: Span | null };
   /** State that commits with it. */
   alongside?: ((db: Catalog) => Promise<void>) | undefined;
 }
@@ -53,11 +59,9 @@ export class Outbox {
     const cursors: Cursor[] = [];
     const files = new Set<string | null>();
     for (const row of await db.selectFrom('lanes').selectAll().where('pipeline', '=', this.#pipeline).execute()) {
-      const entries = await unsettled(db, row.id).select(['entry', 'file', 'parcel']).orderBy('entry').execute();
-      for (const { file } of entries) files.add(file);
-      const pending = entries
-        .filter(({ entry }) => entry > row.acked_entry)
-        .map(({ parcel }) => JSON.parse(parcel as string) as Parcel);
+      const parcels = await parcelsOf(db, row.id);
+      for (const { file } of parcels) files.add(file);
+      const pending = parcels.filter(({ entry }) => entry > row.acked_entry);
       const acked = row.acked_checkpoint
         ? { entry: row.acked_entry, checkpoint: parseCheckpoint(row.acked_checkpoint) }
         : null;
@@ -88,7 +92,7 @@ export class Outbox {
 
   /** Gives a sink a cursor with no history, in place of any it had. */
   async begin(sink: string, checkpoint: Checkpoint, replaced: Cursor | undefined): Promise<Cursor> {
-    const files = replaced ? await unsettled(this.#catalog, replaced.id).select('file').execute() : [];
+    const files = replaced ? await parcelsOf(this.#catalog, replaced.id) : [];
     const former = replaced?.former ?? [];
     const values = {
       pipeline: this.#pipeline,
@@ -115,14 +119,12 @@ export class Outbox {
     const entry = this.#lastEntry + 1;
     const parcels = new Map<NewEntry, Parcel>();
     for (const part of parts) {
-      const { lane, rows, deletes, repeat, checkpoint } = part;
-      const parcel: Parcel = { entry, file: null, rows, deletes, repeat, columns: lane.output.columns, checkpoint };
+      const { lane, chain, rows, deletes, repeat, checkpoint, inputs } = part;
+      const { columns } = lane.output;
+      const parcel: Parcel = { entry, chain, file: null, rows, deletes, repeat, columns, checkpoint };
       if (typeof part.draft !== 'string') {
-        parcel.remake = {
-          version: this.#version,
-          inputs: 'adds' in part.effect ? part.effect.adds.inputs : [],
-          ...part.draft,
-        };
+        const { from, links } = spanOf(part);
+        parcel.remake = { version: this.#version, inputs, from, end: links.at(-1) as Link, ...part.draft };
       } else if (rows > 0) {
         parcel.file = `${entry}-${lane.id}.parquet`;
         await publishFile(part.draft, this.pathOf(parcel.file));
@@ -151,9 +153,9 @@ export class Outbox {
   }
 
   /** Lets go of delivered entries that no longer stand, and of the files of those deep in the chain. */
-  async settle({ id, acked, checkpoint }: Cursor): Promise<void> {
+  async settle({ id, acked, checkpoint }: Cursor, rowsMax: number): Promise<void> {
     const due = await unsettled(this.#catalog, id)
-      .select(['entry', 'file', 'links', 'from_block', 'standing_to'])
+      .selectAll()
       .where('entry', '<=', acked?.entry ?? 0)
       .where((is) =>
         is.or([
@@ -161,33 +163,20 @@ export class Outbox {
           ...checkpoint.tracks.map(({ chain, settled }) => is('chain', '=', chain).and('standing_to', '<=', settled)),
         ]),
       )
+      .orderBy('entry')
       .execute();
     if (due.length === 0) return;
     await this.#catalog.transaction().execute(async (db) => {
-      for (const { entry, links, from_block, standing_to } of due) {
-        const own = { lane: id, entry };
-        const ends = (JSON.parse(links) as Link[]).filter(
-          ({ number }) => number < from_block || number === standing_to,
-        );
-        const lean = { file: null, parcel: null, links: JSON.stringify(ends) };
-        if (standing_to < from_block)
-          await db
-            .deleteFrom('entries')
-            .where((is) => is.and(own))
-            .execute();
-        else
-          await db
-            .updateTable('entries')
-            .set(lean)
-            .where((is) => is.and(own))
-            .execute();
-      }
+      for (const entry of due) await settleEntry(db, trackOf(checkpoint, entry.chain), entry, rowsMax);
     });
-    await this.#remove(due.map(({ file }) => file));
+    await this.#remove(due.map((entry) => parcelIn(entry).file));
   }
 
-  async #insert(db: Catalog, { lane, chain, effect, alongside }: NewEntry, parcel: Parcel): Promise<void> {
-    const span = 'adds' in effect ? effect.adds : { from: 0, to: -1, links: [], inputs: [] };
+  async #insert(db: Catalog, part: NewEntry, parcel: Parcel): Promise<void> {
+    const { lane, chain, effect, inputs, alongside } = part;
+    const span = spanOf(part);
+    // Under a key that repeats, a row that changes nothing in the sink may yet become the latest.
+    const rows = Math.max(parcel.rows, Number(lane.checkpoint.keyed && inputs.some(({ pieces }) => pieces.length > 0)));
     const own = { lane: lane.id, chain };
     const update = db.updateTable('entries').where((is) => is.and(own));
     const removeSettled = db
@@ -198,6 +187,10 @@ export class Outbox {
       const cut = effect.retractsAbove;
       await removeSettled.where('from_block', '>', cut).execute();
       await update.set({ standing_to: cut }).where('standing_to', '>', cut).execute();
+    } else if ('mends' in effect) {
+      await updateEntries(db, lane, chain, effect.mends)
+        .set((is) => ({ file: null, rows: is('rows', '+', rows) }))
+        .execute();
     } else if (effect.replaces) {
       await removeSettled.where((is) => is.between('standing_to', span.from, span.to)).execute();
       await update
@@ -215,9 +208,9 @@ export class Outbox {
         from_block: span.from,
         standing_to: span.to,
         links: JSON.stringify(span.links),
-        inputs: JSON.stringify(span.inputs),
-        revision: 0,
-        rows: parcel.rows,
+        sources: JSON.stringify(span.sources),
+        revision: span.revision,
+        rows,
         file: parcel.file,
         parcel: JSON.stringify({ ...parcel, remake: parcel.remake && { ...parcel.remake, table: undefined } }),
       })
@@ -239,6 +232,14 @@ export class Outbox {
 const unsettled = (db: Catalog, lane: number) =>
   db.selectFrom('entries').where('lane', '=', lane).where('parcel', 'is not', null);
 
+const parcelIn = ({ parcel }: { parcel: string | null }): Parcel => JSON.parse(parcel as string) as Parcel;
+
+const parcelsOf = async (db: Catalog, lane: number): Promise<Parcel[]> =>
+  (await unsettled(db, lane).select('parcel').orderBy('entry').execute()).map(parcelIn);
+
+const spanOf = ({ effect }: NewEntry): Span =>
+  ('adds' in effect && effect.adds) || { from: 0, to: -1, links: [], sources: [], revision: 0 };
+
 async function saveCheckpoint(db: Catalog, { id }: Cursor, checkpoint: Checkpoint): Promise<void> {
   await db
     .updateTable('lanes')
@@ -250,6 +251,7 @@ async function saveCheckpoint(db: Catalog, { id }: Cursor, checkpoint: Checkpoin
 async function forget(db: Catalog, lane: number): Promise<void> {
   await db.deleteFrom('entries').where('lane', '=', lane).execute();
   await db.deleteFrom('keyed_rows').where('lane', '=', lane).execute();
+  await db.deleteFrom('set_aside').where('lane', '=', lane).execute();
   await db.deleteFrom('lanes').where('id', '=', lane).execute();
 }
 

@@ -67,8 +67,8 @@ export class Pipeline {
     }
   }
 
-  async #setUp(): Promise<Workbench> {
-    const { home, catalog, engine, clock, tuning } = this.#world;
+  async #setUp(): Promise<Omit<Workbench, 'chains'>> {
+    const { home, catalog, engine, clock, log, tuning } = this.#world;
     const { name } = this.#definition;
     const { scratch, outbox } = home.pipeline(name);
     await rm(scratch, { recursive: true, force: true });
@@ -78,6 +78,8 @@ export class Pipeline {
     return {
       catalog,
       engine,
+      clock,
+      log,
       scratch,
       lake: home.lake,
       plan: this.#plan,

@@ -10,7 +10,11 @@ import { type Output, type Plan, rawInput } from '../transforms/plan.ts';
 export interface Input {
   source: string;
   pieces: Piece[];
+  /** Leaves out the rows that have been set aside. It may speak of a whole row as `RAW_ROW`. */
+  where?: string;
 }
+
+export const RAW_ROW = '_cm_row';
 
 const POSITION_COLUMNS: Column[] = Object.values(POSITION).map((name) => ({ name, type: { kind: 'int64' } }));
 
@@ -27,8 +31,9 @@ export function selectOutput(plan: Plan, output: Output, inputs: readonly Input[
   const bound = plan.sources
     .filter(({ name }) => output.sources.includes(name))
     .map(({ name, table }) => {
-      const pieces = inputs.find(({ source }) => source === name)?.pieces ?? [];
-      return `${rawInput(name)} AS NOT MATERIALIZED (${selectPieces(lake, table, pieces)})`;
+      const { pieces = [], where } = inputs.find(({ source }) => source === name) ?? {};
+      const rows = selectPieces(lake, table, pieces);
+      return `${rawInput(name)} AS NOT MATERIALIZED (${where ? `SELECT * FROM (${rows}) ${RAW_ROW} WHERE ${where}` : rows})`;
     });
   const keys = output.key.map((name) => {
     const complaint = quoteText(`the key column ${name} is NULL`);
@@ -55,6 +60,15 @@ export function selectLast(query: string, partition: readonly string[], output: 
     .join(', ');
   return `SELECT * FROM (${query}) QUALIFY row_number() OVER (PARTITION BY ${partition.join(', ')} ORDER BY ${order}) = 1`;
 }
+
+const asText = (name: string): string => `${quoteName(name)}::VARCHAR`;
+
+/** A key as a JSON array of its columns' text. */
+export const keyText = (key: readonly string[]): string => `to_json([${key.map(asText).join(', ')}])::VARCHAR`;
+
+/** A row as a JSON object of its columns' text. */
+export const rowText = (columns: readonly Column[]): string =>
+  `to_json({${columns.map(({ name }) => `${quoteText(name)}: ${asText(name)}`).join(', ')}})::VARCHAR`;
 
 export const withOp = (query: string, op: 'i' | 'd'): string => `SELECT *, '${op}' AS ${OP} FROM (${query})`;
 

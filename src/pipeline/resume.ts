@@ -36,7 +36,6 @@ export interface Resumption {
   definition: Definition;
   plan: Plan;
   outbox: Outbox;
-  lake: string;
   chains: ReadonlyMap<string, { id: number; service: ChainService }>;
   /** What each sink says that it holds. */
   stored: ReadonlyMap<string, Stored>;
@@ -163,7 +162,7 @@ async function updatedCheckpoint(resumption: Resumption, cursor: Cursor, wanted:
       listed ?? (await outbox.ledger.firstStanding(cursor, chain)) - 1,
       listed ?? (boundsOf(checkpoint, chain)?.first ?? 0) - 1,
     );
-    blocks.set(chain, await outbox.ledger.seamAtOrBelow(cursor, chain, block));
+    blocks.set(chain, await outbox.ledger.makeSeam(cursor, chain, block));
   }
   return { ...restored(checkpoint, nextEpoch(resumption, checkpoint), blocks), orderedAt: order.at };
 }

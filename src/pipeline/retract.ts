@@ -3,27 +3,32 @@ import { withDrafts } from '../base/files.ts';
 import { type CanonicalCheck, type Fork, findFork } from '../chain/fork.ts';
 import type { Link } from '../chain/headers.ts';
 import { hashAt } from '../lake/segment.ts';
-import { boundsOf, type Place, retracted, type Track, tipOf, trackOf, withTrack } from './checkpoint.ts';
+import { boundsOf, linkAt, type Place, retracted, type Track, tipOf, trackOf, withTrack } from './checkpoint.ts';
+import { RecordLost } from './history.ts';
 import type { Lane } from './lane.ts';
 import type { StandingEntry } from './ledger.ts';
 import { ENTRIES_A_QUERY } from './ledger.ts';
-import { revise } from './step.ts';
+import { clearFailed } from './set-aside.ts';
+import { revise } from './transform-blocks.ts';
 import type { Workbench } from './workbench.ts';
 
 /** Compares what a sink has been given of a chain with what the node holds now. */
-export function findLaneFork(
+export async function findLaneFork(
   { outbox }: Workbench,
   areCanonical: CanonicalCheck,
   lane: Lane,
   chain: string,
   head: number,
 ): Promise<Fork | null> {
-  const tip = tipOf(trackOf(lane.checkpoint, chain));
+  const track = trackOf(lane.checkpoint, chain);
+  const tip = tipOf(track);
   async function* pages(): AsyncGenerator<Link[]> {
     if (tip) yield [tip];
     for await (const page of outbox.ledger.standing(lane, chain, -1)) yield page.flatMap(({ links }) => links);
   }
-  return findFork(areCanonical, pages(), head);
+  const fork = await findFork(areCanonical, pages(), head);
+  const begun = track.retractingTo;
+  return begun && (!fork || (fork.ancestor?.number ?? -1) > begun.number) ? { ancestor: linkAt(begun) } : fork;
 }
 
 /** How far down the next retraction goes: to the target, unless that is too much for one entry. */
@@ -63,26 +68,38 @@ function requireRecord(
 }
 
 /** Appends one entry that takes back all of a lane's rows above a block. Answers how many rows change. */
-async function retractAbove(bench: Workbench, lane: Lane, chain: string, cut: Place, first: number): Promise<number> {
+async function retractAbove(bench: Workbench, lane: Lane, chain: string, cut: Place, target: Place): Promise<number> {
   const entries: StandingEntry[] = [];
   for await (const page of bench.outbox.ledger.standing(lane, chain, cut.number)) entries.push(...page);
   const before = trackOf(lane.checkpoint, chain);
   // Blocks before the first need no reading again.
-  const floor = Math.min(first - 1, before.position.number);
-  const track = retracted(before, cut.number < floor ? { number: floor, hash: null } : cut);
+  const floor = Math.min((boundsOf(lane.checkpoint, chain)?.first ?? 0) - 1, before.position.number);
+  const lowered = retracted(before, cut.number < floor ? { number: floor, hash: null } : cut);
+  const track = { ...lowered, retractingTo: cut === target ? undefined : target };
   const leaving = { from: cut.number + 1, to: Number.MAX_SAFE_INTEGER, entries, isTop: true };
   return withDrafts(bench.scratch, async (draft) => {
-    const made = await revise({ bench, lane, before, track, arriving: null, leaving, draft }).catch(
-      (error: unknown) => {
-        const [said = ''] = messageOf(error).split('\n');
-        throw /No files found|parquet/i.test(said)
-          ? cannotUndo(lane, chain, leaving.from, `a file that records them cannot be read (${said})`)
-          : error;
-      },
-    );
-    const checkpoint = withTrack(lane.checkpoint, track);
+    const revision = { bench, lane, before, track, arriving: null, leaving, draft };
+    const made = await revise(revision).catch((error: unknown) => {
+      const [said = ''] = messageOf(error).split('\n');
+      if (error instanceof RecordLost) throw cannotUndo(lane, chain, leaving.from, said);
+      throw /No files found|parquet/i.test(said)
+        ? cannotUndo(lane, chain, leaving.from, `a file that records them cannot be read (${said})`)
+        : error;
+    });
     await bench.outbox.append([
-      { ...made, lane, chain, repeat: false, checkpoint, effect: { retractsAbove: cut.number } },
+      {
+        ...made,
+        lane,
+        chain,
+        inputs: [],
+        repeat: false,
+        checkpoint: withTrack(lane.checkpoint, track),
+        effect: { retractsAbove: cut.number },
+        async alongside(db) {
+          await made.alongside?.(db);
+          await clearFailed(db, lane, chain, leaving.from, leaving.to);
+        },
+      },
     ]);
     return made.rows;
   });
@@ -102,7 +119,7 @@ export async function retract(
   for (let cut: Place | undefined; cut !== target; ) {
     await bench.inTurn(async () => {
       cut = await nextCut(bench, lane, chain, target);
-      rows += await retractAbove(bench, lane, chain, cut, first);
+      rows += await retractAbove(bench, lane, chain, cut, target);
     });
   }
   return { block: ancestor?.number ?? first - 1, rows };

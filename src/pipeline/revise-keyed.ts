@@ -5,12 +5,8 @@ import { OP } from '../sinks/sink.ts';
 import { type Candidate, type Change, changesBetween, keysToLookUp, latestByKey, SETTLED_SLOT } from './candidates.ts';
 import { selectPast } from './history.ts';
 import { KeyedStore } from './keyed-store.ts';
-import { castColumns, rankingOf, selectLast, storedColumns, writeEntryFile } from './queries.ts';
+import { castColumns, keyText, rankingOf, rowText, selectLast, storedColumns, writeEntryFile } from './queries.ts';
 import type { Made, Revision } from './revise.ts';
-
-const asText = (name: string): string => `${quoteName(name)}::VARCHAR`;
-
-const keyText = ({ lane }: Revision): string => `to_json([${lane.output.key.map(asText).join(', ')}])::VARCHAR`;
 
 /** Text that sorts the winner of a key last. */
 function rankText({ lane, track }: Revision): string {
@@ -27,11 +23,10 @@ function candidatesIn(revision: Revision, query: string): Promise<Candidate[]> {
   const { bench, lane, track } = revision;
   const { block } = POSITION;
   const slot = `CASE WHEN ${block} > ${track.settled} THEN ${block} ELSE ${SETTLED_SLOT} END`;
-  const fields = storedColumns(lane.output).map(({ name }) => `${quoteText(name)}: ${asText(name)}`);
   return bench.engine.all<Candidate>(`
-    SELECT ${keyText(revision)} AS key, ${quoteText(track.chain)} AS chain, (${slot})::DOUBLE AS slot,
+    SELECT ${keyText(lane.output.key)} AS key, ${quoteText(track.chain)} AS chain, (${slot})::DOUBLE AS slot,
       ${block}::DOUBLE AS block, ${rankText(revision)} AS rank,
-      to_json({${fields.join(', ')}})::VARCHAR AS row
+      ${rowText(storedColumns(lane.output))} AS row
     FROM (${selectLast(query, [...lane.output.key.map(quoteName), slot], lane.output)})`);
 }
 
@@ -41,26 +36,24 @@ async function lookUp(revision: Revision, keys: readonly string[]): Promise<Cand
   const { from = 0, to = -1 } = leaving ?? {};
   // Where the last row wins, none after the one that left can exist, and the first found is the best.
   const lastWins = !lane.output.winner;
-  const through = lastWins ? Math.min(from - 1, track.settled) : track.settled;
+  const through = Math.min(
+    lastWins ? from - 1 : track.settled,
+    track.settled,
+    track.retractingTo?.number ?? track.settled,
+  );
   let found = new Map<string, Candidate>();
   const list = draft();
   for await (const entries of keys.length > 0 ? bench.outbox.ledger.standing(lane, track.chain, -1) : []) {
     const open = keys.filter((key) => !lastWins || (found.get(key)?.block ?? -1) < (entries[0]?.to ?? -1));
     if (open.length === 0) break;
-    const past = await selectPast(
-      bench,
-      lane,
-      entries.filter((entry) => entry.from <= through),
-      0,
-      through,
-    );
+    const past = await selectPast(revision, { entries, from: 0, to: through }, 'true');
     if (!past) continue;
     await writeFile(list, JSON.stringify(open.map((key) => ({ key }))));
     const wanted = `SELECT key FROM read_json(${quoteText(list)}, format = 'array', columns = {key: 'VARCHAR'}, hive_partitioning = false)`;
     const stays = `${POSITION.block} NOT BETWEEN ${from} AND ${to}`;
     const more = await candidatesIn(
       revision,
-      `SELECT * FROM (${past}) WHERE ${stays} AND ${keyText(revision)} IN (${wanted})`,
+      `SELECT * FROM (${past}) WHERE ${stays} AND ${keyText(lane.output.key)} IN (${wanted})`,
     );
     found = latestByKey([...more, ...found.values()]);
   }
@@ -85,9 +78,9 @@ async function keysLeaving(revision: Revision): Promise<string[]> {
   if (!leaving) return [];
   // The state itself names the keys above a block, so a reorg needs nothing of the lake.
   if (leaving.isTop) return new KeyedStore(bench.catalog, lane.id).keysAbove(before, leaving.from - 1);
-  const past = await selectPast(bench, lane, leaving.entries, leaving.from, leaving.to);
+  const past = await selectPast(revision, leaving, 'sent');
   const rows = past
-    ? await bench.engine.all<{ key: string }>(`SELECT DISTINCT ${keyText(revision)} AS key FROM (${past})`)
+    ? await bench.engine.all<{ key: string }>(`SELECT DISTINCT ${keyText(lane.output.key)} AS key FROM (${past})`)
     : [];
   return rows.map(({ key }) => key);
 }

@@ -2,20 +2,16 @@ import { randomUUID } from 'node:crypto';
 import { quoteName } from '../engine/quote.ts';
 import { readParquet } from '../lake/lake.ts';
 import type { Track } from './checkpoint.ts';
-import { selectPast } from './history.ts';
-import type { Lane } from './lane.ts';
+import { type History, selectPast } from './history.ts';
 import type { StandingEntry } from './ledger.ts';
 import type { NewEntry } from './outbox.ts';
 import { selectLast, withOp, writeEntryFile } from './queries.ts';
 import type { Workbench } from './workbench.ts';
 
 /** A change to what a lane holds of one chain. A step has rows arriving, a reorg has rows leaving, a rebuild both. */
-export interface Revision {
-  bench: Workbench;
-  lane: Lane;
+export interface Revision extends History {
+  /** The track as it stands; `track` is as it will be afterwards. */
   before: Track;
-  /** As it will be afterwards. */
-  track: Track;
   /** A query for the new rows. */
   arriving: string | null;
   /** The blocks whose earlier rows go, and the entries that made them. `isTop` if none stand above them. */
@@ -37,7 +33,8 @@ async function holdInMemory({ engine }: Workbench, query: string): Promise<Made>
 }
 
 /** A revision where a key belongs to one block: the new rows, and a delete for each old key that they lack. */
-export async function revisePlain({ bench, lane, track, arriving, leaving, draft }: Revision): Promise<Made> {
+export async function revisePlain(revision: Revision): Promise<Made> {
+  const { bench, lane, track, arriving, leaving, draft } = revision;
   const { engine } = bench;
   const isSettled = track.position.number <= track.settled && lane.output.keyScope === 'row';
   if (arriving && !leaving && isSettled && lane.pending.length < IN_MEMORY_MAX) return holdInMemory(bench, arriving);
@@ -47,7 +44,7 @@ export async function revisePlain({ bench, lane, track, arriving, leaving, draft
     const distinct = lane.output.keyScope === 'row' ? arriving : selectLast(arriving, key, lane.output);
     added.rows = await writeEntryFile(engine, withOp(distinct, 'i'), added.draft);
   }
-  const past = leaving && (await selectPast(bench, lane, leaving.entries, leaving.from, leaving.to));
+  const past = leaving && (await selectPast(revision, leaving, leaving.isTop ? 'orphaned' : 'sent'));
   if (!past) return added;
 
   const fresh = `SELECT * FROM ${readParquet([added.draft])}`;

@@ -25,7 +25,6 @@ export class Session {
   readonly #world: Surroundings;
   readonly #definition: Definition;
   readonly #bench: Workbench;
-  readonly #services: Map<string, ChainService>;
   readonly #couriers: Courier[];
   readonly #reading = new AbortController();
   readonly #sending = new AbortController();
@@ -35,18 +34,17 @@ export class Session {
   #lanes: Lane[] = [];
   #followers: Follower[] = [];
 
-  constructor(world: Surroundings, definition: Definition, bench: Workbench) {
+  constructor(world: Surroundings, definition: Definition, bench: Omit<Workbench, 'chains'>) {
     const { plan, engine, scratch } = bench;
     const writer = randomUUID();
     this.#world = world;
     this.#definition = definition;
-    this.#bench = bench;
     const serviceOf = (chain: string): ChainService => {
       const shared = world.chain(chain);
       // A stop never waits for a node.
       return routedService((method, given) => abandonable(callService(shared, method, given), this.#reading.signal));
     };
-    this.#services = new Map(plan.sources.map(({ chain }) => [chain, serviceOf(chain)]));
+    this.#bench = { ...bench, chains: new Map(plan.sources.map(({ chain }) => [chain, serviceOf(chain)])) };
     this.#couriers = plan.outputs.map(({ sink, columns, key, keyScope }) => {
       const own = definition.sinks.find(({ name }) => name === sink) as SinkDefinition;
       const context = {
@@ -61,8 +59,7 @@ export class Session {
       return new Courier(
         sink,
         () => world.createSink({ ...own, name: bench.firstNames.get(sink) ?? sink }, context),
-        bench,
-        world.clock,
+        this.#bench,
       );
     });
     setMaxListeners(0, this.#reading.signal, this.#sending.signal);
@@ -122,7 +119,7 @@ export class Session {
     const cutOff = (): void => void this.#closeSinks();
     signal.addEventListener('abort', cutOff);
     await allFinished([
-      ...[...this.#services].map(([chain, service]) =>
+      ...[...this.#bench.chains].map(([chain, service]) =>
         this.#persist(
           `chain ${chain}`,
           signal,
@@ -139,12 +136,11 @@ export class Session {
     ]);
     if (signal.aborted) return false;
     await this.#persist('the start', signal, async () => {
-      const { plan, outbox, lake } = this.#bench;
+      const { plan, outbox } = this.#bench;
       this.#lanes = await resumeLanes({
         definition: this.#definition,
         plan,
         outbox,
-        lake,
         chains,
         stored,
         order,
@@ -158,10 +154,10 @@ export class Session {
 
   /** Answers whether every bounded range was delivered. */
   async #stream(): Promise<boolean> {
-    const { outbox, inTurn } = this.#bench;
+    const { outbox, inTurn, entryRows } = this.#bench;
     const [reading, sending] = [this.#reading.signal, this.#sending.signal];
-    this.#followers = [...this.#services].map(
-      ([chain, service]) => new Follower(this.#bench, chain, service, this.#lanes, this.#world.log),
+    this.#followers = [...this.#bench.chains].map(
+      ([chain, service]) => new Follower(this.#bench, chain, service, this.#lanes),
     );
     const following = this.#followers.map((follower) =>
       this.#persist(`chain ${follower.chain}`, reading, (succeeded) => follower.follow(reading, succeeded)),
@@ -181,7 +177,7 @@ export class Session {
     this.#sending.abort();
     await this.#closeSinks();
     await Promise.all(delivering);
-    if (this.#errors.length === 0) for (const lane of this.#lanes) await inTurn(() => outbox.settle(lane));
+    if (this.#errors.length === 0) for (const lane of this.#lanes) await inTurn(() => outbox.settle(lane, entryRows));
     return delivered && isDone();
   }
 

@@ -1,14 +1,20 @@
 import type { LimitFunction } from 'p-limit';
+import type { Clock } from '../base/clock.ts';
 import type { Catalog } from '../catalog/schema.ts';
 import type { Engine } from '../engine/engine.ts';
+import type { ChainService } from '../lake/chain-service.ts';
 import type { Plan } from '../transforms/plan.ts';
 import type { Outbox } from './outbox.ts';
+import type { Log } from './progress.ts';
 import type { Input } from './queries.ts';
 
 /** What making entries takes. */
 export interface Workbench {
   catalog: Catalog;
   engine: Engine;
+  clock: Clock;
+  log: Log;
+  chains: ReadonlyMap<string, ChainService>;
   outbox: Outbox;
   plan: Plan;
   version: number;

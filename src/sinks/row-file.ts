@@ -5,7 +5,8 @@ import { join } from 'node:path';
 import { critical, messageOf } from '../base/errors.ts';
 import { usedBuffer } from '../base/garbage.ts';
 import { quoteText } from '../engine/quote.ts';
-import { OP, type Rows, type SinkContext } from './sink.ts';
+import { valueFaultIn } from '../engine/value-fault.ts';
+import { OP, RowRefused, type Rows, type SinkContext } from './sink.ts';
 
 export const NEWLINE = 0x0a;
 
@@ -28,9 +29,9 @@ export async function writeRowFile({ engine, scratch }: SinkContext, query: stri
     return path;
   } catch (error) {
     await removeRowFile(path);
-    throw critical(`Cannot prepare the rows: ${messageOf(error).replace(/^Invalid Input Error: /, '')}`, {
-      cause: error,
-    });
+    const fault = valueFaultIn(error);
+    if (fault !== null) throw new RowRefused(`Cannot prepare the rows: ${fault}`, { cause: error });
+    throw critical(`Cannot prepare the rows: ${messageOf(error)}`, { cause: error });
   }
 }
 

@@ -1,3 +1,4 @@
+import { type ErrorDetails, MirrorError } from '../base/errors.ts';
 import type { Column } from '../engine/columns.ts';
 import type { Engine } from '../engine/engine.ts';
 
@@ -17,6 +18,13 @@ export interface Batch {
   repeat: boolean;
   /** Stored with the rows, by a sink that can. */
   position: Position;
+}
+
+/** Some row of a batch is one that the destination can never take. The pipeline finds it, and sets it aside. */
+export class RowRefused extends MirrorError {
+  constructor(message: string, details?: ErrorDetails) {
+    super('critical', message, details);
+  }
 }
 
 /** What encoding needs of a batch. */
@@ -68,6 +76,8 @@ export interface Sink<Encoded = unknown> {
    * position together, and fails critically if another writer has taken over. Called once for each `encode`, in order.
    */
   write(batch: Batch, encoded: Encoded): Promise<void>;
+  /** Fails as `write` would, and leaves nothing behind. A sink whose `write` can throw `RowRefused` must have it. */
+  rehearse?(batch: Batch, encoded: Encoded): Promise<void>;
   /** Frees what `encode` made, written or not. */
   discard?(encoded: Encoded): Promise<void>;
   /** Never fails and never hangs; a call in flight is cut off. */

@@ -2,6 +2,7 @@ import { cpSync, readdirSync, rmSync } from 'node:fs';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { transient } from '../../src/base/errors.ts';
 import { DEPTHS } from '../../src/chain/heads.ts';
+import { askForReplay } from '../../src/pipeline/set-aside.ts';
 import { ModelChain, TOKENS } from '../support/model-chain.ts';
 import { Crash, Simulator, source, transform } from './simulator.ts';
 
@@ -248,8 +249,8 @@ describe('a changed definition', () => {
     expectRight();
   });
 
-  test('starting over needs none of the old lake files, unless the SQL has changed', async () => {
-    const { sim, parts, expectRight } = setUp(SETTLING_AT_ONCE);
+  test('starting over needs none of the old lake files, also when the SQL has changed', async () => {
+    const { chain, sim, parts, ids, expectRight } = setUp(SETTLING_AT_ONCE);
     await sim.catchUp(parts());
     rmSync(sim.home.lake, { recursive: true });
     sim.tuning.entryRows = 30;
@@ -257,9 +258,13 @@ describe('a changed definition', () => {
     expectRight();
     rmSync(sim.home.lake, { recursive: true });
     sim.tuning.entryRows = 70;
-    await expect(
-      sim.catchUp(parts({}, undefined, 'id, amount, sender'), { order: sim.order({ restore: [] }) }),
-    ).rejects.toThrow(/cannot be rebuilt from block/);
+    await sim.catchUp(parts({}, undefined, "id || '-new' AS id, amount"), { order: sim.order({ restore: [] }) });
+    expect(ids('transfers')).toEqual(
+      chain
+        .transfers()
+        .map(({ id }) => `${id}-new`)
+        .sort(),
+    );
   });
 
   test('another table is filled from the start, also by a sink that stores no position', async () => {
@@ -284,18 +289,19 @@ describe('a changed definition', () => {
     expect(sim.sent.get('transfers')).toBe(chain.transfers().filter(({ block }) => block.number <= 200).length);
   });
 
-  test('SQL that fails names its block, and goes on from there once mended', async () => {
+  test('SQL that fails on many rows names a block, and goes on from there once mended', async () => {
     const { chain, sim, parts, expectRight } = setUp();
     const { number } = chain.transfers()[100].block;
     const failing = `id, amount, CAST(CASE WHEN block_number >= ${number} THEN 'x' ELSE '1' END AS INT) AS n`;
     await expect(sim.catchUp(parts({}, undefined, failing))).rejects.toThrow(
-      `sink transfers fails on block ${number}: `,
+      /sink transfers fails on more than 100 rows in 1,000 blocks, such as one of block \d+: "x" is not/,
     );
+    await sim.withCatalog((catalog) => askForReplay(catalog, 'sim'));
     await sim.catchUp(parts());
     expectRight();
   });
 
-  test('a NULL key stops the pipeline', async () => {
+  test('a key that is NULL in many rows stops the pipeline', async () => {
     const { sim, parts } = setUp();
     const keyless = 'CASE WHEN block_number < 200 THEN id END AS id';
     await expect(sim.catchUp(parts({}, ['transfers'], keyless))).rejects.toThrow(

@@ -64,6 +64,11 @@ export class Simulator {
     }
   }
 
+  async withCatalog(work) {
+    const catalog = await openCatalog(this.home.catalog);
+    return work(catalog).finally(() => catalog.destroy());
+  }
+
   loseHome() {
     rmSync(this.home.root, { recursive: true });
     openHome({ CHAINMIRROR_HOME: this.home.root });
@@ -195,6 +200,7 @@ export class Simulator {
           ),
           encode: (batch) => sink.encode(batch),
           write: around('sink write', write),
+          rehearse: around('sink rehearse', async (batch, encoded) => sink.rehearse?.(batch, encoded)),
           discard: async (encoded) => sink.discard?.(encoded),
           close: () => sink.close(),
         };

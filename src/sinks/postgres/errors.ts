@@ -1,5 +1,6 @@
 import pg from 'pg';
 import { critical, type ErrorKind, MirrorError, messageOf, transient } from '../../base/errors.ts';
+import { RowRefused } from '../sink.ts';
 import type { Server } from './secret.ts';
 
 const LONGEST_DETAIL = 300;
@@ -24,6 +25,9 @@ const BY_CODE: readonly [pattern: RegExp, kind: ErrorKind, hint: string][] = [
   [/^(40|55P03|55006)/, 'transient', 'Another transaction is in the way. Look for it in pg_stat_activity.'],
   [/^(08|25P0[34]|53|57|58|XX000)/, 'transient', "If this goes on, see the server's log."],
 ];
+
+/** A value, NOT NULL, a check, a size limit or a trigger. A unique or foreign key depends on other rows too. */
+const OF_ONE_ROW = /^(22|23502|23514|54000|P0001)/;
 
 /** Poolers refuse a login under the code of a lost connection or an internal error. */
 const POOLER_CODE = /^(08P01|XX000)/;
@@ -60,6 +64,7 @@ function fromServer(place: string, error: pg.DatabaseError): MirrorError {
   }
   const [, kind = 'critical', hint = error.hint ?? 'Check the table and its triggers against the pipeline.'] =
     BY_CODE.find(([pattern]) => pattern.test(code)) ?? [];
+  if (OF_ONE_ROW.test(code)) return new RowRefused(message, { hint, cause: error });
   return new MirrorError(kind, message, { hint, cause: error });
 }
 

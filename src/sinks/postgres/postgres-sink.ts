@@ -79,9 +79,16 @@ export class PostgresSink implements Sink<Load | null> {
     if (!load) return this.#commit(batch, async () => undefined);
     if (load.format === 'csv' && this.#mayCopyStraight(batch) && (await this.#copyStraight(batch, load))) return;
     this.#pause.left = Math.max(0, this.#pause.left - 1);
-    const unusable = load.format === 'csv' && !this.#table.mayStage;
-    const usable = unusable ? await writeLoad(this.#context, this.#table, batch, 'json') : load;
-    await this.#commit(batch, () => this.#merge(batch, usable)).finally(() => unusable && this.discard(usable));
+    await this.#commit(batch, () => this.#mergeAny(batch, load));
+  }
+
+  async rehearse(batch: Batch, load: Load | null): Promise<void> {
+    const connection = this.#connection;
+    await connection.transaction(async () => {
+      connection.queue('SAVEPOINT rehearsal; SET CONSTRAINTS ALL IMMEDIATE');
+      if (load) await this.#mergeAny(batch, load);
+      connection.queue('ROLLBACK TO rehearsal');
+    });
   }
 
   discard(load: Load | null): Promise<void> {
@@ -135,6 +142,13 @@ export class PostgresSink implements Sink<Load | null> {
       this.#pause = { left: this.#pause.next, next: Math.min(this.#pause.next * 2, PAUSE_BATCHES.longest) };
       return false;
     }
+  }
+
+  /** A file for `COPY` is of no use to a role that may not make a temporary table. */
+  async #mergeAny(batch: Batch, load: Load): Promise<void> {
+    if (load.format === 'json' || this.#table.mayStage) return this.#merge(batch, load);
+    const usable = await writeLoad(this.#context, this.#table, batch, 'json');
+    await this.#merge(batch, usable).finally(() => this.discard(usable));
   }
 
   async #merge({ rows, deletes, repeat }: Batch, load: Load): Promise<void> {

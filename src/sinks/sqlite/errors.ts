@@ -1,4 +1,5 @@
 import { critical, MirrorError, messageOf, transient } from '../../base/errors.ts';
+import { RowRefused } from '../sink.ts';
 
 /** Short, because the wait stops the whole process. The pipeline does the longer waiting. */
 export const BUSY_TIMEOUT_MS = 250;
@@ -16,17 +17,20 @@ const TRANSIENT_HINTS: Record<number, string> = {
 
 const CONSTRAINT = 19;
 
+/** Extended result codes: TOOBIG, MISMATCH, and the constraints CHECK, NOTNULL, TRIGGER and DATATYPE. */
+const OF_ONE_ROW = [18, 20, 275, 1299, 1811, 3091];
+
 export function explain(path: string, error: unknown): MirrorError {
   if (error instanceof MirrorError) return error;
   const message = `SQLite file ${path}: ${messageOf(error)}`;
-  const code = ((error as { errcode?: number }).errcode ?? 0) & 0xff;
-  const hint = TRANSIENT_HINTS[code];
+  const { errcode = 0 } = error as { errcode?: number };
+  const hint = TRANSIENT_HINTS[errcode & 0xff];
   if (hint) return transient(message, { hint, cause: error });
+  const refusal = { hint: 'The table or a trigger refused a row. Change it, or filter the row in a SQL transform.' };
+  if (OF_ONE_ROW.includes(errcode)) return new RowRefused(message, { ...refusal, cause: error });
+  if ((errcode & 0xff) === CONSTRAINT) return critical(message, { ...refusal, cause: error });
   return critical(message, {
-    hint:
-      code === CONSTRAINT
-        ? 'The table or a trigger refused a row. Change it, or filter the row in a SQL transform.'
-        : 'Check that the path names a SQLite database, or a new file, in a folder that you can write to.',
+    hint: 'Check that the path names a SQLite database, or a new file, in a folder that you can write to.',
     cause: error,
   });
 }

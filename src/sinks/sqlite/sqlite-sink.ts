@@ -61,6 +61,10 @@ export class SqliteSink implements Sink<Load | null> {
     });
   }
 
+  async rehearse(batch: Batch, load: Load | null): Promise<void> {
+    if (load) this.#transaction((database) => this.#apply(database, batch, load), 'ROLLBACK');
+  }
+
   discard(load: Load | null): Promise<void> {
     return removeRowFile(load?.path);
   }
@@ -91,13 +95,13 @@ export class SqliteSink implements Sink<Load | null> {
     }
   }
 
-  #transaction<T>(work: (database: Database) => T): T {
+  #transaction<T>(work: (database: Database) => T, end: 'COMMIT' | 'ROLLBACK' = 'COMMIT'): T {
     const database = this.#database;
     if (!database) throw transient(`SQLite file ${this.#definition.path}: the connection was closed`);
     try {
       database.exec('BEGIN IMMEDIATE');
       const result = work(database);
-      database.exec('COMMIT');
+      database.exec(end);
       return result;
     } catch (error) {
       if (database.isTransaction) database.exec('ROLLBACK');

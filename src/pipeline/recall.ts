@@ -1,0 +1,109 @@
+// Finds the lake's rows for blocks that a lane has read before. Their files may have been merged, evicted or replaced.
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { transient } from '../base/errors.ts';
+import type { Link } from '../chain/headers.ts';
+import type { ChainService } from '../lake/chain-service.ts';
+import { describeRange } from '../lake/convert.ts';
+import { heldOrRetired, type Retired } from '../lake/retired.ts';
+import { type Need, type Piece, serves } from '../lake/segment.ts';
+import type { PlannedSource } from '../transforms/plan.ts';
+import type { Track } from './checkpoint.ts';
+import { inputsFrom, needOf, widestOf } from './convoys.ts';
+import type { Input } from './queries.ts';
+import type { Workbench } from './workbench.ts';
+
+interface Blocks {
+  from: number;
+  to: number;
+}
+
+/** The chain has left the fork that was asked for. The follower's next look finds where. */
+export class ForkLeft extends Error {}
+
+export const isOnDisk = (lake: string, { file }: { file: string | null }): boolean =>
+  file === null || existsSync(join(lake, file));
+
+export const hasFiles = (lake: string, inputs: readonly Input[]): boolean =>
+  inputs.every(({ pieces }) => pieces.every((piece) => isOnDisk(lake, piece)));
+
+/** What some sources read of a range today, on the fork of `anchor`, which is at or above its end. */
+export async function readAgain(
+  { chains, entryRows }: Pick<Workbench, 'chains' | 'entryRows'>,
+  chain: string,
+  sources: readonly PlannedSource[],
+  { from, to }: Blocks,
+  anchor: Link | null,
+): Promise<{ inputs: Input[]; links: Link[] }> {
+  const service = chains.get(chain) as ChainService;
+  const needs = widestOf(sources.map(needOf));
+  const pieces = needs.map((): Piece[] => []);
+  const links: Link[] = [];
+  for (let next = from; next <= to; ) {
+    const planned = await service.plan(needs, next, to, entryRows);
+    const slice = await service.load(needs, next, planned.to, entryRows);
+    const [parent, end] = [slice.links[0], slice.links.at(-1)] as [Link, Link];
+    if (links.length === 0) links.push(parent);
+    if (links.at(-1)?.hash !== parent.hash) throw transient(`The chain changed while block ${next} was read again.`);
+    links.push(end);
+    for (const [index, own] of pieces.entries()) own.push(...(slice.pieces[index] ?? []));
+    next = slice.to + 1;
+  }
+  const end = links.at(-1) as Link;
+  if (anchor && anchor.hash !== end.hash && !(await service.areCanonical([anchor, end])).every(Boolean)) {
+    throw transient(`The chain changed while ${describeRange(from, to)} were read again.`, { cause: new ForkLeft() });
+  }
+  return { inputs: inputsFrom(sources, needs, pieces), links };
+}
+
+const clipped = ({ from, to }: Blocks, held: Blocks & { file: string | null }): Piece[] =>
+  held.file === null ? [] : [{ file: held.file, blocks: [Math.max(from, held.from), Math.min(to, held.to)] }];
+
+/** Adds the rows that repairs have replaced, as far as their files are still there. */
+export function withReplaced(
+  lake: string,
+  sources: readonly PlannedSource[],
+  inputs: readonly Input[],
+  repairs: readonly Retired[],
+  blocks: Blocks,
+): Input[] {
+  return sources.map((source) => {
+    const own = repairs.filter((repair) => serves(repair.need, needOf(source)) && isOnDisk(lake, repair));
+    const present = inputs.find((input) => input.source === source.name)?.pieces ?? [];
+    return { source: source.name, pieces: [...present, ...own.flatMap((repair) => clipped(blocks, repair))] };
+  });
+}
+
+function firstUncovered(ranges: readonly Blocks[], from: number): number {
+  let next = from;
+  for (const range of ranges.toSorted((a, b) => a.from - b.from)) {
+    if (range.from <= next) next = Math.max(next, range.to + 1);
+  }
+  return next;
+}
+
+/**
+ * Every row that the lake has served of a range since a revision, on any fork, as no node has an orphaned block.
+ * Null if some of them have gone.
+ */
+export async function readOrphaned(
+  { catalog, lake }: Pick<Workbench, 'catalog' | 'lake'>,
+  track: Track,
+  sources: readonly PlannedSource[],
+  blocks: Blocks,
+  revision: number,
+): Promise<Input[] | null> {
+  const all = await heldOrRetired(catalog, track, revision, blocks);
+  const piecesFor = (need: Need): Piece[] | null => {
+    const own = all.filter((held) => serves(held.need, need));
+    const readable = own.filter((held) => isOnDisk(lake, held));
+    const retired = readable.filter(({ isRetired }) => isRetired);
+    // What is served now may be of the new fork, so it cannot stand in for a retired file.
+    const isLost = ({ from, to, isRetired }: (typeof own)[number]): boolean =>
+      isRetired && firstUncovered(retired, Math.max(from, blocks.from)) <= Math.min(to, blocks.to);
+    if (own.some(isLost) || firstUncovered(readable, blocks.from) <= blocks.to) return null;
+    return readable.flatMap((held) => clipped(blocks, held));
+  };
+  const inputs = sources.map((source) => ({ source: source.name, pieces: piecesFor(needOf(source)) }));
+  return inputs.every((input): input is Input => input.pieces !== null) ? inputs : null;
+}

@@ -1,0 +1,97 @@
+// Finds the rows of a batch that a sink can never take, by rehearsing halves of it.
+import { randomUUID } from 'node:crypto';
+import { POSITION } from '../engine/columns.ts';
+import { quoteName, quoteText } from '../engine/quote.ts';
+import { type Batch, OP, RowRefused, type Sink } from '../sinks/sink.ts';
+import type { Lane } from './lane.ts';
+import { keyText, rowText } from './queries.ts';
+import { clearRefused, describeAside, gatherAside, refusedKeys, saveAside } from './set-aside.ts';
+import type { Workbench } from './workbench.ts';
+
+const NUMBER = '_cm_number';
+
+/** Encodes a batch, hands it to `use`, and frees it. */
+async function encoded(sink: Sink, batch: Batch, use: (load: unknown) => Promise<void> | undefined): Promise<void> {
+  const load = await sink.encode(batch);
+  try {
+    await use(load);
+  } finally {
+    await sink.discard?.(load);
+  }
+}
+
+async function* refusedIn(
+  sink: Sink,
+  part: (from: number, to: number) => Batch,
+  from: number,
+  to: number,
+): AsyncGenerator<{ number: number; cause: string }> {
+  const batch = part(from, to);
+  try {
+    await encoded(sink, batch, (load) => sink.rehearse?.(batch, load));
+  } catch (error) {
+    if (!(error instanceof RowRefused)) throw error;
+    if (from === to) return yield { number: from, cause: error.message };
+    const middle = Math.floor((from + to) / 2);
+    yield* refusedIn(sink, part, from, middle);
+    yield* refusedIn(sink, part, middle + 1, to);
+  }
+}
+
+/** A later change to a key takes the place of its row that was set aside. */
+export async function forgetOvertaken({ catalog, engine }: Workbench, lane: Lane, batch: Batch): Promise<void> {
+  const keys = batch.rows > 0 ? await refusedKeys(catalog, lane) : [];
+  if (keys.length === 0) return;
+  const found = await engine.all<{ key: string }>(
+    `SELECT * FROM (SELECT ${keyText(lane.output.key)} AS key FROM (${batch.query})) WHERE key IN (${keys.map(quoteText).join()})`,
+  );
+  await clearRefused(
+    catalog,
+    lane,
+    found.map(({ key }) => key),
+  );
+}
+
+/**
+ * Sets aside the rows that the sink refuses, writes the rest, and answers how many were left out. A delete is never
+ * left out, as a wrong row would stay.
+ */
+export async function writeAroundRefused(
+  { catalog, engine, clock, log }: Workbench,
+  { sink, lane, chain }: { sink: Sink; lane: Lane; chain: string },
+  batch: Batch,
+): Promise<number> {
+  const table = quoteName(`batch ${randomUUID()}`);
+  await engine.run(`CREATE TABLE ${table} AS
+    SELECT *, row_number() OVER (ORDER BY ${OP} = 'd', ${POSITION.block}) AS ${NUMBER} FROM (${batch.query})`);
+  const where = (condition: string): string => `SELECT * EXCLUDE (${NUMBER}) FROM ${table} WHERE ${condition}`;
+  const part = (from: number, to: number): Batch => ({
+    ...batch,
+    query: where(`${NUMBER} BETWEEN ${from} AND ${to}`),
+    rows: to - from + 1,
+    deletes: 0,
+  });
+  try {
+    const aside = await gatherAside(catalog, lane);
+    const numbers = [0];
+    const upserts = batch.rows - batch.deletes;
+    for await (const { number, cause } of upserts > 0 ? refusedIn(sink, part, 1, upserts) : []) {
+      const [found] = (await engine.all(`
+        SELECT ${keyText(lane.output.key)} AS identity, ${POSITION.block}::DOUBLE AS block, ${rowText(batch.columns)} AS row
+        FROM ${table} WHERE ${NUMBER} = ${number}`)) as [{ identity: string; block: number; row: string }];
+      aside.add({ ...found, stage: 'sink', chain, cause });
+      numbers.push(number);
+    }
+    await catalog.transaction().execute((db) => saveAside(db, lane, aside.rows, clock.now()));
+    const rest = {
+      ...batch,
+      query: where(`${NUMBER} NOT IN (${numbers.join()})`),
+      rows: batch.rows - aside.rows.length,
+    };
+    await encoded(sink, rest, (load) => sink.write(rest, load));
+    if (aside.rows.length > 0) log('warn', describeAside(lane.sink, aside.rows));
+    return aside.rows.length;
+  } finally {
+    await engine.run(`DROP TABLE ${table}`);
+  }
+}
