@@ -38,10 +38,24 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
+/** SQLITE_IOERR_SHMSIZE, whose message is only "disk I/O error". */
+const SQLITE_CANNOT_GROW_INDEX = 4874;
+
 /** As Node, DuckDB and SQLite each word it. An error with a kind has been explained already, and may quote a server. */
 export const isDiskFull = (error: unknown): boolean =>
   !(error instanceof MirrorError) &&
-  /ENOSPC|EDQUOT|no space left|disk is full|disk quota exceeded/i.test(messageOf(error));
+  (/ENOSPC|EDQUOT|no space left|disk is full|disk quota exceeded/i.test(messageOf(error)) ||
+    (error as { errcode?: number } | undefined)?.errcode === SQLITE_CANNOT_GROW_INDEX);
+
+/** Puts a full disk in words of its own. Whatever was being written is made again once there is room. */
+export const explained = (error: unknown): unknown =>
+  isDiskFull(error)
+    ? transient('The disk is full where the home folder is.', {
+        hint: 'Free some space, and all goes on from where it was. Files under lake/ may be deleted, at the price of fetching them again.',
+        cause: error,
+        patient: true,
+      })
+    : error;
 
 /** Names where an error happened, keeping its kind and hint. */
 export function within(place: string, error: unknown): MirrorError {

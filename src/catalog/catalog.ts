@@ -1,6 +1,6 @@
 import { DatabaseSync } from '@photostructure/sqlite';
 import { type DatabaseConnection, type Driver, Kysely, type SqliteDatabase, SqliteDialect, SqliteDriver } from 'kysely';
-import { critical, MirrorError, messageOf } from '../base/errors.ts';
+import { critical, isDiskFull, MirrorError, messageOf } from '../base/errors.ts';
 import { flush } from '../base/files.ts';
 import { migrate } from './migrations.ts';
 import type { Catalog, Tables } from './schema.ts';
@@ -14,6 +14,8 @@ function connect(path: string): SqliteDatabase {
   return {
     close: () => database.close(),
     prepare(sql) {
+      // SQLite rolls back by itself on a full disk, and a failure to do so again would hide that cause.
+      if (sql === 'rollback' && !database.isTransaction) return this.prepare('select 1');
       // A transaction that began as a reader could not wait for another process's write.
       const statement = database.prepare(sql === 'begin' ? 'begin immediate' : sql);
       return {
@@ -54,7 +56,7 @@ export async function openCatalog(path: string): Promise<Catalog> {
     return catalog;
   } catch (error) {
     await catalog.destroy();
-    if (error instanceof MirrorError) throw error;
+    if (error instanceof MirrorError || isDiskFull(error)) throw error;
     throw critical(`Cannot open the catalog ${path}: ${messageOf(error)}`, {
       hint: 'Check the disk and the permissions. With a new home folder, a pipeline goes on from the position in its sink.',
     });

@@ -16,7 +16,8 @@ export function tryLock(path: string): (() => void) | null {
   mkdirSync(dirname(path), { recursive: true });
   const database = new DatabaseSync(path);
   try {
-    database.exec('BEGIN IMMEDIATE');
+    // Without a journal it needs no room on the disk.
+    database.exec('PRAGMA journal_mode = MEMORY; BEGIN IMMEDIATE');
     return () => database.close();
   } catch (error) {
     database.close();

@@ -61,3 +61,8 @@ export function checkAlert(report: Report): Message {
   ];
   return { subject: describeCheck(report), body: lines.filter(Boolean).join('\n') };
 }
+
+export const fullDiskAlert = (home: string): Message => ({
+  subject: 'The disk is full',
+  body: `Pipelines cannot go on until there is room for ${home}. Nothing is lost.`,
+});

@@ -1,5 +1,5 @@
 import { type BirpcReturn, createBirpc } from 'birpc';
-import { type ErrorKind, MirrorError, messageOf } from '../base/errors.ts';
+import { type ErrorKind, explained, MirrorError, messageOf } from '../base/errors.ts';
 import type { Definition } from '../definition/definition.ts';
 import type { ChainService } from '../lake/chain-service.ts';
 import type { Progress } from '../pipeline/progress.ts';
@@ -57,8 +57,9 @@ export function connect<Remote extends object, Local extends object>(
     on: (listener) => port.on('message', listener),
     serialize(packet: { e?: unknown }): Packet {
       if (!packet.e) return packet as Packet;
-      const { kind = 'critical', hint, patient = false } = packet.e instanceof MirrorError ? packet.e : {};
-      return { ...packet, e: { kind, message: messageOf(packet.e), hint, patient } };
+      const error = explained(packet.e);
+      const { kind = 'critical', hint, patient = false } = error instanceof MirrorError ? error : {};
+      return { ...packet, e: { kind, message: messageOf(error), hint, patient } };
     },
     deserialize: (packet: Packet) =>
       packet.e ? { ...packet, e: new MirrorError(packet.e.kind, packet.e.message, packet.e) } : packet,

@@ -1,7 +1,7 @@
 import { availableParallelism } from 'node:os';
 import { abandonable } from '../base/changes.ts';
 import { systemClock } from '../base/clock.ts';
-import { critical, messageOf } from '../base/errors.ts';
+import { critical, explained, messageOf } from '../base/errors.ts';
 import { suggest } from '../base/suggest.ts';
 import { chainNamed } from '../chain/known-chains.ts';
 import { type Lake, lakesOf } from '../lake/lake.ts';
@@ -98,7 +98,7 @@ export async function runCheck(
     ),
   ).catch((error: unknown) => {
     if (pacing.signal.aborted || !options.automatic) throw error;
-    return { ...emptyTally(), error: messageOf(error) };
+    return { ...emptyTally(), error: messageOf(explained(error)) };
   });
   const report = {
     chain,

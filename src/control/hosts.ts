@@ -1,7 +1,7 @@
 import { type ChildProcess, fork } from 'node:child_process';
 import { availableParallelism } from 'node:os';
 import type { BirpcReturn } from 'birpc';
-import { MirrorError, messageOf } from '../base/errors.ts';
+import { explained, MirrorError, messageOf } from '../base/errors.ts';
 import { size } from '../base/units.ts';
 import type { Progress } from '../pipeline/progress.ts';
 import { budgetOf, processBytesMax } from './budget.ts';
@@ -223,7 +223,8 @@ export class Hosts {
   }
 }
 
-export function exitOf(error: unknown): Exit {
+export function exitOf(thrown: unknown): Exit {
+  const error = explained(thrown);
   const { kind = 'critical', hint, patient = false } = error instanceof MirrorError ? error : {};
   return { kind, trouble: { cause: messageOf(error), hint, patient } };
 }

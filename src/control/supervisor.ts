@@ -1,7 +1,7 @@
 import { rm } from 'node:fs/promises';
 import pLimit from 'p-limit';
 import { Changes } from '../base/changes.ts';
-import { messageOf } from '../base/errors.ts';
+import { isDiskFull, messageOf } from '../base/errors.ts';
 import type { Catalog } from '../catalog/schema.ts';
 import { callService } from '../lake/chain-service.ts';
 import type { Progress } from '../pipeline/progress.ts';
@@ -123,7 +123,18 @@ export class Supervisor {
       return;
 
     const { catalog, home } = this.#options.store;
-    const kept = await catalog.transaction().execute((db) => this.#commit(db, before, state, effects, now));
+    const kept = await catalog
+      .transaction()
+      .execute((db) => this.#commit(db, before, state, effects, now))
+      .catch((error: unknown) => {
+        // That a pipeline is failing has to show on a full disk too. It is stored with the next change.
+        const isLasting =
+          event.kind === 'request' ||
+          event.kind === 'cancel' ||
+          effects.some(({ kind }) => kind !== 'start' && kind !== 'halt');
+        if (isLasting || !isDiskFull(error)) throw error;
+        return { ...before, lifecycle: state };
+      });
     if (kept) this.#kept.set(name, kept);
     else {
       for (const map of [this.#kept, this.#samples]) map.delete(name);
@@ -246,8 +257,8 @@ export class Supervisor {
     await appendLog(db, name, level, message);
   }
 
-  /** What fails here, as on a full disk, is tried again at the next event. */
+  /** What fails here is tried again at the next event. Upkeep tells of a full disk, once. */
   #guard(work: Promise<unknown>): void {
-    work.catch((error: unknown) => this.#options.report(messageOf(error)));
+    work.catch((error: unknown) => isDiskFull(error) || this.#options.report(messageOf(error)));
   }
 }

@@ -4,7 +4,7 @@ import { tryLock } from '../catalog/lock.ts';
 import { lakesOf } from '../lake/lake.ts';
 import { compact } from '../lake/upkeep/compact.ts';
 import { bytesHeld, evict } from '../lake/upkeep/evict.ts';
-import { dropSpentRecords, removeUnnamed } from '../lake/upkeep/sweep.ts';
+import { dropSpentRecords, dropSpentRetirements, removeUnnamed } from '../lake/upkeep/sweep.ts';
 import { readLakeBytesMax } from './settings.ts';
 import type { Store } from './store.ts';
 import { inWorkshop, type Pacing } from './workshop.ts';
@@ -26,10 +26,11 @@ export async function tidy(store: Store, pacing: Pacing): Promise<number> {
   const unlock = tryLock(home.upkeep.tidy.lock);
   if (!unlock) return 0;
   try {
+    // First what needs no room.
+    await removeUnnamed(catalog, home.lake, Date.now());
     return await inWorkshop(home, 'tidy', pacing, async (workshop) => {
       const lakes = await lakesOf(catalog, home.lake, systemClock);
-      // First what needs no room.
-      await removeUnnamed(catalog, home.lake, [], Date.now());
+      await dropSpentRetirements(catalog, Date.now());
       for (const lake of lakes) await dropSpentRecords(lake);
       const excess = await bytesTooMany(store);
       const evicted = excess > 0 ? await evict(lakes, workshop, excess) : 0;

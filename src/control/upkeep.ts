@@ -1,13 +1,15 @@
+import { randomUUID } from 'node:crypto';
 import { existsSync } from 'node:fs';
+import { statfs } from 'node:fs/promises';
 import { abandonable } from '../base/changes.ts';
 import { systemClock } from '../base/clock.ts';
-import { messageOf } from '../base/errors.ts';
+import { explained, messageOf } from '../base/errors.ts';
 import { tryLock, waitForLock } from '../catalog/lock.ts';
 import type { Tables } from '../catalog/schema.ts';
 import { type Lake, lakesOf } from '../lake/lake.ts';
 import type { Report } from '../lake/upkeep/report.ts';
-import { checkAlert } from './alert-text.ts';
-import { sendDue } from './alerts.ts';
+import { checkAlert, fullDiskAlert } from './alert-text.ts';
+import { send, sendDue } from './alerts.ts';
 import type { Chains } from './chains.ts';
 import { readCheckEveryMs } from './settings.ts';
 import type { Store } from './store.ts';
@@ -24,6 +26,8 @@ export interface UpkeepParts {
 const LOOK_EVERY_MS = 1000;
 const TIDY_EVERY_MS = 15_000;
 const RETRY_AFTER_MS = 1_800_000;
+/** Free space at which the disk counts as full, and at which it no longer does. */
+const DISK_BYTES = { full: 1e6, enough: 1e8 };
 
 /** When a chain's next check is due. */
 export function dueAt(
@@ -51,6 +55,7 @@ export class Upkeep {
   start(): void {
     void this.#track(this.#repeat('tidy the lake', 0, TIDY_EVERY_MS, () => this.#tidy()));
     void this.#track(this.#repeat('send alerts', LOOK_EVERY_MS, LOOK_EVERY_MS, () => this.#sendAlerts()));
+    void this.#track(this.#repeat('look at the disk', LOOK_EVERY_MS, LOOK_EVERY_MS, () => this.#watchDisk()));
     void this.#track(this.#repeat('check the lake', LOOK_EVERY_MS, LOOK_EVERY_MS, () => this.#checkWhatIsDue()));
   }
 
@@ -112,14 +117,27 @@ export class Upkeep {
     if (!existsSync(store.home.lake)) return;
     await this.#attempt('note how far the chains are final', () => this.#noteFinality());
     const evicted = await (await import('./tidy.ts')).tidy(store, this.#pacing);
-    if (evicted === 0 || this.#said.has('full')) return;
-    this.#said.add('full');
+    if (evicted === 0 || this.#said.has('evicting')) return;
+    this.#said.add('evicting');
     log('info', 'The lake has reached lake_size_max, or the disk is nearly full, so its oldest data is evicted.');
   }
 
   /** Tidying asks nothing of a node, and goes by what any process has last seen. */
   async #noteFinality(): Promise<void> {
     for (const chain of this.#parts.chains.opened.values()) await chain.noteFinality();
+  }
+
+  /** The catalog can queue nothing on a full disk, so this alert goes out directly, and gets one try. */
+  async #watchDisk(): Promise<void> {
+    const { store, log } = this.#parts;
+    const { bavail, bsize } = await statfs(store.home.root);
+    if (bavail * bsize > DISK_BYTES.enough) this.#said.delete('full disk');
+    if (bavail * bsize > DISK_BYTES.full || this.#said.has('full disk')) return;
+    this.#said.add('full disk');
+    const alert = fullDiskAlert(store.home.root);
+    log('warn', `${alert.subject}. ${alert.body}`);
+    const sends = (await store.vault.list('recipient')).map(({ name }) => send(store, name, alert, randomUUID()));
+    await abandonable(Promise.all(sends), this.#closing.signal);
   }
 
   /** A server sends the alerts of its home, whichever process has queued them. */
@@ -149,7 +167,7 @@ export class Upkeep {
       this.#said.delete(what);
     } catch (error) {
       if (!this.#closing.signal.aborted && !this.#said.has(what))
-        this.#parts.log('warn', `Cannot ${what}: ${messageOf(error)}`);
+        this.#parts.log('warn', `Cannot ${what}: ${messageOf(explained(error))}`);
       this.#said.add(what);
     }
   }

@@ -1,6 +1,6 @@
 import { Hono, type HonoRequest } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
-import { critical, MirrorError, messageOf } from '../base/errors.ts';
+import { critical, explained, MirrorError, messageOf } from '../base/errors.ts';
 import { Refusal } from '../control/refusal.ts';
 import { accessOf } from '../control/tokens.ts';
 import { DefinitionError } from '../definition/problem.ts';
@@ -62,7 +62,8 @@ export function createApp(context: Context, isReady: () => boolean): Hono {
   }
 
   app.notFound((c) => c.json(refusal('The API has no such path.', `See ${API_ROOT}/openapi.json.`), 404));
-  app.onError((error, c) => {
+  app.onError((thrown, c) => {
+    const error = explained(thrown);
     const known = error instanceof MirrorError ? error : undefined;
     const body: ErrorBody = {
       error: {

@@ -10,7 +10,7 @@ import { stringify } from 'yaml';
 const MAIN = process.env.CHAINMIRROR_TEST_MAIN ?? fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
 
 /** A folder and a home of its own in which one test runs the built program. Both go when the test ends. */
-export function workspace(variables = {}) {
+export function workspace(variables = {}, launcher = []) {
   const folder = mkdtempSync(join(tmpdir(), 'chainmirror-test-'));
   const home = join(folder, 'home');
   const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith('CHAINMIRROR_'));
@@ -22,7 +22,8 @@ export function workspace(variables = {}) {
   });
 
   function start(...words) {
-    const child = spawn(process.execPath, [MAIN, ...words], { cwd: folder, env });
+    const [command, ...rest] = [...launcher, process.execPath, MAIN, ...words];
+    const child = spawn(command, rest, { cwd: folder, env });
     const running = {
       pid: child.pid,
       stdout: '',

@@ -9,6 +9,8 @@ import { amend, awaitsSecondReading, toStored } from './records.ts';
 
 /** Long enough for a slice to be read, and for a new file to get its record. */
 const GRACE_MS = 30_000;
+/** A slice that was read before a retirement can wait as long as a failing sink does, before it becomes an entry. */
+const IN_FLIGHT_MS_MAX = 86_400_000;
 const SEGMENT_FILE = /\/\d+-\d+-[0-9a-f]{16}\.parquet$/;
 
 /** Drops the records that a reorg has emptied, and those of files that have gone and whose blocks are held again. */
@@ -28,13 +30,39 @@ export async function dropSpentRecords(lake: Lake): Promise<void> {
   }
 }
 
-/** Removes the segment files that neither the catalog nor `wanted` names, once their grace is over. */
-export async function removeUnnamed(
-  catalog: Catalog,
-  folder: string,
-  wanted: readonly string[],
-  now: number,
-): Promise<void> {
+/** Drops the retirements that no standing entry was made before. The newest stay, since a revision never goes back. */
+export async function dropSpentRetirements(catalog: Catalog, now: number): Promise<void> {
+  await catalog
+    .deleteFrom('retired')
+    .where('created_at', '<', now - IN_FLIGHT_MS_MAX)
+    .where('id', 'not in', (db) =>
+      db
+        .selectFrom('retired')
+        .select(({ fn }) => fn.max('id').as('id'))
+        .groupBy('reason'),
+    )
+    .where(({ not, exists, selectFrom }) =>
+      not(
+        exists(
+          selectFrom('collections')
+            .crossJoin('lanes')
+            .crossJoin('entries')
+            .select('entry')
+            .whereRef('collections.id', '=', 'retired.collection')
+            .whereRef('entries.lane', '=', 'lanes.id')
+            .whereRef('entries.chain', '=', 'collections.chain')
+            .whereRef('standing_to', '>=', 'retired.from_block')
+            .whereRef('standing_to', '>=', 'entries.from_block')
+            .whereRef('entries.from_block', '<=', 'retired.to_block')
+            .whereRef('revision', '<', 'retired.id'),
+        ),
+      ),
+    )
+    .execute();
+}
+
+/** Removes the segment files that the catalog does not name, once their grace is over. */
+export async function removeUnnamed(catalog: Catalog, folder: string, now: number): Promise<void> {
   const files = await readdir(folder, { recursive: true }).catch(() => []);
   const named = await catalog
     .selectFrom('segments')
@@ -42,7 +70,7 @@ export async function removeUnnamed(
     .where('absence', 'is', null)
     .unionAll((db) => db.selectFrom('retired').select('file'))
     .execute();
-  const kept = new Set([...named.map(({ file }) => file), ...wanted]);
+  const kept = new Set(named.map(({ file }) => file));
   for (const file of files.map((path) => path.replaceAll(sep, '/'))) {
     if (kept.has(file) || !SEGMENT_FILE.test(file)) continue;
     const touched = await stat(join(folder, file)).catch(() => null);
