@@ -1,0 +1,139 @@
+import { existsSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { systemClock } from '../../src/base/clock.ts';
+import { openHome } from '../../src/base/home.ts';
+import { chainNamed } from '../../src/chain/known-chains.ts';
+import { ALL_LOGS } from '../../src/chain/log-filter.ts';
+import { ChainNode } from '../../src/chain/node.ts';
+import { openStore } from '../../src/control/store.ts';
+import { tidy } from '../../src/control/tidy.ts';
+import { openEngine } from '../../src/engine/engine.ts';
+import { holdingsOf, selectHeld } from '../../src/lake/contents.ts';
+import { LocalChain } from '../../src/lake/local-chain.ts';
+import { ModelChain, RpcError } from '../support/model-chain.ts';
+import { serveChain } from '../support/model-node.ts';
+import { seeded } from '../support/random.ts';
+import { startServer } from '../support/server.ts';
+import { filesIn, forgetful, mirrored, withOmission } from './mirrored.ts';
+
+const transferIds = (chain) =>
+  chain
+    .transfers()
+    .map(({ id }) => id)
+    .sort();
+
+test.each([1, 2])('files and records level off while %i processes follow the head through reorgs', async (count) => {
+  const random = seeded(`following ${count}`);
+  const chain = Object.assign(new ModelChain(7, count).mine(10), { finality: 4 });
+  const url = await serveChain(chain);
+  const meddling = mirrored(chain, url);
+  const store = await openStore(openHome(meddling.space.env), {});
+  const [{ home, catalog }, engine] = [store, await openEngine({ folders: [store.home.root] })];
+  const followers = Array.from({ length: count }, () => {
+    const node = new ChainNode(chainNamed('model'), [new URL(url)], systemClock);
+    const depths = { finalMin: 4, finalMax: 4, finalAssumed: 4, settling: 4 };
+    return new LocalChain({
+      node,
+      catalog,
+      engine,
+      clock: systemClock,
+      depths,
+      folders: { lake: home.lake, scratch: home.root },
+    });
+  });
+  onTestFinished(async () => {
+    await Promise.all(followers.map((follower) => follower.close()));
+    engine.close();
+    await catalog.destroy();
+  });
+  const follow = async (follower, first) => {
+    await follower.state('fresh');
+    await follower.dropOrphans();
+    for (let from = first; from <= chain.head; )
+      from = (await follower.load([{ table: 'logs', filter: ALL_LOGS }], from, chain.head, 1000)).to + 1;
+    await follower.noteFinality();
+  };
+
+  const sizes = [];
+  for (let [step, from] = [1, 0]; step <= 60; step++) {
+    await Promise.all(followers.map((follower) => follow(follower, from)));
+    const depth = random.chance(0.15) ? random.int(1, 3) : 0;
+    if (step % 20 === 0) {
+      for (const _ of ['joins', 'removes']) {
+        meddling.age();
+        meddling.catalog('UPDATE retired SET created_at = 0');
+        await tidy(store, { signal: new AbortController().signal, isBusy: () => false });
+      }
+      const held = selectHeld(home.lake, await holdingsOf(await followers[0].lake()), 'logs');
+      const rows = await engine.all(
+        `SELECT block_hash || log_index AS id FROM (${held}) ORDER BY block_number, log_index`,
+      );
+      expect(rows).toEqual(chain.logs().map(({ block, logIndex }) => ({ id: block.hash + logIndex })));
+      sizes.push(
+        filesIn(home.lake).length,
+        meddling.catalog('SELECT id FROM segments UNION ALL SELECT id FROM retired').length,
+      );
+    }
+    from = chain.head + 1 - depth;
+    if (depth > 0) chain.reorg(depth);
+    else chain.mine();
+  }
+  // For each table, the 8 blocks that are not settled, and fewer than 8 segments that wait to be joined.
+  expect(Math.max(...sizes)).toBeLessThan(2 * (8 * count + 8) + 4);
+});
+
+test('narrow ranges are joined, and serve the same rows without a call', async () => {
+  const chain = new ModelChain(7, 'narrow').mine(1250);
+  const honest = chain.methods.eth_getLogs;
+  chain.methods.eth_getLogs = (filter) => {
+    if (filter.toBlock - filter.fromBlock < 10) return honest(filter);
+    throw new RpcError(-32600, 'You can make eth_getLogs requests with up to a 10 block range.');
+  };
+  const home = mirrored(chain, await serveChain(chain));
+  const ids = await home.mirror('erc20_transfers', { end_block: 149 });
+  expect(await home.check()).toMatchObject({ code: 0 });
+  expect(home.catalog('SELECT from_block, to_block, confirmed FROM segments')).toEqual([
+    { from_block: 0, to_block: 149, confirmed: 1 },
+  ]);
+
+  const stray = join(home.lake, 'notes.parquet');
+  writeFileSync(stray, 'not ours');
+  home.age();
+  await home.check();
+  expect(filesIn(home.lake).sort()).toEqual([join(home.lake, home.segmentAt('logs', 0).file), stray]);
+  chain.calls = [];
+  expect(await home.mirror('erc20_transfers', { end_block: 149 }, 'later')).toEqual(ids);
+  expect(chain.count('eth_getLogs')).toBe(0);
+});
+
+test('the cap evicts final data, which estimates count again, and which is still read a second time', async () => {
+  const chain = forgetful(new ModelChain(7, 'cap').mine(300));
+  const home = await withOmission(chain, await serveChain(chain));
+  const refused = await home.space.run('settings', 'set', 'lake_size_max', '20');
+  expect([refused.code, refused.stderr]).toEqual([1, expect.stringContaining('takes a size')]);
+  await home.space.run('settings', 'set', 'lake_size_max', '1 kB');
+  home.age();
+  const server = await startServer(home.space);
+  const held = () => home.catalog('SELECT DISTINCT to_block FROM segments WHERE absence IS NULL AND file IS NOT NULL');
+  await server.until(() => expect(Math.min(...held().map(({ to_block }) => to_block))).toBeGreaterThan(267));
+  const { file } = home.segmentAt('logs', home.victim.block.number);
+  expect(existsSync(join(home.lake, file)), 'within its grace').toBe(true);
+  const later = home.space.write(home.pipelineOf('erc20_transfers', undefined, 'later'));
+  const [estimate] = (await server.json('pipeline', 'apply', later)).estimates;
+  expect(estimate.blocks_to_fetch).toBeGreaterThan(250);
+  await server.until(() => expect(home.ids('later')).toEqual(transferIds(chain)));
+  await server.running.stop();
+
+  home.age();
+  await home.space.run('dataset', 'check', 'model');
+  expect(existsSync(join(home.lake, file))).toBe(false);
+  expect(await home.check('--repair')).toMatchObject({ code: 0, faults_repaired: 1 });
+  const [[from, to], ...others] = home.repairs();
+  expect([from <= home.victim.block.number && home.victim.block.number <= to, to - from < 3, others]).toEqual([
+    true,
+    true,
+    [],
+  ]);
+  expect(await home.mirror('erc20_transfers')).toEqual(transferIds(chain));
+});
