@@ -6,6 +6,7 @@ import type { DefinitionFlags } from './create.ts';
 import { type Printing, show, withOutput } from './output.ts';
 import { isForced, isInteractive, requireYes } from './prompts.ts';
 import { describeBlocks, exportFiles, get, info, list, snapshots, state } from './reading.ts';
+import { addSetAsideCommands } from './set-aside-commands.ts';
 import { type InspectFlags, inspect, logs, type MonitorFlags, monitor, monitorRequest } from './watching.ts';
 
 interface StartFlags extends Printing {
@@ -270,6 +271,7 @@ export function addPipelineCommands(program: Command): void {
   const pipeline = program.command('pipeline').description('pipelines that the server keeps running');
   addCommon(pipeline, 'start');
   addMirror(pipeline);
+  addSetAsideCommands(pipeline);
   addCommon(
     program.command('turbo').description("the same pipelines, under the names of Goldsky's turbo commands"),
     'resume',

@@ -16,6 +16,7 @@ import { openEngine } from '../engine/engine.ts';
 import type { ChainService } from '../lake/chain-service.ts';
 import { Pipeline, TUNING } from '../pipeline/pipeline.ts';
 import type { Order } from '../pipeline/resume.ts';
+import { countAside } from '../pipeline/set-aside.ts';
 import type { Surroundings } from '../pipeline/surroundings.ts';
 import { createSink } from '../sinks/create-sink.ts';
 import { loadPlan } from './load-plan.ts';
@@ -109,6 +110,9 @@ export async function run(file: string, flags: RunFlags): Promise<void> {
     const reached = chains.map(({ chain, delivered }) => `, ${chain} at block ${count(delivered)}`).join('');
     const summary = `${count(rows)} rows written${deletes > 0 ? ` and ${count(deletes)} retracted` : ''} in ${duration(Date.now() - startedAt)}${reached}.`;
     display.log('info', outcome === 'delivered' ? `Done: ${summary}` : `Stopped: ${summary} Run again to go on.`);
+    const aside = await countAside(store.catalog, definition.name);
+    const listing = `chainmirror pipeline set-aside list ${definition.name}`;
+    if (aside > 0) display.log('warn', `It has set ${count(aside)} of its rows aside. See them: ${listing}`);
   } finally {
     await upkeep.close();
     display.close();

@@ -19,6 +19,7 @@ const eachChain = (
 export const RUNTIME_COLUMNS: Columns<PipelineView> = {
   'Total records received': (view) => count(view.records_received),
   'Total records written': (view) => count(view.records_written),
+  'Set aside': (view) => count(view.records_set_aside),
   Block: (view) => eachChain(view, ({ block }) => Math.max(0, block)),
   Lag: (view) => eachChain(view, ({ lag_blocks }) => lag_blocks),
   'Rows/s': (view) => count(view.rows_per_second),
@@ -37,7 +38,7 @@ const MONITOR_COLUMNS: Columns<PipelineView> = {
   Status: (view) => view.execution_status,
   ...RUNTIME_COLUMNS,
 };
-const MONITOR_WIDTHS = [9, 10, 22, 21, 11, 10, 7, 9, 14];
+const MONITOR_WIDTHS = [9, 10, 22, 21, 9, 11, 10, 7, 9, 14];
 
 const monitorLine = (cells: readonly string[]): string =>
   cells.map((cell, index) => printable(cell).padEnd(MONITOR_WIDTHS[index] ?? 0)).join('  ');

@@ -22,6 +22,7 @@ import {
 } from './pipelines.ts';
 import { missing } from './refusal.ts';
 import { readSecretsOf } from './secrets.ts';
+import { SetAsideWatch } from './set-aside-watch.ts';
 import { readRules } from './settings.ts';
 import { takeSnapshot } from './snapshots.ts';
 import type { Store } from './store.ts';
@@ -48,6 +49,7 @@ const RATE_WINDOW_MS = 20_000;
 export class Supervisor {
   readonly changes = new Changes();
   readonly hosts: Hosts;
+  readonly setAside: SetAsideWatch;
   /** Commands and events take turns, so that each sees what the last one left. */
   readonly inTurn = pLimit(1);
   readonly #options: SupervisorOptions;
@@ -62,6 +64,7 @@ export class Supervisor {
   constructor(options: SupervisorOptions) {
     const { store, chains, program } = options;
     this.#options = options;
+    this.setAside = new SetAsideWatch(store);
     this.hosts = new Hosts({
       program,
       env: store.env,
@@ -245,7 +248,9 @@ export class Supervisor {
 
   #tick(): void {
     if (!this.#isBehind()) for (const name of this.#kept.keys()) this.#guard(this.dispatch(name, { kind: 'tick' }));
-    this.#alerting ??= sendDue(this.#options.store, Date.now())
+    this.#alerting ??= this.setAside
+      .look(Date.now())
+      .finally(() => sendDue(this.#options.store, Date.now()))
       .catch((error: unknown) => this.#options.report(`Cannot send alerts: ${messageOf(error)}`))
       .finally(() => {
         this.#alerting = undefined;

@@ -102,9 +102,15 @@ const ofPipeline = (db: Catalog, pipeline: string) =>
 export function listAside(
   db: Catalog,
   pipeline: string,
-  limit: number,
+  { limit, offset }: { limit: number; offset: number },
 ): Promise<(Selectable<Tables['set_aside']> & { sink: string })[]> {
-  return ofPipeline(db, pipeline).selectAll('set_aside').select('sink').orderBy('set_aside.id').limit(limit).execute();
+  return ofPipeline(db, pipeline)
+    .selectAll('set_aside')
+    .select('sink')
+    .orderBy('set_aside.id')
+    .limit(limit)
+    .offset(offset)
+    .execute();
 }
 
 export async function countAside(db: Catalog, pipeline: string): Promise<number> {

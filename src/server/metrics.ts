@@ -48,6 +48,7 @@ export function createMetrics({ supervisor, chains }: Control): Registry {
   perPipeline('records_written_total', 'Rows written or retracted since it started.', [], (view) => [
     [{}, view.records_written],
   ]);
+  perPipeline('records_set_aside', 'Rows that wait to be replayed.', [], (view) => [[{}, view.records_set_aside]]);
   perPipeline('block', 'The last block that every sink has.', ['chain'], (view) =>
     view.chains.map(({ chain, block }) => [{ chain }, block]),
   );

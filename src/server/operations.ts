@@ -7,6 +7,7 @@ import { type Operation, operation, serverOf, time, toTime } from './operation.t
 import { PIPELINE_OPERATIONS } from './pipeline-operations.ts';
 import type { OperationName } from './routes.ts';
 import { SECRET_OPERATIONS } from './secret-operations.ts';
+import { SET_ASIDE_OPERATIONS } from './set-aside-operations.ts';
 
 export const OPERATIONS = {
   serverStatus: operation(
@@ -34,6 +35,7 @@ export const OPERATIONS = {
     },
   ),
   ...PIPELINE_OPERATIONS,
+  ...SET_ASIDE_OPERATIONS,
   ...SECRET_OPERATIONS,
   ...CHAIN_OPERATIONS,
   ...CHECK_OPERATIONS,

@@ -19,6 +19,7 @@ export const pipelineView = z.object({
   completed: z.boolean().describe('Every source had an end, and all was delivered.'),
   records_received: z.number().describe('Since it last started, as are the other counts.'),
   records_written: z.number(),
+  records_set_aside: z.number().describe('Waiting to be replayed, whenever they were set aside.'),
   rows_per_second: z.number(),
   chains: z.array(
     z.object({
@@ -97,6 +98,7 @@ export function viewOf(supervisor: Supervisor, kept: Kept): PipelineView {
     completed,
     records_received: progress.received,
     records_written: progress.rows + progress.deletes,
+    records_set_aside: supervisor.setAside.countOf(name),
     rows_per_second: seconds > 0 ? Math.round((progress.rows - (earlier?.progress.rows ?? 0)) / seconds) : 0,
     chains,
     waiting_on: waitingOn(kept, progress),

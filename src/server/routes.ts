@@ -22,6 +22,9 @@ export const ROUTES = {
   listSnapshots: ['GET', '/pipelines/:name/snapshots'],
   createSnapshot: ['POST', '/pipelines/:name/snapshots'],
 
+  listSetAside: ['GET', '/set-aside/:name'],
+  replaySetAside: ['POST', '/set-aside/:name/replay'],
+
   listSecrets: ['GET', '/secrets'],
   createSecret: ['POST', '/secrets'],
   revealSecret: ['POST', '/secrets/:name/reveal'],
@@ -55,7 +58,7 @@ export type OperationName = keyof typeof ROUTES;
 
 /** These need only the home folder, so the command line can do them itself when no server is running. */
 export const needsNoServer = (name: OperationName): boolean =>
-  name === 'listChecks' || /^\/(secrets|chains|tokens|settings|alerts)/.test(ROUTES[name][1]);
+  name === 'listChecks' || /^\/(set-aside|secrets|chains|tokens|settings|alerts)/.test(ROUTES[name][1]);
 
 /** Input that is not in the path goes in the query for these methods, and in a JSON body for the others. */
 export const takesQuery = (method: string): boolean => method === 'GET' || method === 'DELETE';
