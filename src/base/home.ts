@@ -16,6 +16,8 @@ export interface Home {
   server: { address: string; lock: string; log: string; scratch: string };
   /** For the one check of the lake, and the one tidying, that may be under way. */
   upkeep: Record<'check' | 'tidy', { lock: string; scratch: string }>;
+  /** Marked as in use by whatever reads the lake's files for long. */
+  lakeReaders: string;
   /** Held while alerts are sent without a server. */
   alertsLock: string;
   pipeline(name: string): { root: string; lock: string; outbox: string; scratch: string };
@@ -54,6 +56,7 @@ export function openHome(env: NodeJS.ProcessEnv): Home {
       check: { lock: join(root, 'upkeep', 'check.lock'), scratch: join(root, 'upkeep', 'check') },
       tidy: { lock: join(root, 'upkeep', 'tidy.lock'), scratch: join(root, 'upkeep', 'tidy') },
     },
+    lakeReaders: join(root, 'upkeep', 'readers.lock'),
     alertsLock: join(root, 'upkeep', 'alerts.lock'),
     pipeline(name) {
       const own = join(root, 'pipelines', name);

@@ -4,6 +4,7 @@ import { DuckDBTypeId } from '@duckdb/node-api';
 import { critical, MirrorError, messageOf } from '../base/errors.ts';
 import { openHome } from '../base/home.ts';
 import { openCatalog } from '../catalog/catalog.ts';
+import { markInUse } from '../catalog/lock.ts';
 import { selectLakeTable } from '../datasets/lake-tables.ts';
 import { openEngine } from '../engine/engine.ts';
 import { rewriteLakeQuery } from '../transforms/lake-query.ts';
@@ -29,6 +30,7 @@ export async function sql(text: string, { output }: { output: 'table' | 'json' }
   const home = openHome(process.env);
   const catalog = await openCatalog(home.catalog);
   const engine = await openEngine({ folders: [home.lake], threads: availableParallelism() });
+  const release = markInUse(home.lakeReaders);
   try {
     const query = await rewriteLakeQuery(text, engine, (name) => selectLakeTable(catalog, home.lake, name));
     const columns = await engine.describe(query);
@@ -51,6 +53,7 @@ export async function sql(text: string, { output }: { output: 'table' | 'json' }
       ? error
       : critical(messageOf(error).split('\n\nLINE ')[0] as string, { cause: error });
   } finally {
+    release();
     engine.close();
     await catalog.destroy();
   }

@@ -6,7 +6,7 @@ import { sql } from 'kysely';
 import { critical } from '../base/errors.ts';
 import { type Home, openHome } from '../base/home.ts';
 import { openCatalog } from '../catalog/catalog.ts';
-import { tryLock, waitForLock } from '../catalog/lock.ts';
+import { markInUse, tryLock } from '../catalog/lock.ts';
 import type { Store } from './store.ts';
 
 const MANIFEST = 'backup.json';
@@ -56,8 +56,8 @@ export async function backUp({ home, catalog }: Store, folder: string, withLake:
   if (relative(home.root, resolve(folder)).split(sep)[0] !== '..')
     throw critical('A backup cannot go inside the home folder.', { hint: 'Give a folder elsewhere.' });
   const target = openHome({ CHAINMIRROR_HOME: folder });
-  // The lake comes after the catalog and is not tidied meanwhile, so that it has every file that the catalog names.
-  const unlock = await waitForLock(home.upkeep.tidy.lock);
+  // The lake comes after the catalog and keeps its files meanwhile, so that it has every file that the catalog names.
+  const unlock = markInUse(home.lakeReaders);
   try {
     await sql`VACUUM INTO ${target.catalog}`.execute(catalog);
     await copyOutbox(home, target);
@@ -80,7 +80,7 @@ function lockAll(home: Home): () => void {
     home.upkeep.check.lock,
     ...(existsSync(folder) ? readdirSync(folder).map((name) => home.pipeline(name).lock) : []),
   ];
-  const unlocks = paths.map(tryLock);
+  const unlocks = paths.map((path) => tryLock(path));
   const unlock = (): void => {
     for (const release of unlocks) release?.();
   };

@@ -55,7 +55,7 @@ export async function listChecks({ catalog }: Store, chain?: string): Promise<Re
 async function record(store: Store, lake: Lake, report: Report): Promise<void> {
   const { chain, status, error, repair, faults_repaired } = report;
   const [now, [before]] = [Date.now(), await listChecks(store, chain)];
-  // A check that cannot finish is tried again within the hour, which is no news.
+  // A check that cannot finish is tried again and again, which is no news.
   const isNews = status !== 'clean' && (!error || faults_repaired > 0 || before?.status !== status);
   await store.catalog.transaction().execute(async (db) => {
     await db

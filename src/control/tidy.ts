@@ -1,6 +1,6 @@
 import { statfs } from 'node:fs/promises';
 import { systemClock } from '../base/clock.ts';
-import { tryLock } from '../catalog/lock.ts';
+import { isInUse, tryLock } from '../catalog/lock.ts';
 import { lakesOf } from '../lake/lake.ts';
 import { compact } from '../lake/upkeep/compact.ts';
 import { bytesHeld, evict } from '../lake/upkeep/evict.ts';
@@ -11,6 +11,8 @@ import { inWorkshop, type Pacing } from './workshop.ts';
 
 /** The lake is a cache, so it gives way before the catalog and the outboxes run out of room. */
 const RESERVE = { bytes: 1e9, shareOfDisk: 0.05 };
+/** How long a file outlasts its record: enough for a slice to be read, or else for a query or a backup. */
+const GRACE_MS = { usual: 30_000, inUse: 3_600_000 };
 /** A round ends after so long, so that the cap is looked at again however much there is to join. */
 const COMPACTING_MS_MAX = 20_000;
 
@@ -20,18 +22,24 @@ async function bytesTooMany(store: Store): Promise<number> {
   return Math.max(shortfall, (await bytesHeld(store.catalog)) - (await readLakeBytesMax(store)));
 }
 
+async function dropSpent({ catalog, home }: Store): Promise<void> {
+  await dropSpentRetirements(catalog, Date.now());
+  for (const lake of await lakesOf(catalog, home.lake, systemClock)) await dropSpentRecords(lake);
+}
+
 /** One round of keeping the lake bounded, unless another process is at it. Answers how many bytes it evicted. */
 export async function tidy(store: Store, pacing: Pacing): Promise<number> {
   const { home, catalog } = store;
   const unlock = tryLock(home.upkeep.tidy.lock);
   if (!unlock) return 0;
   try {
-    // First what needs no room.
-    await removeUnnamed(catalog, home.lake, Date.now());
+    // A full disk may refuse this, and must not keep files from being removed.
+    const dropping = dropSpent(store);
+    await Promise.allSettled([dropping]);
+    await removeUnnamed(catalog, home.lake, Date.now() - (isInUse(home.lakeReaders) ? GRACE_MS.inUse : GRACE_MS.usual));
+    await dropping;
     return await inWorkshop(home, 'tidy', pacing, async (workshop) => {
       const lakes = await lakesOf(catalog, home.lake, systemClock);
-      await dropSpentRetirements(catalog, Date.now());
-      for (const lake of lakes) await dropSpentRecords(lake);
       const excess = await bytesTooMany(store);
       const evicted = excess > 0 ? await evict(lakes, workshop, excess) : 0;
 

@@ -25,6 +25,7 @@ export interface UpkeepParts {
 
 const LOOK_EVERY_MS = 1000;
 const TIDY_EVERY_MS = 15_000;
+const AFTER_FAILURE_MS = 30_000;
 const RETRY_AFTER_MS = 1_800_000;
 /** Free space at which the disk counts as full, and at which it no longer does. */
 const DISK_BYTES = { full: 1e6, enough: 1e8 };
@@ -35,7 +36,9 @@ export function dueAt(
   everyMs: number,
 ): number {
   if (doubted_at !== null && doubted_at >= (failed_at ?? checked_at)) return doubted_at;
-  return failed_at === null ? checked_at + everyMs : failed_at + Math.min(everyMs, RETRY_AFTER_MS);
+  if (failed_at === null) return checked_at + everyMs;
+  // The wait is as long as the check is overdue, and so doubles.
+  return failed_at + Math.min(everyMs, Math.max(RETRY_AFTER_MS, failed_at - checked_at - everyMs));
 }
 
 /** Checks the lake when that is due, and keeps it bounded, beside the pipelines of a process. */
@@ -155,8 +158,10 @@ export class Upkeep {
 
   async #repeat(what: string, firstMs: number, everyMs: number, work: () => Promise<void>): Promise<void> {
     const { signal } = this.#closing;
-    for (await systemClock.sleep(firstMs, signal); !signal.aborted; await systemClock.sleep(everyMs, signal)) {
+    await systemClock.sleep(firstMs, signal);
+    while (!signal.aborted) {
       await this.#attempt(what, work);
+      await systemClock.sleep(this.#said.has(what) ? AFTER_FAILURE_MS : everyMs, signal);
     }
   }
 

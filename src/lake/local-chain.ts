@@ -3,6 +3,7 @@ import type { Clock } from '../base/clock.ts';
 import { Spool } from '../base/files.ts';
 import type { Catalog } from '../catalog/schema.ts';
 import { Ancestry } from '../chain/ancestry.ts';
+import type { Errand } from '../chain/choice.ts';
 import { findFork } from '../chain/fork.ts';
 import { firstBlockAt, type Link, parentOf } from '../chain/headers.ts';
 import { type Depths, Heads } from '../chain/heads.ts';
@@ -73,13 +74,10 @@ export class LocalChain implements ChainService {
     if (seen) await this.#lake?.remember({ final: seen.final, settled: seen.settled });
   }
 
-  /** Lends an endpoint to a fetch that goes past the lake; another one than `avoid`, if there is one. */
-  async fetching<T>(
-    avoid: string | undefined,
-    work: (parts: Pick<Fetching, 'endpoint' | 'view'>) => Promise<T>,
-  ): Promise<T> {
+  /** Lends an endpoint to a fetch that goes past the lake. */
+  async fetching<T>(errand: Errand, work: (parts: Pick<Fetching, 'endpoint' | 'view'>) => Promise<T>): Promise<T> {
     const view = await this.#heads.recent();
-    return this.node.using((endpoint) => work({ endpoint, view }), { purpose: 'check', ...(avoid && { avoid }) });
+    return this.node.using((endpoint) => work({ endpoint, view }), errand);
   }
 
   get isBackfilling(): boolean {

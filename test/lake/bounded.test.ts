@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { systemClock } from '../../src/base/clock.ts';
 import { openHome } from '../../src/base/home.ts';
+import { markInUse } from '../../src/catalog/lock.ts';
 import { chainNamed } from '../../src/chain/known-chains.ts';
 import { ALL_LOGS } from '../../src/chain/log-filter.ts';
 import { ChainNode } from '../../src/chain/node.ts';
@@ -100,6 +101,9 @@ test('narrow ranges are joined, and serve the same rows without a call', async (
   const stray = join(home.lake, 'notes.parquet');
   writeFileSync(stray, 'not ours');
   home.age();
+  const release = markInUse(openHome(home.space.env).lakeReaders);
+  await home.check().finally(release);
+  expect(filesIn(home.lake).length, 'while a query may be reading them').toBeGreaterThan(8);
   await home.check();
   expect(filesIn(home.lake).sort()).toEqual([join(home.lake, home.segmentAt('logs', 0).file), stray]);
   chain.calls = [];
@@ -136,4 +140,22 @@ test('the cap evicts final data, which estimates count again, and which is still
     [],
   ]);
   expect(await home.mirror('erc20_transfers')).toEqual(transferIds(chain));
+});
+
+test('the file that a repair replaced stays until the stopped pipeline has retracted by it', async () => {
+  const chain = forgetful(new ModelChain(7, 'retired').mine(300));
+  const home = await withOmission(chain, await serveChain(chain));
+  const old = join(home.lake, home.segmentAt('logs', home.victim.block.number).file);
+  await home.check('--repair');
+  // The newest retirement always stays, so this one takes that part.
+  home.catalog(`INSERT INTO retired SELECT id + 1, collection, 900, 900, NULL, reason, 0 FROM retired`);
+  const isKept = async () => {
+    home.age();
+    home.catalog('UPDATE retired SET created_at = 0');
+    await home.check();
+    return [existsSync(old), home.repairs().length];
+  };
+  expect(await isKept()).toEqual([true, 2]);
+  expect(await home.mirror('erc20_transfers')).toEqual(transferIds(chain));
+  expect(await isKept()).toEqual([false, 1]);
 });

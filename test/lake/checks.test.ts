@@ -201,3 +201,28 @@ test('the server checks on demand, and at once when an endpoint is doubted', asy
   });
   await server.until(() => expect(home.ids('erc20_transfers')).toEqual(transferIds(chain)));
 });
+
+test('a bounded run exits while a check is waiting for the node, and the check stays due', async () => {
+  const chain = chainOf('bounded', 100);
+  let [isHolding, isCheckHeld] = [false, false];
+  const url = await serveChain(chain, async (request, honest) => {
+    const calls = [request].flat();
+    if (isHolding && calls.some(({ method }) => method === 'eth_getLogs')) {
+      isCheckHeld = true;
+      await new Promise(() => {});
+    }
+    return { json: honest() };
+  });
+  const home = mirrored(chain, url);
+  await home.mirror('erc20_transfers');
+  home.catalog('UPDATE upkeep SET checked_at = 0');
+  isHolding = true;
+  const running = home.space.start(
+    'run',
+    home.space.write(home.pipelineOf('blocks', { start_at: 99, end_block: 100 })),
+  );
+  await eventually(running, () => expect(isCheckHeld).toBe(true));
+  chain.mine();
+  expect(await running.ended).toMatchObject({ code: 0, stderr: expect.not.stringContaining('WARN') });
+  expect(home.catalog('SELECT checked_at, failed_at FROM upkeep')).toEqual([{ checked_at: 0, failed_at: null }]);
+});

@@ -77,10 +77,11 @@ export function mirrored(chain, urls, name = 'model') {
       const digest = createHash('sha256').update(readFileSync(path)).digest('hex');
       catalog(`UPDATE segments SET rows = ${rows}, digest = '${digest}' WHERE id = ${id}`);
     },
-    /** As if nothing in the lake had been touched for a long time. */
+    /** As if nothing in the lake had been touched for two minutes. */
     age() {
+      const then = new Date(Date.now() - 120_000);
       catalog('UPDATE segments SET read_at = 0');
-      for (const path of filesIn(lake)) utimesSync(path, 1, 1);
+      for (const path of filesIn(lake)) utimesSync(path, then, then);
     },
   };
 }

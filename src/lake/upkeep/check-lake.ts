@@ -57,7 +57,11 @@ class LakeCheck {
 
   async run(): Promise<void> {
     const { lake, engine, signal, paced } = this.#parts;
-    await this.#withNode((chain) => abandonable(dropOrphans(chain, lake), signal));
+    // A lake of which nothing has to be read again can be checked without its node.
+    if (!(await this.#withNode((chain) => abandonable(dropOrphans(chain, lake), signal)))) {
+      addNote(this.tally, `The node could not say whether there has been a reorg. ${this.tally.error}`);
+      this.tally.error = null;
+    }
     await dropSpentRecords(lake);
     const inTurn = pLimit(this.#options.automatic ? 1 : SEGMENTS_AT_ONCE);
     // Transactions are held against blocks, so those are mended first.
@@ -96,11 +100,12 @@ class LakeCheck {
     const isWanted =
       (found.length > 0 && repair && !isOddAgain) ||
       (segment.absence !== 'lost' && (awaitsSecondReading(segment) || (deep && segment.level !== 'proven')));
+    const purpose = found.length > 0 ? 'repair' : 'check';
     const isDone =
       isWanted &&
       (await this.#withNode((chain) =>
         withDrafts(scratch, async (draft) => {
-          const verdict = await compare({ ...this.#parts, chain, draft }, segment, deep);
+          const verdict = await compare({ ...this.#parts, chain, draft, purpose }, segment, deep);
           this.tally.segments_read_again++;
           if (verdict) await this.#actOn(verdict, found);
         }),

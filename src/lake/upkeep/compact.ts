@@ -80,6 +80,10 @@ async function join(lake: Lake, { lendEngine, scratch }: Workshop, segments: rea
   });
 }
 
+/** Whether a segment of whole blocks is likely still to be joined to those that follow it. */
+export const mayGrow = ({ level, to, rows }: Stored, settled: number): boolean =>
+  level !== 'checked' && to > settled - JOINED_MAX.blocks && rows < JOINED_MAX.rows / 2;
+
 /** Joins small settled segments, as following the head leaves one for each block and table. `until` is a time. */
 export async function compact(lake: Lake, workshop: Workshop, until: number): Promise<void> {
   const settled = (await lake.recall())?.settled ?? -1;

@@ -22,6 +22,8 @@ export interface Rereading extends Workshop {
   engine: Engine;
   lake: Lake;
   chain: LocalChain;
+  /** What its calls are counted as. */
+  purpose: 'check' | 'repair';
   draft(): string;
 }
 
@@ -71,13 +73,16 @@ async function readStart(
   return fromWholeBlocks(chain, fetching, need, { from, to: outcome === 'log indexes repeat' ? to : from });
 }
 
-async function persist({ lake, chain, engine, scratch, signal, draft }: Rereading, wanted: Wanted): Promise<Draft> {
+async function persist(
+  { lake, chain, engine, scratch, signal, purpose, draft }: Rereading,
+  wanted: Wanted,
+): Promise<Draft> {
   const spool = new Spool(scratch);
   for (let tries = 1; ; tries++) {
     // A reading from the same endpoint is worth more than none.
-    const avoid = tries <= TRIES_MAX / 2 ? wanted.avoid : undefined;
+    const errand = { purpose, ...(tries <= TRIES_MAX / 2 && wanted.avoid && { avoid: wanted.avoid }) };
     try {
-      const reading = chain.fetching(avoid, (parts) => readStart(chain, { ...parts, engine, draft, spool }, wanted));
+      const reading = chain.fetching(errand, (parts) => readStart(chain, { ...parts, engine, draft, spool }, wanted));
       return await abandonable(
         reading.finally(() => spool.clear()),
         signal,

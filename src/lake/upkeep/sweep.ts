@@ -7,8 +7,6 @@ import { blocksWithin } from '../ranges.ts';
 import { serves } from '../segment.ts';
 import { amend, awaitsSecondReading, toStored } from './records.ts';
 
-/** Long enough for a slice to be read, and for a new file to get its record. */
-const GRACE_MS = 30_000;
 /** A slice that was read before a retirement can wait as long as a failing sink does, before it becomes an entry. */
 const IN_FLIGHT_MS_MAX = 86_400_000;
 const SEGMENT_FILE = /\/\d+-\d+-[0-9a-f]{16}\.parquet$/;
@@ -61,8 +59,8 @@ export async function dropSpentRetirements(catalog: Catalog, now: number): Promi
     .execute();
 }
 
-/** Removes the segment files that the catalog does not name, once their grace is over. */
-export async function removeUnnamed(catalog: Catalog, folder: string, now: number): Promise<void> {
+/** Removes the segment files that the catalog does not name, and that were last touched before a time. */
+export async function removeUnnamed(catalog: Catalog, folder: string, before: number): Promise<void> {
   const files = await readdir(folder, { recursive: true }).catch(() => []);
   const named = await catalog
     .selectFrom('segments')
@@ -74,6 +72,6 @@ export async function removeUnnamed(catalog: Catalog, folder: string, now: numbe
   for (const file of files.map((path) => path.replaceAll(sep, '/'))) {
     if (kept.has(file) || !SEGMENT_FILE.test(file)) continue;
     const touched = await stat(join(folder, file)).catch(() => null);
-    if (touched && now - touched.mtimeMs >= GRACE_MS) await rm(join(folder, file), { force: true });
+    if (touched && touched.mtimeMs < before) await rm(join(folder, file), { force: true });
   }
 }
