@@ -35,7 +35,7 @@ async function judgeWhole(file: string, { data, explain }: DefinitionDocument, e
   const plan = await checkedPlan(definition, engine).catch((error: unknown) => {
     throw error instanceof DefinitionError ? new DefinitionError([...problems, ...error.problems]) : error;
   });
-  const described = describePlan(definition, plan);
+  const described = await describePlan(definition, plan, engine);
   if (problems.length === 0) return { ...described, lines: [`${file} is valid.`, ...described.lines] };
   const lines = [`The sources and transforms of ${file} are valid.`, ...described.lines];
   return { ...described, lines, error: explain(problems) };

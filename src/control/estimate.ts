@@ -45,6 +45,10 @@ const IS_LOCAL =
 export const isRemote = ({ node }: LocalChain): boolean =>
   node.endpoints.some(({ label }) => !IS_LOCAL.test(new URL(label).hostname));
 
+/** For each block: itself, its receipts, and its traces. */
+export const wholeBlockCalls = (tables: readonly string[]): number =>
+  Math.min(2, tables.length) + Number(tables.includes('traces'));
+
 /** How many blocks of a range the lake lacks for a need. */
 async function lacking(chain: LocalChain, need: Need, from: number, to: number): Promise<number> {
   const held = (await holdingsOf(await chain.lake()))
@@ -88,7 +92,7 @@ export async function estimateChain(chain: LocalChain, all: readonly Stretch[]):
       chain.node.current.logLimits.blocks,
       Math.max(1, ASSUMED.rowsARange / rowsABlock),
     );
-    return Math.min(2, tables.length) + Number(tables.includes('traces')) + (ranged.length * CALLS_A_RANGE) / range;
+    return wholeBlockCalls(tables) + (ranged.length * CALLS_A_RANGE) / range;
   };
   const recent = Math.min(toFetch, Math.max(0, to - final));
   const calls = Math.ceil((toFetch - recent) * callsABlock(false) + recent * callsABlock(true));

@@ -63,7 +63,7 @@ async function stretchesOf({ store, chains, definition, plan }: Starting, order:
       .map(({ sink }) => {
         const lane = lanes.get(sink);
         const goesOn = lane?.selections.some(
-          (one) => one.source === name && one.digest === digestOf(planned) && one.from <= first,
+          (one) => one.source === name && one.digest === digestOf(planned) && one.declared.from <= first,
         );
         const restored =
           order.restore && (order.restore.find((one) => one.sink === sink && one.chain === chain)?.block ?? -1);

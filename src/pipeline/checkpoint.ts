@@ -20,6 +20,8 @@ export interface Selection {
   start: number;
   from: number;
   to: number | null;
+  /** The same bounds before the transforms narrow them. */
+  declared: { from: number; to: number | null };
 }
 
 /** How far one chain has been read for one sink. */
@@ -106,11 +108,16 @@ function rewound(track: Track, number: number): Track {
   return { ...track, position: { number, hash: null }, earlier, final: Math.min(track.final, number) };
 }
 
-/** The lowest block for which `now` may give rows that `before` did not. */
-function firstNewBlock(before: Selection | undefined, now: Selection): number {
-  if (!before || before.chain !== now.chain || before.digest !== now.digest || now.from < before.from) return now.from;
-  const longer = before.to !== null && (now.to === null || now.to > before.to);
-  return longer ? Math.max(now.from, (before.to as number) + 1) : Number.POSITIVE_INFINITY;
+/**
+ * The lowest block for which `now` may give rows that `before` did not. A transform's bounds, like the rest of its SQL,
+ * apply from the present position; but a track that has only been put before its first block has no position yet.
+ */
+function firstNewBlock(before: Selection | undefined, now: Selection, { position }: Track): number {
+  if (!before || before.chain !== now.chain || before.digest !== now.digest) return now.from;
+  const [was, is] = [before.declared, now.declared];
+  if (is.from < was.from || (position.hash === null && position.number < before.from)) return now.from;
+  const longer = was.to !== null && (is.to === null || is.to > was.to);
+  return longer ? Math.max(now.from, (was.to as number) + 1) : Number.POSITIVE_INFINITY;
 }
 
 /** Applies the present definition. A source that is new or selects more is read from its start; the rest goes on. */
@@ -143,6 +150,7 @@ export function redefined(checkpoint: Checkpoint, { chainIds, ...wanted }: Wante
         firstNewBlock(
           checkpoint.selections.find(({ source }) => source === now.source),
           now,
+          track,
         ),
       );
     next = withTrack(next, rewound(track, Math.min(...starts) - 1));

@@ -88,7 +88,7 @@ function selectionsOf(
   known: readonly Checkpoint[],
 ): Promise<Selection[]> {
   const select = async (planned: PlannedSource): Promise<Selection> => {
-    const { name, chain, fromBlock, toBlock } = planned;
+    const { name, chain, fromBlock, toBlock, declared } = planned;
     const source = definition.sources.find((candidate) => candidate.name === name) as SourceDefinition;
     const recorded = recordedStart(known, definition, source);
     const isNews =
@@ -106,6 +106,7 @@ function selectionsOf(
       start,
       from: Math.max(start, fromBlock),
       to: toBlock,
+      declared: { ...declared, from: Math.max(start, declared.from) },
     };
   };
   return Promise.all(plan.sources.map(select));

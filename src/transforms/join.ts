@@ -5,6 +5,7 @@ import { allOf } from './build.ts';
 import { compare, rewriteCondition } from './expression.ts';
 import { isUnique } from './key-scope.ts';
 import { originOf } from './lineage.ts';
+import { joinPassage } from './passage.ts';
 import { positionOfPart, type Reading, type Surroundings } from './reading.ts';
 import { locationOf, placed, Refusal } from './refusal.ts';
 import { type Branch, type Origin, type Relation, sameName, withJoined } from './relation.ts';
@@ -122,6 +123,10 @@ async function joined(lead: Side, other: Side, condition: Expression, isOuter: b
     name: around.newName(),
     sql: `SELECT ${list.join(', ')} FROM ${selectSide(lead, '')} ${isOuter ? 'LEFT ' : ''}JOIN ${selectSide(other, PLACE)} ON ${on}`,
     inputs: [own, theirs],
+    passages: [
+      joinPassage(lead, isOuter ? null : condition, false),
+      { ...joinPassage(other, condition, isOuter), isJoined: true },
+    ],
     fields,
     branches: own.branches.map((mine) => ({
       ...mine,

@@ -2,6 +2,7 @@ import type { LogFilter } from '../chain/log-filter.ts';
 import type { Column } from '../engine/columns.ts';
 import { quoteName } from '../engine/quote.ts';
 import type { TableName } from '../lake/tables.ts';
+import type { Expression } from './tree.ts';
 import type { PlannedWinner } from './winner.ts';
 
 /** A definition, bound and typed: what to fetch, and one query for each sink. */
@@ -15,11 +16,15 @@ export interface PlannedSource {
   name: string;
   chain: string;
   table: TableName;
-  /** Lets through at least every log that the source keeps; the queries apply the exact filter. */
+  /** Lets through at least every log that can reach a sink; the queries apply the exact conditions. */
   logFilter: LogFilter;
-  /** From `start_block`, `end_block` and bounds in the filter, both ends included. `start_at` is not in them. */
+  /** The blocks whose rows can reach a sink, both ends included. `start_at` is not in them. */
   fromBlock: number;
   toBlock: number | null;
+  /** The same before the transforms narrow them: from `start_block`, `end_block` and the filter alone. */
+  declared: { from: number; to: number | null };
+  /** Conditions that do not make the fetch smaller. One `isOutweighed` would, were its rows not also read without it. */
+  unpushed: { owner: string; written: Expression; isOutweighed: boolean }[];
   /** Dataset and filter, less the filter's block bounds. While it stays the same, so do the rows of a block. */
   selection: string;
 }

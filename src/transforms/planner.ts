@@ -2,6 +2,7 @@ import type { Definition, SinkDefinition, TransformDefinition } from '../definit
 import { DefinitionError } from '../definition/problem.ts';
 import { HIDDEN_PREFIX } from '../engine/columns.ts';
 import type { Engine } from '../engine/engine.ts';
+import { Narrowing } from './narrowing.ts';
 import { planOutput } from './output.ts';
 import type { Output, Plan, PlannedSource } from './plan.ts';
 import { planQuery } from './query.ts';
@@ -16,9 +17,11 @@ export const NODES_MAX = 1000;
 
 /** Plans each source and transform once, when it is first read. Names match in any letter case. */
 class Graph {
-  readonly sources: PlannedSource[] = [];
   readonly #definition: Definition;
   readonly #binder: Binder;
+  readonly #narrowing: Narrowing;
+  /** The relations whose rows leave the graph. */
+  readonly #ends: Relation[] = [];
   readonly #relations = new Map<string, Relation>();
   readonly #transforms: Map<string, TransformDefinition>;
   #namesGiven = 0;
@@ -26,22 +29,29 @@ class Graph {
   constructor(definition: Definition, engine: Engine) {
     this.#definition = definition;
     this.#binder = new Binder(engine);
+    this.#narrowing = new Narrowing(engine);
     this.#transforms = new Map(definition.transforms.map((transform) => [transform.name.toLowerCase(), transform]));
   }
 
   async planNodes(): Promise<void> {
     for (const source of this.#definition.sources) {
-      const { planned, relation } = await planSource(source, this.#newName(), this.#binder);
-      this.sources.push(planned);
-      this.#relations.set(source.name.toLowerCase(), { ...relation, key: source.primaryKey ?? relation.key });
+      const { spring, relation } = await planSource(source, this.#newName(), this.#binder);
+      this.#narrowing.addSource(relation, spring);
+      this.#relations.set(source.name.toLowerCase(), relation);
     }
     for (const { name } of this.#definition.transforms) await this.#relation(name, []);
   }
 
   async planSink(sink: SinkDefinition): Promise<Output> {
     const input = await inDefinition(['sinks', sink.name, 'from'], sink.from, () => this.#relation(sink.from, []));
+    this.#ends.push(input);
     const transform = this.#transforms.get(sink.from.toLowerCase());
     return planOutput(sink, input, transform ? ['transforms', transform.name] : ['sources', sink.from]);
+  }
+
+  /** Those that the sinks read. */
+  sources(): PlannedSource[] {
+    return this.#narrowing.sourcesFor(this.#ends);
   }
 
   #newName(): string {
@@ -82,6 +92,7 @@ class Graph {
         input: (input, at) => this.#relation(input, readers, at),
         newName: () => this.#newName(),
       });
+      await this.#narrowing.addTransform(relation, name);
       return { ...relation, key: primaryKey ?? relation.key };
     });
   }
@@ -112,6 +123,5 @@ export async function planPipeline(definition: Definition, engine: Engine): Prom
   await graph.planNodes();
   const outputs: Output[] = [];
   for (const sink of definition.sinks) outputs.push(await graph.planSink(sink));
-  const read = new Set(outputs.flatMap(({ sources }) => sources));
-  return { sources: graph.sources.filter(({ name }) => read.has(name)), outputs };
+  return { sources: graph.sources(), outputs };
 }

@@ -1,45 +1,16 @@
-import { ALL_LOGS, intersect, type LogFilter, unite } from '../chain/log-filter.ts';
+import { ALL_LOGS } from '../chain/log-filter.ts';
 import type { Dataset, DatasetColumn, Meaning } from '../datasets/dataset.ts';
 import type { Engine } from '../engine/engine.ts';
 import { wholeNumber } from '../engine/numbers.ts';
-import { printExpression } from './syntax.ts';
-import { argumentsOf, type Cast, childrenOf, type Expression, isCallOf } from './tree.ts';
-
-/** At least the logs and blocks for which a condition can be true. */
-export interface Reach {
-  logs: LogFilter;
-  from: number;
-  to: number;
-}
-
-export const EVERYTHING: Reach = { logs: ALL_LOGS, from: 0, to: Infinity };
-const NO_LOGS: Reach = { ...EVERYTHING, logs: { addresses: [], topics: [] } };
+import { both, EVERYTHING, NOTHING, type Reach, reachOfAll, reachOfAny, withTopics } from './reach.ts';
+import { printExpression, serialize } from './syntax.ts';
+import { argumentsOf, type Case, type Cast, childrenOf, type Expression, isCallOf } from './tree.ts';
 
 const ADDRESS = /^0x[0-9a-f]{40}$/;
 const TOPIC = /^0x[0-9a-f]{64}$/;
 const TOPIC_LENGTH = 66;
 const TOPICS_MAX = 4;
-
-export const both = (a: Reach, b: Reach): Reach => ({
-  logs: intersect(a.logs, b.logs),
-  from: Math.max(a.from, b.from),
-  to: Math.min(a.to, b.to),
-});
-
-const either = (a: Reach, b: Reach): Reach => ({
-  logs: unite(a.logs, b.logs),
-  from: Math.min(a.from, b.from),
-  to: Math.max(a.to, b.to),
-});
-
-/** By halves, since each merge copies its lists. */
-export function merged(reaches: readonly Reach[], merge: (a: Reach, b: Reach) => Reach): Reach {
-  if (reaches.length <= 1) return reaches[0] ?? EVERYTHING;
-  const half = reaches.length >> 1;
-  return merge(merged(reaches.slice(0, half), merge), merged(reaches.slice(half), merge));
-}
-
-const withTopics = (topics: LogFilter['topics']): Reach => ({ ...EVERYTHING, logs: { addresses: null, topics } });
+const SPLITTERS = ['string_to_array', 'split', 'string_split', 'str_split'];
 
 /** The whole topics that a value of `topics`, or a LIKE pattern for it, starts with. */
 function leadingTopics(pattern: string): Reach {
@@ -75,10 +46,24 @@ const isCheapConstant = (node: Expression): boolean =>
   (node.class !== 'FUNCTION' || CHEAP.test(node.function_name)) &&
   childrenOf(node).every(isCheapConstant);
 
-/** Reads a source's rewritten filter. Whatever it does not understand reaches everything. */
+const isNullConstant = (node: Expression): boolean =>
+  node.class === 'CAST'
+    ? isNullConstant(node.child)
+    : node.class === 'CONSTANT' && node.literal.kind === 'NULL_LITERAL';
+
+async function inTurn(nodes: readonly Expression[], reachOf: (node: Expression) => Promise<Reach>): Promise<Reach[]> {
+  const reaches: Reach[] = [];
+  for (const node of nodes) reaches.push(await reachOf(node));
+  return reaches;
+}
+
+type Known = { text: string; type: string } | undefined;
+
+/** Reads rewritten conditions over a dataset's columns. Whatever it does not understand reaches everything. */
 export class Pushdown {
   readonly #dataset: Dataset;
   readonly #engine: Engine;
+  readonly #folded = new Map<string, Known>();
 
   constructor(dataset: Dataset, engine: Engine) {
     this.#dataset = dataset;
@@ -87,22 +72,38 @@ export class Pushdown {
 
   async reachOf(node: Expression): Promise<Reach> {
     if (node.class === 'CONJUNCTION') {
-      const reaches: Reach[] = [];
-      for (const child of node.children) reaches.push(await this.reachOf(child));
-      return merged(reaches, node.type === 'CONJUNCTION_AND' ? both : either);
+      const reaches = await inTurn(node.children, (child) => this.reachOf(child));
+      return node.type === 'CONJUNCTION_AND' ? reachOfAll(reaches) : reachOfAny(reaches);
     }
     if (node.class === 'COMPARISON' && node.type === 'COMPARE_EQUAL') {
       return readsColumn(node.left) ? this.#among(node.left, [node.right]) : this.#among(node.right, [node.left]);
     }
-    if (node.class === 'OPERATOR' && node.type === 'COMPARE_IN') {
-      return this.#among(node.children[0] as Expression, node.children.slice(1));
+    if (node.class === 'OPERATOR') {
+      const [subject, ...candidates] = node.children as [Expression, ...Expression[]];
+      if (node.type === 'COMPARE_IN') return this.#among(subject, candidates);
+      return node.type === 'OPERATOR_IS_NOT_NULL' ? this.#present(subject) : EVERYTHING;
     }
-    if (isCallOf(node, '~~')) {
+    if (isCallOf(node, '~~', '~~*', 'starts_with', 'prefix', '^@')) {
       const [subject, pattern] = argumentsOf(node) as [Expression, Expression];
       const known = this.#meaningOf(subject) === 'topics' ? await this.fold(pattern) : undefined;
-      return known ? leadingTopics(known.text) : EVERYTHING;
+      if (!known) return EVERYTHING;
+      return leadingTopics(node.function_name === '~~*' ? known.text.toLowerCase() : known.text);
     }
     return (await this.blockBound(node)) ?? EVERYTHING;
+  }
+
+  /** Where a value can be other than NULL. */
+  async #present(node: Expression): Promise<Reach> {
+    if (isNullConstant(node)) return NOTHING;
+    return node.class === 'CASE' ? this.#inCase(node, (result) => this.#present(result)) : EVERYTHING;
+  }
+
+  /** Where a CASE can give a result that passes a test. */
+  async #inCase({ case_checks, else_expr }: Case, test: (result: Expression) => Promise<Reach>): Promise<Reach> {
+    const reaches = [await test(else_expr)];
+    for (const { when_expr, then_expr } of case_checks)
+      reaches.push(both(await test(then_expr), await this.reachOf(when_expr)));
+    return reachOfAny(reaches);
   }
 
   /** For a comparison that is true for just the blocks of one range. */
@@ -128,6 +129,9 @@ export class Pushdown {
   }
 
   async #among(subject: Expression, candidates: readonly Expression[]): Promise<Reach> {
+    if (isNullConstant(subject)) return NOTHING;
+    if (subject.class === 'CASE') return this.#inCase(subject, (result) => this.#among(result, candidates));
+    if (!readsColumn(subject)) return this.#constantAmong(subject, candidates);
     const meaning = this.#meaningOf(subject);
     const position = await this.topicPosition(subject);
     const reachFor = async (candidate: Expression): Promise<Reach> => {
@@ -137,15 +141,24 @@ export class Pushdown {
       const { text } = known;
       if (meaning === 'topics') return leadingTopics(text);
       // The lake holds only well-formed values, so any other matches no row.
-      if (!(position === undefined ? ADDRESS : TOPIC).test(text)) return NO_LOGS;
+      if (!(position === undefined ? ADDRESS : TOPIC).test(text)) return NOTHING;
       if (position === undefined) return { ...EVERYTHING, logs: { addresses: [text], topics: [] } };
       return withTopics([...Array.from({ length: position }, () => null), [text]]);
     };
     const isKnown = meaning === 'block_number' || meaning === 'address' || meaning === 'topics';
     if (!isKnown && position === undefined) return EVERYTHING;
-    const reaches: Reach[] = [];
-    for (const candidate of candidates) reaches.push(await reachFor(candidate));
-    return merged(reaches, either);
+    return reachOfAny(await inTurn(candidates, reachFor));
+  }
+
+  /** A label that one branch of a union, or one result of a CASE, gives its rows. */
+  async #constantAmong(subject: Expression, candidates: readonly Expression[]): Promise<Reach> {
+    const own = await this.fold(subject);
+    if (own?.type !== 'VARCHAR' && own?.type !== 'INTEGER') return EVERYTHING;
+    for (const candidate of candidates) {
+      const known = await this.fold(candidate);
+      if (known?.type !== own.type || known.text === own.text) return EVERYTHING;
+    }
+    return NOTHING;
   }
 
   /** Looks through lower() and widening, which change no value of a dataset's column. */
@@ -164,23 +177,44 @@ export class Pushdown {
     return this.#dataset.columns.find(({ name }) => name === node.column_names[0]);
   }
 
+  /** Which topic an expression is, whole. Where a log lacks that one, it is NULL or empty. */
   async topicPosition(subject: Expression): Promise<number | undefined> {
-    const node = this.#bare(subject);
-    if (!isCallOf(node, '_cm_split_index')) return undefined;
-    const [whole, separator, place] = argumentsOf(node) as [Expression, Expression, Expression];
-    if (this.#meaningOf(whole) !== 'topics' || (await this.fold(separator))?.text !== ',') return undefined;
-    const position = Number((await this.fold(place))?.text);
-    return position >= 0 && position < TOPICS_MAX ? position : undefined;
+    const position = await this.#pieceOfTopics(this.#bare(subject));
+    return Number.isInteger(position) && position >= 0 && position < TOPICS_MAX ? position : undefined;
+  }
+
+  async #pieceOfTopics(node: Expression): Promise<number> {
+    const isItem = node.type === 'ARRAY_EXTRACT';
+    const [list, index] = (isItem ? childrenOf(node) : []) as [Expression, Expression];
+    const cutting = isItem ? list : node;
+    if (cutting.class !== 'FUNCTION') return Number.NaN;
+    const [whole, ...rest] = argumentsOf(cutting);
+    if (!whole || this.#meaningOf(whole) !== 'topics') return Number.NaN;
+    const given: (string | undefined)[] = [];
+    for (const argument of isItem ? [...rest, index] : rest) given.push((await this.fold(argument))?.text);
+    const [first, second] = given;
+    if (isItem) return isCallOf(cutting, ...SPLITTERS) && first === ',' ? Number(second) - 1 : Number.NaN;
+    const name = cutting.function_name.toLowerCase();
+    if (name === '_cm_split_index' && first === ',') return Number(second);
+    if (name === 'split_part' && first === ',') return Number(second) - 1;
+    if (name === 'left' && Number(first) === TOPIC_LENGTH) return 0;
+    const isOneTopic = /^substr(ing)?$/.test(name) && Number(second) === TOPIC_LENGTH;
+    return isOneTopic ? (Number(first) - 1) / (TOPIC_LENGTH + 1) : Number.NaN;
   }
 
   /** The value of a cheap expression that reads no column, unless it is NULL or fails. */
-  async fold(node: Expression): Promise<{ text: string; type: string } | undefined> {
+  async fold(node: Expression): Promise<Known> {
     if (node.class === 'CONSTANT' && node.literal.kind === 'STRING')
       return { text: node.literal.text, type: 'VARCHAR' };
+    if (node.class === 'CONSTANT' && node.literal.kind === 'INTEGER' && /^(0|[1-9]\d{0,8})$/.test(node.literal.text))
+      return { text: node.literal.text, type: 'INTEGER' };
     if (!isCheapConstant(node)) return undefined;
+    const key = serialize(node);
+    if (this.#folded.has(key)) return this.#folded.get(key);
     const sql = `SELECT known::VARCHAR AS text, typeof(known) AS type
       FROM (SELECT ${await printExpression(this.#engine, node)} AS known) WHERE known IS NOT NULL`;
     const [known] = await this.#engine.all<{ text: string; type: string }>(sql).catch(() => []);
+    this.#folded.set(key, known);
     return known;
   }
 }

@@ -2,10 +2,10 @@ import { sumOf } from '../base/lists.ts';
 import { PART_BITS, POSITION } from '../engine/columns.ts';
 import { call, column, integer, NULL, named, operator, select, table } from './build.ts';
 import { unify } from './exact.ts';
-import { rewriteCondition } from './expression.ts';
 import { hexOf } from './hex.ts';
 import { readJoin } from './join.ts';
 import { originOf } from './lineage.ts';
+import { type Condition, type Passage, readConditions, wholeCondition } from './passage.ts';
 import { type Item, nameItems, project } from './projection.ts';
 import { type Reading, readingOf, type Surroundings } from './reading.ts';
 import { placed, Refusal } from './refusal.ts';
@@ -13,7 +13,7 @@ import { type Branch, type Field, type Relation, sameName } from './relation.ts'
 import { checkClauses, refuseTable } from './row-clauses.ts';
 import { notRowByRow, rowScope } from './row-scope.ts';
 import { printQuery } from './syntax.ts';
-import type { Expression, Query, Select, Table } from './tree.ts';
+import type { Query, Select, Table } from './tree.ts';
 import { isNull, isText, isWhole, typeSql } from './types.ts';
 import { isUnnest, readUnnest, SelectedLists } from './unnest.ts';
 import type { Binder, Value } from './value.ts';
@@ -26,7 +26,7 @@ export const STEPS_MAX = 100;
 interface Arm {
   input: Relation;
   items: Item[];
-  where: Expression | null;
+  conditions: Condition[];
 }
 
 async function readTable(from: Table, around: Surroundings): Promise<Reading> {
@@ -61,8 +61,7 @@ async function readSelect(query: Select, around: Surroundings): Promise<Arm> {
   const scope = rowScope(inputs, around.binder);
   const unnested = new SelectedLists(scope, around);
   const items = await project(query.select_list, inputs, unnested.scope);
-  const where = query.where_clause && (await rewriteCondition(query.where_clause, scope)).node;
-  return { items, ...(await unnested.over(relation, where)) };
+  return { items, ...(await unnested.over(relation, await readConditions(query.where_clause, scope))) };
 }
 
 /** Each WITH name hides an input of that name from what follows it. */
@@ -121,6 +120,14 @@ function branchesOf({ input }: Arm, values: readonly Value[], fields: readonly F
   }));
 }
 
+function passageOf({ input, conditions }: Arm, values: readonly Value[], fields: readonly Field[]): Passage {
+  const kept = fields.flatMap(({ name, type }, index) => {
+    const value = values[index] as Value;
+    return isNull(value.type) || typeSql(value.type) === typeSql(type) ? [[name, value.node] as const] : [];
+  });
+  return { input, conditions, values: new Map(kept) };
+}
+
 function inheritedKey(arms: readonly Arm[]): Relation['key'] {
   const [first = null, ...others] = arms.map(({ input }) => input.key);
   return first && others.every((key) => key && sameName(key.join(), first.join())) ? first : null;
@@ -146,7 +153,7 @@ const sizeOf = (arms: readonly Arm[]): number => sumOf(arms, ({ input }) => inpu
 const depthOf = (arms: readonly Arm[]): number => Math.max(...arms.map(({ input }) => input.depth + 1));
 
 function selectArm(
-  { input, where }: Arm,
+  { input, conditions }: Arm,
   values: readonly Value[],
   names: readonly string[],
   firstBranch: number,
@@ -157,7 +164,7 @@ function selectArm(
       : column(name),
   );
   const list = values.map(({ node }, index) => named(node, names[index] as string));
-  return select([...list, ...position], table(input.name), where);
+  return select([...list, ...position], table(input.name), wholeCondition(conditions));
 }
 
 /** Plans a query whose every row comes from the rows of one block. `given` renames its first columns. */
@@ -176,11 +183,13 @@ export async function planQuery(query: Query, around: Surroundings, given: reado
   }
   const fields = columns.map(({ field }) => field);
   const branches: Branch[] = [];
+  const passages: Passage[] = [];
   const selects: string[] = [];
   for (const [index, arm] of arms.entries()) {
     const values = columns.map((aligned) => aligned.values[index] as Value);
     selects.push(await printQuery(around.binder.engine, selectArm(arm, values, names, branches.length)));
     branches.push(...branchesOf(arm, values, fields));
+    passages.push(passageOf(arm, values, fields));
   }
   const inputs = arms.map(({ input }) => input);
   const sql = selects.join(' UNION ALL ');
@@ -188,6 +197,7 @@ export async function planQuery(query: Query, around: Surroundings, given: reado
     name: around.newName(),
     sql,
     inputs,
+    passages,
     fields,
     branches,
     key: inheritedKey(arms),

@@ -1,5 +1,6 @@
 import type { DuckDBType } from '@duckdb/node-api';
 import type { Dataset, DatasetColumn } from '../datasets/dataset.ts';
+import type { Passage } from './passage.ts';
 import type { Value } from './value.ts';
 
 export interface Field {
@@ -41,6 +42,8 @@ export interface Relation {
   name: string;
   sql: string;
   inputs: Relation[];
+  /** One for each input. Without them, all that the inputs give is taken to be needed. */
+  passages?: readonly Passage[];
   fields: Field[];
   /** In the order written, which the hidden branch column counts. */
   branches: Branch[];

@@ -3,6 +3,7 @@ import { POSITION } from '../engine/columns.ts';
 import { quoteName } from '../engine/quote.ts';
 import { column } from './build.ts';
 import { rewrite } from './expression.ts';
+import { type Condition, unchanged, wholeCondition } from './passage.ts';
 import { positionOfPart, type Reading, type Surroundings } from './reading.ts';
 import { Refusal } from './refusal.ts';
 import type { Field, Relation } from './relation.ts';
@@ -44,12 +45,13 @@ async function unnested(
   {
     lists,
     parts,
-    where,
+    conditions = [],
     keepsEmpty,
-  }: { lists: List[]; parts: Part[]; where?: Expression | null; keepsEmpty?: boolean },
+  }: { lists: List[]; parts: Part[]; conditions?: Condition[]; keepsEmpty?: boolean },
   { binder, newName }: Surroundings,
 ): Promise<Relation> {
   const print = (node: Expression) => printExpression(binder.engine, node);
+  const where = wholeCondition(conditions);
   const names = lists.map(({ item }) => quoteName(item.name));
   const computed: string[] = [];
   for (const [index, { value }] of lists.entries()) computed.push(`${await print(value.node)} AS ${names[index]}`);
@@ -69,6 +71,7 @@ async function unnested(
     name: newName(),
     sql: `SELECT ${list.join(', ')} FROM (${apart})`,
     inputs: [input],
+    passages: [{ input, conditions, values: unchanged(input.fields) }],
     fields: [...input.fields, ...parts],
     branches: input.branches.map((own) => ({
       ...own,
@@ -149,11 +152,11 @@ export class SelectedLists {
     this.scope = { ...plain, computed: (name, node) => (name === 'unnest' ? gather(node) : undefined) };
   }
 
-  /** What the columns are to be selected from, and the condition that is still to be applied. */
-  async over(input: Relation, where: Expression | null): Promise<{ input: Relation; where: Expression | null }> {
+  /** What the columns are to be selected from, and the conditions that are still to be applied. */
+  async over(input: Relation, conditions: Condition[]): Promise<{ input: Relation; conditions: Condition[] }> {
     const lists = this.#lists;
-    if (lists.length === 0) return { input, where };
+    if (lists.length === 0) return { input, conditions };
     const parts = lists.map(({ item }) => ({ ...item, sql: quoteName(item.name) }));
-    return { input: await unnested(input, { lists, parts, where }, this.#around), where: null };
+    return { input: await unnested(input, { lists, parts, conditions }, this.#around), conditions: [] };
   }
 }

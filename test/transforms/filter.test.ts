@@ -181,7 +181,8 @@ test('what is pushed down never changes a result', async () => {
   );
   const joining = (part) => fc.oneof(part, sql`${pick('', '', '', 'NOT ')}(${part} ${pick('AND', 'OR')} ${part})`);
   const property = fc.asyncProperty(joining(joining(leaf)), async (filter) => {
-    const everything = await run({ ...filtered(null), transforms: { x: `SELECT * FROM t WHERE ${filter}` } }, raw);
+    const judged = { x: `SELECT id, ${filter} AS kept FROM t` };
+    const everything = (await run({ ...filtered(null), transforms: judged }, raw)).filter(({ kept }) => kept);
     const planned = await plan(filtered(filter)).catch((error) => error);
     if (planned instanceof Error) {
       if (/can match/.test(planned.message)) expect(filter).toMatch(/topics/);
