@@ -8,6 +8,7 @@ import { Health } from './health.ts';
 import { LogLimits } from './log-limits.ts';
 import { Meter, type Purpose } from './meter.ts';
 import { readWhole, saveResultLines } from './reply.ts';
+import { Sampling } from './sampling.ts';
 import { splitAnswers } from './split-reply.ts';
 import type { Transport } from './transport.ts';
 
@@ -25,6 +26,7 @@ export interface Learned {
   numbersLogsByBlock: boolean;
   /** A result that was saved unparsed has turned out to be laid out in some other way. */
   needsParsing: boolean;
+  sampling: Sampling;
 }
 
 /** How a reply is to be read. */
@@ -53,7 +55,7 @@ export class Connection {
   readonly meter: Meter;
   readonly health: Health;
   readonly logLimits: LogLimits;
-  readonly learned: Learned = { numbersLogsByBlock: false, needsParsing: false };
+  readonly learned: Learned = { numbersLogsByBlock: false, needsParsing: false, sampling: new Sampling() };
   readonly #secrets: string[];
 
   constructor(address: Address, transport: Transport, clock: Clock) {

@@ -10,11 +10,19 @@ import { asJsonLines } from './reply.ts';
 
 /** A call that leads each batch, so that the backend which answers the rest has answered it too. */
 export interface Witness extends Call {
-  /** Throws if the result is not what it should be. */
-  check(result: unknown): void;
+  accepts(result: unknown): boolean;
+  /** What it means if no result is accepted. */
+  absence: string;
+}
+
+interface Manner extends Reading {
+  /** A call that is refused alone is sent once more, since many others would be lost with it. */
+  insists: boolean;
 }
 
 const THROTTLED_TRIES_MAX = 8;
+/** Behind a balancer, the next request may reach a backend that is not behind. */
+const ABSENCES_MAX = 4;
 /** Witnessed results are parsed whole. A larger reply is cut off, and less is asked for. */
 const WITNESSED_BYTES_MAX = 64 * 2 ** 20;
 
@@ -59,36 +67,42 @@ export class Endpoint {
 
   /** One call for each list of parameters, in batches. Results come in the order asked. */
   callEach(method: string, calls: readonly Params[]): Promise<unknown[]> {
-    return this.#inBatches(method, calls, {}, 1);
+    return this.#inBatches(method, calls, { insists: calls.length > 1 }, 1);
   }
 
   /** Like `callEach`, but a result may come as a `Uint8Array` of its JSON. */
   callEachUnparsed(method: string, calls: readonly Params[]): Promise<unknown[]> {
-    return this.#inBatches(method, calls, { unparsed: true }, 1);
+    return this.#inBatches(method, calls, { insists: calls.length > 1, unparsed: true }, 1);
   }
 
-  /** Like `callEach`, with one batch at a time. An endpoint that takes no batches can give no such witness. */
+  /**
+   * The results of the first calls, at least of one, out of a batch whose witness was accepted. An endpoint that takes
+   * no batches can give no witness.
+   */
   async callWitnessed(witness: Witness, method: string, calls: readonly Params[]): Promise<unknown[]> {
     const { gate } = this.#connection;
-    const results: unknown[] = [];
-    for (let tries = 1; results.length < calls.length; ) {
-      if (gate.batchCalls === 1) return [...results, ...(await this.callEach(method, calls.slice(results.length)))];
-      const batch = calls.slice(results.length, results.length + gate.batchCalls - 1);
-      const asked = [witness, ...batch.map((params) => ({ method, params }))];
+    for (let [tries, absences] = [1, 0]; gate.batchCalls > 1; ) {
+      const asked = [witness, ...calls.slice(0, gate.batchCalls - 1).map((params) => ({ method, params }))];
       const outcomes = await this.#connection.send(asked, this.#purpose, { bytesMax: WITNESSED_BYTES_MAX });
       const [fault] = faultsOf(outcomes);
       const [seen, ...answered] = outcomes.slice(0, fault && outcomes.indexOf(fault)) as { result: unknown }[];
-      if (seen) witness.check(seen.result);
-      results.push(...answered.map(({ result }) => result));
-      if (answered.length > 0) tries = 1;
-      if (!fault) continue;
-      if (fault.fault === 'throttled' && tries < THROTTLED_TRIES_MAX) gate.slowDown(tries++);
-      else if (!isRefusal(fault)) throw fault;
-      // One call alone tells a refusal of the batch from a refusal of what is in it.
-      else if (answered.length === 0) await this.call(method, batch[0]);
-      if (answered.length === 0) gate.batchFailed(asked.length);
+      const isThrottled = fault?.fault === 'throttled';
+      if (isThrottled) gate.slowDown(tries);
+      if (seen && !witness.accepts(seen.result)) {
+        if (++absences === ABSENCES_MAX) throw this.fault('absent', method, witness.absence);
+      } else if (answered.length > 0) {
+        return answered.map(({ result }) => result);
+      } else if (isThrottled && tries++ < THROTTLED_TRIES_MAX) {
+        gate.batchFailed(asked.length);
+      } else {
+        if (isFault(fault, 'silent')) gate.batchFailed(asked.length);
+        if (seen || !isRefusal(fault)) throw fault;
+        // One call alone tells a refusal of the batch from a refusal of what is in it.
+        await this.call(method, calls[0]);
+        gate.batchFailed(asked.length);
+      }
     }
-    return results;
+    return [await this.call(method, calls[0])];
   }
 
   /** Leaves a result that is a list of objects in a file, one a line, as a rule without parsing it. */
@@ -103,13 +117,13 @@ export class Endpoint {
     }
   }
 
-  async #inBatches(method: string, calls: readonly Params[], reading: Reading, tries: number): Promise<unknown[]> {
+  async #inBatches(method: string, calls: readonly Params[], reading: Manner, tries: number): Promise<unknown[]> {
     const batches = chunked(calls, this.#connection.gate.batchCalls);
     return (await allFinished(batches.map((batch) => this.#completeBatch(method, batch, reading, tries)))).flat();
   }
 
   /** Keeps what succeeded, and asks again for the rest: later if throttled, else in smaller batches. */
-  async #completeBatch(method: string, calls: readonly Params[], reading: Reading, tries: number): Promise<unknown[]> {
+  async #completeBatch(method: string, calls: readonly Params[], reading: Manner, tries: number): Promise<unknown[]> {
     const { gate } = this.#connection;
     const outcomes = await this.#connection.send(
       calls.map((params) => ({ method, params })),
@@ -123,10 +137,14 @@ export class Endpoint {
       const throttled = faults.find(({ fault }) => fault === 'throttled');
       if (faults[0].fault === 'silent') gate.batchFailed(calls.length);
       if (throttled && tries < THROTTLED_TRIES_MAX) gate.slowDown(tries);
-      else if (throttled || calls.length === 1 || ['unreachable', 'silent'].includes(faults[0].fault))
+      else if (
+        throttled ||
+        (calls.length === 1 && !reading.insists) ||
+        ['unreachable', 'silent'].includes(faults[0].fault)
+      )
         throw throttled ?? faults[0];
       // One call alone tells a refusal of the batch from a refusal of what is in it.
-      else again = await this.#inBatches(method, failed.splice(0, 1), reading, tries);
+      else again = await this.#inBatches(method, failed.splice(0, 1), { ...reading, insists: false }, tries);
       gate.batchFailed(calls.length);
       again.push(...(await this.#inBatches(method, failed, reading, throttled ? tries + 1 : tries)));
     }

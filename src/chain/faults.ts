@@ -12,6 +12,8 @@ export type FaultKind =
   | 'pruned'
   /** Its logs differ from receipts, so another endpoint should be asked. */
   | 'distrusted'
+  /** The backend does not have the block yet, so asking for less will not help. */
+  | 'absent'
   /** The reply would be too large. */
   | 'oversized'
   /** The key is refused. */

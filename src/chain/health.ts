@@ -6,7 +6,7 @@ const REST_MS = { first: 2000, longest: 60_000, spent: 900_000 };
 const FORGIVEN_MS = 300_000;
 /** How long it is believed that a method or old history is not there. */
 const LACK_MS = 600_000;
-export const DISTRUST_MS = 86_400_000;
+const DISTRUST_MS = 86_400_000;
 
 /** These say that nothing can be had of the endpoint, and to find that out again may take long or cost money. */
 const DOWN: readonly FaultKind[] = ['unreachable', 'silent', 'quota', 'denied', 'throttled'];
@@ -25,6 +25,7 @@ export class Health {
   head: number | null = null;
   /** Rises with each failure that counts, so that pieces of work which fail together count once. */
   era = 0;
+  onDistrust: (() => Promise<void>) | undefined;
   readonly #clock: Clock;
   readonly #lacking = new Map<string, number>();
   #pruned: Mark | null = null;
@@ -70,8 +71,15 @@ export class Health {
     this.#pruned = { cause: message, until: this.#clock.now() + LACK_MS };
   }
 
-  distrust(cause: string, until = this.#clock.now() + DISTRUST_MS): void {
-    this.#distrusted = { cause, until };
+  async distrust(cause: string): Promise<void> {
+    if (this.distrusted) return;
+    this.#distrusted = { cause, until: this.#clock.now() + DISTRUST_MS };
+    await this.onDistrust?.();
+  }
+
+  /** Takes over what another process has found. */
+  recall(distrusted: Mark): void {
+    this.#distrusted = distrusted;
   }
 
   #inForce(mark: Mark | null): Mark | null {

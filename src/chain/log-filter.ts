@@ -1,3 +1,5 @@
+import { chunked } from '../base/lists.ts';
+
 /** Which logs are wanted, as `eth_getLogs` reads it: lowercase hex, and null for "any". */
 export interface LogFilter {
   addresses: readonly string[] | null;
@@ -50,4 +52,17 @@ export function covers(wide: LogFilter, narrow: LogFilter): boolean {
 export function matchesLog(filter: LogFilter, log: { address: string; topics: readonly string[] }): boolean {
   const values = [log.address, ...log.topics];
   return fieldsOf(filter).every((field, index) => field?.includes(values[index]?.toLowerCase() ?? '') ?? true);
+}
+
+export const longestList = (filter: LogFilter): number =>
+  Math.max(1, ...fieldsOf(filter).map((field) => field?.length ?? 0));
+
+/** Filters with no list longer than `entries`, of which exactly one lets through each log that the given one does. */
+export function splitFilter(filter: LogFilter, entries: number): LogFilter[] {
+  let parts: Allowed[][] = [[]];
+  for (const field of [filter.addresses, ...filter.topics]) {
+    const pieces = field && field.length > entries ? chunked([...new Set(field)], entries) : [field];
+    parts = parts.flatMap((part) => pieces.map((piece) => [...part, piece]));
+  }
+  return parts.map(([addresses = null, ...topics]) => ({ addresses, topics }));
 }

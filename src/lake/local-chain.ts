@@ -51,6 +51,8 @@ export class LocalChain implements ChainService {
     this.#parts = parts;
     this.#spool = new Spool(parts.folders.scratch);
     this.#heads = new Heads(parts.node, parts.clock, parts.depths);
+    for (const { health, label } of parts.node.endpoints)
+      health.onDistrust = async () => (await this.lake()).doubt(label);
   }
 
   async identify(): Promise<number> {

@@ -1,9 +1,15 @@
 import { clamp } from '../base/lists.ts';
+import type { LogLimits } from '../chain/log-limits.ts';
 
 /** Until a range has been seen, blocks are taken to be as full as Ethereum's, and only a few are asked for. */
 const FIRST_GUESS = { blocks: 6, rowsABlock: 400 };
 const GROWTH_MAX = 8;
 const BLOCKS_MAX = 1_000_000;
+/** How much of an endpoint's cap on results to aim for. */
+const SHARE_OF_CAP = 0.7;
+/** A query with fewer rows than this is not worth a range, with its headers and its file, of its own. */
+const ROWS_TO_STAND_ALONE = 4000;
+export const QUERIES_A_RANGE_MAX = 50;
 
 /** Sizes the next range from how dense the last ones were. */
 export class Pace {
@@ -28,5 +34,13 @@ export class Pace {
   /** How many blocks should hold about so many rows. */
   span(rows: number): number {
     return clamp(Math.floor(rows / this.rowsIn(1)), 1, Math.min(BLOCKS_MAX, this.#widest * GROWTH_MAX));
+  }
+
+  /** The same for a range of `eth_getLogs`. Under a low cap on blocks it is made of many queries. */
+  spanUnder(limits: LogLimits, rows: number): number {
+    const query = this.span(Math.min(rows, limits.rows * SHARE_OF_CAP));
+    if (query <= limits.blocks) return query;
+    if (this.rowsIn(limits.blocks) >= ROWS_TO_STAND_ALONE) return limits.blocks;
+    return limits.blocks * Math.min(QUERIES_A_RANGE_MAX, Math.floor(this.span(rows) / limits.blocks));
   }
 }

@@ -1,6 +1,8 @@
+import { within } from '../base/errors.ts';
 import { type Spool, withDrafts } from '../base/files.ts';
 import { sumOf } from '../base/lists.ts';
 import type { Endpoint } from '../chain/endpoint.ts';
+import { RpcFault } from '../chain/faults.ts';
 import type { CanonicalCheck } from '../chain/fork.ts';
 import type { ChainView } from '../chain/heads.ts';
 import { ALL_LOGS } from '../chain/log-filter.ts';
@@ -44,9 +46,6 @@ interface ReaderParts {
 }
 
 const WHOLE_BLOCKS_MAX = 1000;
-/** How much of an endpoint's cap on results to aim for. */
-const SHARE_OF_CAP = 0.7;
-const ROWS_TO_EXPECT_SOME = 3;
 
 const brings = ({ route }: Job, wanted: readonly Need[]): boolean =>
   wanted.some((need) => route.tables.includes(need.table) || route.ranged.some((fetched) => serves(fetched, need)));
@@ -67,7 +66,7 @@ export class ChainReader {
     const { from, to: limit, route } = await this.#survey(wish, view);
     const caps = this.#parts.node.current.logLimits;
     const paces = route.ranged.map((need) => this.#paceOf(need));
-    const spans = paces.map((pace) => Math.min(caps.blocks, pace.span(Math.min(wish.rows, caps.rows * SHARE_OF_CAP))));
+    const spans = paces.map((pace) => pace.spanUnder(caps, wish.rows));
     if (route.tables.length > 0) {
       paces.push(this.#paceOf(route.tables));
       spans.push(Math.min(WHOLE_BLOCKS_MAX, this.#paceOf(route.tables).span(wish.rows)));
@@ -112,7 +111,8 @@ export class ChainReader {
       to = Math.min(to, 'run' in coverage ? reach(coverage.run.at(-1) as Segment) : coverage.heldFrom - 1);
     }
     const missing = needs.filter((need) => !held.has(need));
-    const route = routeOf(missing, from > view.final || this.#repeatsLogIndex);
+    const isDistrusted = this.#parts.node.current.health.distrusted !== null;
+    const route = routeOf(missing, from > view.final || this.#repeatsLogIndex || isDistrusted);
     return { ...wish, to: route.ranged.length > 0 ? Math.min(to, view.final) : to, held, missing, route };
   }
 
@@ -130,7 +130,9 @@ export class ChainReader {
         const pieces = runs.map((run) => piecesOf(run, from, to));
         return { from, to, links, pieces, rows: sumOf(runs.flat(), ({ rows }) => rows) };
       });
-    return node.using(work, { purpose: from > view.final ? 'head' : 'backfill' });
+    return node.using(work, { purpose: from > view.final ? 'head' : 'backfill' }).catch((error: unknown) => {
+      throw error instanceof RpcFault && !error.message.startsWith('block') ? within(`block ${from}`, error) : error;
+    });
   }
 
   async #fetch(fetching: Fetching, job: Job): Promise<{ found: Map<Need, Segment[]>; to: number; fetches: number }> {
@@ -144,11 +146,11 @@ export class ChainReader {
       const outcome = await fetchLogs(fetching, need.filter, {
         from,
         to,
-        expectsRows: this.#paceOf(need).rowsIn(to - from + 1) >= ROWS_TO_EXPECT_SOME,
+        rows: this.#paceOf(need).rowsIn(to - from + 1),
       });
       if (typeof outcome === 'string') {
         if (outcome === 'log indexes repeat') this.#repeatsLogIndex = true;
-        [to, tables] = [from, ['blocks', 'logs']];
+        [to, tables] = [outcome === 'the endpoint is distrusted' ? to : from, ['blocks', 'logs']];
         break;
       }
       this.#paceOf(need).observe(outcome.to - from + 1, outcome.rows);

@@ -91,7 +91,7 @@ export const NODE_FAULTS = {
     resultCap(40, (from) =>
       says(-32005, `query returned more than 40 results. Try with this block range [${hex(from)}, ${hex(from + 19)}]`),
     ),
-  'a slow query gets the code of the cap on results': () => rangeCap(60, () => says(-32005, 'query timeout exceeded')),
+  'a slow query gets the code of the cap on results': () => rangeCap(35, () => says(-32005, 'query timeout exceeded')),
   "a range cap under the code for a caller's mistake": () =>
     rangeCap(30, (_, width) => says(-32602, `range ${width} exceeds limit of 30`)),
   'a range cap under HTTP 413': () =>

@@ -68,9 +68,9 @@ async function readStart(
   { need, wholeBlocks, from, to }: Wanted,
 ): Promise<Draft> {
   if (wholeBlocks) return fromWholeBlocks(chain, fetching, need, { from, to });
-  const outcome = await fetchLogs(fetching, need.filter, { from, to, expectsRows: false });
+  const outcome = await fetchLogs(fetching, need.filter, { from, to, rows: 0 });
   if (typeof outcome === 'object') return outcome;
-  return fromWholeBlocks(chain, fetching, need, { from, to: outcome === 'log indexes repeat' ? to : from });
+  return fromWholeBlocks(chain, fetching, need, { from, to: outcome === 'one block is too much' ? from : to });
 }
 
 async function persist(
