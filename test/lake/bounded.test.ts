@@ -7,6 +7,7 @@ import { markInUse } from '../../src/catalog/lock.ts';
 import { chainNamed } from '../../src/chain/known-chains.ts';
 import { ALL_LOGS } from '../../src/chain/log-filter.ts';
 import { ChainNode } from '../../src/chain/node.ts';
+import { saveSetting } from '../../src/control/settings.ts';
 import { openStore } from '../../src/control/store.ts';
 import { tidy } from '../../src/control/tidy.ts';
 import { openEngine } from '../../src/engine/engine.ts';
@@ -24,13 +25,18 @@ const transferIds = (chain) =>
     .map(({ id }) => id)
     .sort();
 
-test.each([1, 2])('files and records level off while %i processes follow the head through reorgs', async (count) => {
+test.each([
+  [1, '20GB'],
+  [2, '20GB'],
+  [1, '1kB'],
+])('files and records level off as %i processes follow the head through reorgs, under %s', async (count, cap) => {
   const random = seeded(`following ${count}`);
   const chain = Object.assign(new ModelChain(7, count).mine(10), { finality: 4 });
   const url = await serveChain(chain);
   const meddling = mirrored(chain, url);
   const store = await openStore(openHome(meddling.space.env), {});
   const [{ home, catalog }, engine] = [store, await openEngine({ folders: [store.home.root] })];
+  await saveSetting(store, 'lake_size_max', cap);
   const followers = Array.from({ length: count }, () => {
     const node = new ChainNode(chainNamed('model'), [new URL(url)], systemClock);
     const depths = { finalMin: 4, finalMax: 4, finalAssumed: 4, settling: 4 };
@@ -66,11 +72,15 @@ test.each([1, 2])('files and records level off while %i processes follow the hea
         meddling.catalog('UPDATE retired SET created_at = 0');
         await tidy(store, { signal: new AbortController().signal, isBusy: () => false });
       }
-      const held = selectHeld(home.lake, await holdingsOf(await followers[0].lake()), 'logs');
+      const holdings = await holdingsOf(await followers[0].lake());
+      const held = selectHeld(home.lake, holdings, 'logs');
+      const { ranges } = holdings.find(({ table }) => table === 'logs');
+      const kept = chain.blocks.filter(({ number }) => ranges.some(({ from, to }) => from <= number && number <= to));
+      expect(kept.length === chain.blocks.length).toBe(cap === '20GB');
       const rows = await engine.all(
         `SELECT block_hash || log_index AS id FROM (${held}) ORDER BY block_number, log_index`,
       );
-      expect(rows).toEqual(chain.logs().map(({ block, logIndex }) => ({ id: block.hash + logIndex })));
+      expect(rows).toEqual(chain.logs(kept).map(({ block, logIndex }) => ({ id: block.hash + logIndex })));
       sizes.push(
         filesIn(home.lake).length,
         meddling.catalog('SELECT id FROM segments UNION ALL SELECT id FROM retired').length,

@@ -1,10 +1,12 @@
+import type { Updateable } from 'kysely';
 import { withDrafts } from '../../base/files.ts';
 import { sumOf } from '../../base/lists.ts';
+import type { Tables } from '../../catalog/schema.ts';
 import type { Link } from '../../chain/headers.ts';
 import { writeSegmentFile } from '../convert.ts';
-import type { Lake } from '../lake.ts';
+import type { Collection, Lake } from '../lake.ts';
 import { hashAt } from '../segment.ts';
-import { amend, awaitsSecondReading, beginGrace, publish, type Stored, selectStored, toStored } from './records.ts';
+import { amend, awaitsSecondReading, beginGrace, type Stored, selectStored, toStored } from './records.ts';
 import type { Workshop } from './workshop.ts';
 
 /** A segment is read, and repaired, whole. One that is past half of any of these is left as it is. */
@@ -54,51 +56,81 @@ export function planCompaction(small: readonly Stored[]): Stored[][] {
   });
 }
 
+function spanOf(run: readonly Stored[]): { to: number; links: Link[] } {
+  const last = run.reduce((highest, one) => (one.to > highest.to ? one : highest));
+  return { to: last.to, links: [run[0]?.links[0], last.links.at(-1)] as Link[] };
+}
+
 /** What another process may change while segments are being joined. */
 const stateOf = (segments: readonly Stored[]): string =>
   String(segments.map((one) => [one.id, one.to, one.file, one.level, one.confirmed, one.absence]).sort());
 
-async function join(lake: Lake, { lendEngine, scratch }: Workshop, segments: readonly Stored[]): Promise<void> {
-  // A new file would give damaged rows a sound digest.
-  for (const segment of segments) if (!(await lake.isIntact(segment))) return lake.lose(segment);
+/** Puts one record in the place of a run's, unless any of them has changed. */
+async function merge(lake: Lake, segments: readonly Stored[], content: Updateable<Tables['segments']>): Promise<void> {
   const first = segments[0] as Stored;
-  const last = segments.reduce((highest, one) => (one.to > highest.to ? one : highest));
-  const record = await withDrafts(scratch, async (draft) => {
-    const path = draft();
-    const rows = await writeSegmentFile(await lendEngine(), selectStored(lake, segments), path);
-    const links = [first.links[0], last.links.at(-1)] as Link[];
-    return publish(lake, { ...first, need: first.collection, to: last.to, links, rows, path });
-  });
-  for (const segment of segments) await beginGrace(lake, segment);
+  const { to, links } = spanOf(segments);
+  const span = { to_block: to, fetched_to: to, links: JSON.stringify(links) };
   const confirmed = Number(segments.every((one) => one.confirmed));
   await lake.catalog.transaction().execute(async (db) => {
     const ids = segments.map(({ id }) => id);
     const now = await db.selectFrom('segments').selectAll().where('id', 'in', ids).execute();
     if (stateOf(now.map((row) => toStored(first.collection, row))) !== stateOf(segments)) return;
-    await amend(db, first, { ...record, confirmed, read_at: Math.max(...now.map(({ read_at }) => read_at)) });
+    const read_at = Math.max(...segments.map(({ readAt }) => readAt));
+    await amend(db, first, { ...content, ...span, confirmed, read_at });
     await db.deleteFrom('segments').where('id', 'in', ids.slice(1)).execute();
   });
 }
 
-/** Whether a segment of whole blocks is likely still to be joined to those that follow it. */
-export const mayGrow = ({ level, to, rows }: Stored, settled: number): boolean =>
-  level !== 'checked' && to > settled - JOINED_MAX.blocks && rows < JOINED_MAX.rows / 2;
+async function joinFiles(lake: Lake, { lendEngine, scratch }: Workshop, segments: readonly Stored[]): Promise<void> {
+  // A new file would give damaged rows a sound digest.
+  for (const segment of segments) if (!(await lake.isIntact(segment))) return lake.lose(segment);
+  const first = segments[0] as Stored;
+  const content = await withDrafts(scratch, async (draft) => {
+    const path = draft();
+    const rows = await writeSegmentFile(await lendEngine(), selectStored(lake, segments), path);
+    return { ...(await lake.store({ ...first, ...spanOf(segments), need: first.collection, rows, path })), rows };
+  });
+  for (const segment of segments) await beginGrace(lake, segment);
+  await merge(lake, segments, content);
+}
+
+/** Under a low cap, segments from the head are evicted before they settle. */
+async function joinEvicted(lake: Lake, small: readonly Stored[]): Promise<void> {
+  const fileless = small.filter(({ level, absence, file }) => level !== 'checked' && (absence === 'evicted' || !file));
+  const weightless = fileless.map((segment) => ({ ...segment, rows: 0, bytes: 0 }));
+  for (const run of planCompaction(weightless).filter((one) => one.some(({ absence }) => absence))) {
+    const ids = new Set(run.map(({ id }) => id));
+    const rows = sumOf(fileless, (one) => (ids.has(one.id) ? one.rows : 0));
+    // No name would say that it had no rows, and that of a part might be taken for the whole.
+    await merge(lake, run, { file: 'evicted', digest: null, fingerprint: null, absence: 'evicted', rows });
+  }
+}
+
+async function smallSegments(lake: Lake, collection: Collection): Promise<Stored[]> {
+  const rows = await lake
+    .standing(collection.id)
+    .where('to_block', '<=', (await lake.recall())?.settled ?? -1)
+    .where((is) => is(is('to_block', '-', is.ref('from_block')), '<', JOINED_MAX.blocks / 2))
+    .where((is) =>
+      is.or([
+        is('absence', '=', 'evicted').and('level', '!=', 'checked'),
+        is('absence', 'is', null)
+          .and('rows', '<', JOINED_MAX.rows / 2)
+          .and('bytes', '<', JOINED_MAX.bytes / 2),
+      ]),
+    )
+    .execute();
+  return rows.map((row) => toStored(collection, row));
+}
 
 /** Joins small settled segments, as following the head leaves one for each block and table. `until` is a time. */
 export async function compact(lake: Lake, workshop: Workshop, until: number): Promise<void> {
-  const settled = (await lake.recall())?.settled ?? -1;
   for (const collection of await lake.collections()) {
-    const small = await lake
-      .standing(collection.id)
-      .where('absence', 'is', null)
-      .where('to_block', '<=', settled)
-      .where('rows', '<', JOINED_MAX.rows / 2)
-      .where('bytes', '<', JOINED_MAX.bytes / 2)
-      .where((is) => is(is('to_block', '-', is.ref('from_block')), '<', JOINED_MAX.blocks / 2))
-      .execute();
-    for (const segments of planCompaction(small.map((row) => toStored(collection, row)))) {
+    await joinEvicted(lake, await smallSegments(lake, collection));
+    const held = (await smallSegments(lake, collection)).filter(({ absence }) => !absence);
+    for (const segments of planCompaction(held)) {
       if (lake.clock.now() > until) return;
-      await workshop.paced(() => join(lake, workshop, segments));
+      await workshop.paced(() => joinFiles(lake, workshop, segments));
     }
   }
 }

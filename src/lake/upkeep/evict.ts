@@ -1,6 +1,5 @@
 import type { Catalog } from '../../catalog/schema.ts';
 import type { Lake } from '../lake.ts';
-import { mayGrow } from './compact.ts';
 import { fingerprintOf } from './fingerprint.ts';
 import { amend, awaitsSecondReading, beginGrace, type Stored, selectStored, toStored } from './records.ts';
 import type { Workshop } from './workshop.ts';
@@ -22,16 +21,8 @@ export async function bytesHeld(catalog: Catalog): Promise<number> {
   return bytes ?? 0;
 }
 
-/**
- * Lower ranks go first. The file of a segment that may yet be repaired lets a pipeline retract just the rows that were
- * wrong. And evicted records are never joined, so segments from the head go last of all.
- */
-const rankOf = (segment: Stored, settled: number): number =>
-  mayGrow(segment, settled) ? 2 : Number(awaitsSecondReading(segment));
-
-async function candidatesOf(lake: Lake): Promise<{ lake: Lake; segment: Stored; rank: number }[]> {
-  const seen = await lake.recall();
-  const [final, settled] = [seen?.final ?? -1, seen?.settled ?? -1];
+async function candidatesOf(lake: Lake): Promise<{ lake: Lake; segment: Stored }[]> {
+  const final = (await lake.recall())?.final ?? -1;
   const pages = (await lake.collections()).map(async (collection) => {
     const rows = await lake
       .standing(collection.id)
@@ -44,7 +35,7 @@ async function candidatesOf(lake: Lake): Promise<{ lake: Lake; segment: Stored; 
       .execute();
     return rows.map((row) => toStored(collection, row));
   });
-  return (await Promise.all(pages)).flat().map((segment) => ({ lake, segment, rank: rankOf(segment, settled) }));
+  return (await Promise.all(pages)).flat().map((segment) => ({ lake, segment }));
 }
 
 async function evictOne(lake: Lake, { lendEngine }: Workshop, segment: Stored): Promise<void> {
@@ -61,7 +52,9 @@ async function evictOne(lake: Lake, { lendEngine }: Workshop, segment: Stored): 
 /** Stops serving so many bytes of final segments, as far as nobody is reading them, and answers how many it was. */
 export async function evict(lakes: readonly Lake[], workshop: Workshop, bytesWanted: number): Promise<number> {
   const candidates = (await Promise.all(lakes.map(candidatesOf))).flat();
-  candidates.sort((a, b) => a.rank - b.rank || a.segment.readAt - b.segment.readAt);
+  // Those that may yet be repaired go last, as their files let a pipeline retract just the rows that were wrong.
+  const mayChange = ({ segment }: { segment: Stored }): number => Number(awaitsSecondReading(segment));
+  candidates.sort((a, b) => mayChange(a) - mayChange(b) || a.segment.readAt - b.segment.readAt);
   let bytes = 0;
   for (const { lake, segment } of candidates) {
     if (bytes >= bytesWanted || workshop.signal.aborted) break;

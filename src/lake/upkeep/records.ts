@@ -62,31 +62,15 @@ export async function beginGrace({ folder, clock }: Lake, { file }: Segment): Pr
   if (file) await utimes(join(folder, file), now, now).catch(() => undefined);
 }
 
-/** Puts a draft's file in the lake, and answers the part of a record that describes it. */
-export async function publish(lake: Lake, draft: Draft): Promise<Updateable<Tables['segments']>> {
-  const { from, to, links, level, endpoint, rows } = draft;
-  return {
-    ...(await lake.store(draft)),
-    from_block: from,
-    to_block: to,
-    fetched_to: to,
-    links: JSON.stringify(links),
-    level,
-    endpoint,
-    rows,
-    absence: null,
-    fingerprint: null,
-  };
-}
-
 /** Serves a draft in a segment's place and, in the same transaction, tells every pipeline which blocks differ. */
 export async function replace(lake: Lake, old: Stored, draft: Draft, differing: readonly Range[]): Promise<boolean> {
-  const record = await publish(lake, draft);
+  const { to, links, level, endpoint, rows } = draft;
+  const content = { ...(await lake.store(draft)), rows, absence: null, fingerprint: null };
+  const record = { ...content, fetched_to: to, links: JSON.stringify(links), level, endpoint };
   await beginGrace(lake, old);
   return lake.catalog.transaction().execute(async (db) => {
     const now = lake.clock.now();
-    if (!(await amend(db, old, { ...record, confirmed: Number(draft.level === 'checked'), read_at: now })))
-      return false;
+    if (!(await amend(db, old, { ...record, confirmed: Number(level === 'checked'), read_at: now }))) return false;
     for (const { from, to } of differing) {
       const blocks = { collection: old.collection.id, from_block: from, to_block: to };
       await retire(db, { ...blocks, file: old.file, reason: 'repair', created_at: now });
