@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { critical, MirrorError } from '../../src/base/errors.ts';
 import { selectDataset } from '../../src/datasets/dataset.ts';
-import { erc20Transfers } from '../../src/datasets/logs.ts';
+import { erc20Transfers } from '../../src/datasets/transfers.ts';
 import { rewriteLakeQuery } from '../../src/transforms/lake-query.ts';
 import { address, capitals, engine, log, selectRaw, TOKEN } from './support.ts';
 

@@ -37,7 +37,7 @@ describe('projection and filter', () => {
     const position = { _cm_time: 1_700_000_001n, _cm_block: 1n, _cm_transaction: 0n, _cm_branch: 0n };
     expect(rows).toEqual([
       { id: idOf(1, 0), value: '5', ...position, _cm_item: 0n },
-      { id: idOf(1, 1), value: String(MAX), ...position, _cm_item: 1n << 24n },
+      { id: idOf(1, 1), value: String(MAX), ...position, _cm_item: 1n << 31n },
     ]);
   });
 
