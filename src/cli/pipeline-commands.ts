@@ -1,5 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { critical } from '../base/errors.ts';
+import { addAuditCommand } from './audit-command.ts';
 import { type ApplyFlags, applyData, applyFile, nameOf, report, snapshotFlag, untilRunning } from './changing.ts';
 import { call } from './client.ts';
 import type { DefinitionFlags } from './create.ts';
@@ -126,6 +127,7 @@ function addStarting(command: Command, operation: 'resumePipeline' | 'restartPip
 /** The commands that Goldsky's `pipeline` and `turbo` groups have in common. */
 function addCommon(group: Command, start: string): void {
   addApplying(group);
+  addAuditCommand(group);
   withOutput(group.command('list'))
     .description('list the pipelines')
     .addOption(new Option('--outputVerbosity <level>').choices(['summary', 'usablewithapplycmd', 'all']))

@@ -1,53 +1,57 @@
-import { randomUUID } from 'node:crypto';
 import { critical, within } from '../base/errors.ts';
+import { withDrafts } from '../base/files.ts';
 import { count } from '../base/units.ts';
 import { fetchHeader } from '../chain/headers.ts';
-import { matchesNothing } from '../chain/log-filter.ts';
-import type { SinkDefinition } from '../definition/definition.ts';
-import { quoteName } from '../engine/quote.ts';
-import type { Piece } from '../lake/segment.ts';
-import { needOf } from '../pipeline/convoys.ts';
-import { selectLast, selectOutput } from '../pipeline/queries.ts';
 import type { Order } from '../pipeline/resume.ts';
-import { openTableReader } from '../sinks/create-sink.ts';
-import type { Comparison, TableReader } from '../sinks/table-reader.ts';
+import { type Comparison, compare } from '../sinks/comparison.ts';
+import { describeDifference } from '../sinks/difference-text.ts';
+import { type Difference, listDifferences } from '../sinks/differences.ts';
+import type { TableReader, TableView } from '../sinks/table-reader.ts';
 import type { Output } from '../transforms/plan.ts';
+import { Expectation } from './audit/expected.ts';
+import { plannedPasses } from './audit/passes.ts';
+import { readerOf, type Subject, subjectOf } from './audit/subject.ts';
 import { chainsOf } from './planning.ts';
-import { readSecretsOf } from './secrets.ts';
 import type { Starting } from './starting.ts';
 
 /** The tool that filled the table may have written its last blocks out of order, so the start is well before them. */
 const MARGIN = { blocks: 256, seconds: 3600 };
-const SAMPLE = { blocks: 10, rows: 40_000 };
+const SAMPLE_BLOCKS = 10;
 
 const OR_CHOOSE = 'Or choose the block yourself, with --start-at in place of --adopt.';
 
 /** Compares the table's rows of a few blocks, which end at `to`, with what the pipeline would write. */
-async function compareSample(
-  { chains, plan, store }: Starting,
+function compareSample(
+  subject: Subject,
   output: Output,
   reader: TableReader,
-  chain: string,
-  to: number,
-): Promise<Comparison> {
-  const service = await chains.get(chain);
-  const sources = plan.sources.filter(
-    ({ name, logFilter }) => output.sources.includes(name) && !matchesNothing(logFilter),
-  );
-  const from = Math.max(0, to - SAMPLE.blocks + 1, ...sources.map(({ fromBlock }) => Math.min(to, fromBlock)));
-  const inputs = sources.map(({ name }) => ({ source: name, pieces: [] as Piece[] }));
-  for (let next = from; next <= to; ) {
-    const slice = await service.load(sources.map(needOf), next, to, SAMPLE.rows);
-    for (const [index, { pieces }] of inputs.entries()) pieces.push(...(slice.pieces[index] ?? []));
-    next = slice.to + 1;
-  }
-  const query = selectLast(selectOutput(plan, output, inputs, store.home.lake), output.key.map(quoteName), output);
-  return reader.compare({ query, blockColumn: output.blockColumn as string, from, to });
+  { chain, to }: { chain: string; to: number },
+): Promise<Comparison & { example: Difference | undefined }> {
+  const sources = subject.plan.sources.filter(({ name }) => output.sources.includes(name));
+  const from = Math.max(0, to - SAMPLE_BLOCKS + 1, ...sources.map(({ fromBlock }) => Math.min(to, fromBlock)));
+  const selections = sources.map(({ name }) => ({ source: name, chain, from, to }));
+  return withDrafts(subject.scratch, async (draft) => {
+    const ours = await new Expectation(subject, output, { draft }).rows(
+      plannedPasses(selections, chain, to),
+      new Map(),
+    );
+    return reader.snapshot(async (view) => {
+      const question = {
+        ...{ engine: subject.engine, draft, view: view as TableView, key: output.key, ours, belongs: 'true' },
+        ...{ scope: { column: output.blockColumn as string, from, to }, findsExtras: true, excused: [] },
+      };
+      const found = await compare(question);
+      const listed = await listDifferences(question, found, 1);
+      const telling = found.changed > 0 ? 'changed' : found.extra > 0 ? 'extra' : 'missing';
+      return { ...found, example: listed.find(({ kind }) => kind === telling) ?? listed[0] };
+    });
+  });
 }
 
 /** The block at which a sink's table is safe to take over, and what was found; null if it has no rows. */
 async function safeStart(
   starting: Starting,
+  subject: Subject,
   output: Output,
   reader: TableReader,
 ): Promise<{ block: number; note: string } | null> {
@@ -62,7 +66,10 @@ async function safeStart(
     throw critical('none of its columns is the block number, so it cannot be told how far its table has got.', {
       hint: `Select block_number. ${OR_CHOOSE}`,
     });
-  const highest = await reader.highest(output.blockColumn);
+  const column = output.blockColumn;
+  const highestUpTo = (atMost?: number): Promise<number | null> =>
+    reader.snapshot(async (view) => (await view?.blocks(column, atMost))?.highest ?? null);
+  const highest = await highestUpTo();
   if (highest === null) return null;
 
   const service = await starting.chains.get(chain);
@@ -74,14 +81,10 @@ async function safeStart(
   const { timestamp } = await service.node.using((endpoint) => fetchHeader(endpoint, highest));
   const block = Math.max(0, Math.min(highest - MARGIN.blocks, await service.firstBlockAt(timestamp - MARGIN.seconds)));
 
-  const earlier = await reader.highest(output.blockColumn, block);
-  const { same, changed, onlyOurs, onlyTheirs, example } = await compareSample(
-    starting,
-    output,
-    reader,
-    chain,
-    earlier ?? highest,
-  );
+  const earlier = await highestUpTo(block);
+  const sample = await compareSample(subject, output, reader, { chain, to: earlier ?? highest });
+  const { same, changed, extra: onlyTheirs } = sample;
+  const [onlyOurs, example] = [sample.missing + sample.moved, sample.example && describeDifference(sample.example)];
   // A row of ours may be absent because a later one has its key, or because the last blocks were still being written.
   const mayLack = output.keyScope === 'history' || earlier === null;
   if (same === 0 || changed + onlyTheirs > 0 || (onlyOurs > 0 && !mayLack)) {
@@ -99,29 +102,16 @@ async function safeStart(
 
 /** Starts each source a safe way before the highest block of the tables that it feeds. */
 export async function adopt(starting: Starting): Promise<{ starts: NonNullable<Order['starts']>; notes: string[] }> {
-  const { store, engine, scratch, definition, plan } = starting;
-  const secrets = await readSecretsOf(store, definition);
+  const { plan } = starting;
+  const subject = await subjectOf(starting);
   const found = new Map<Output, number | null>();
   const notes: string[] = [];
   for (const output of plan.outputs) {
-    const { sink, columns, key, keyScope } = output;
-    const context = {
-      pipeline: definition.name,
-      writer: randomUUID(),
-      columns,
-      key,
-      keyRepeats: keyScope === 'history',
-      engine,
-      scratch,
-      stdout: process.stdout,
-    };
+    const { sink } = output;
     try {
-      const reader = await openTableReader(definition.sinks.find(({ name }) => name === sink) as SinkDefinition, {
-        ...context,
-        secret: (name) => secrets[name] as string,
-      });
+      const reader = await readerOf(subject, output);
       if (!reader) continue;
-      const start = await safeStart(starting, output, reader).finally(() => reader.close());
+      const start = await safeStart(starting, subject, output, reader).finally(() => reader.close());
       found.set(output, start?.block ?? null);
       notes.push(start?.note ?? `Sink ${sink} has no rows, so its sources start where the file says.`);
     } catch (error) {

@@ -5,11 +5,16 @@ import type { ChainService } from '../lake/chain-service.ts';
 import type { Progress } from '../pipeline/progress.ts';
 import type { Order } from '../pipeline/resume.ts';
 import type { Outcome } from '../pipeline/session.ts';
+import type { AuditOptions, AuditReport } from './audit/report.ts';
 
 export interface RunSpec {
   definition: Definition;
   order: Order | null;
   secrets: Record<string, string>;
+}
+
+export interface AuditSpec extends Pick<RunSpec, 'definition' | 'secrets'> {
+  options: AuditOptions;
 }
 
 export interface Inspection {
@@ -24,6 +29,7 @@ export interface HostCalls {
   run(spec: RunSpec): Promise<Outcome>;
   halt(name: string): void;
   inspect(name: string, nodes: string[], after: number | null, limit: number): Promise<Inspection>;
+  audit(spec: AuditSpec): Promise<AuditReport>;
 }
 
 /** What such a process asks of the server. */
@@ -34,6 +40,8 @@ export interface ServerCalls {
   report(progress: [string, Progress][], residentBytes: number): void;
   /** A pipeline that is running a query when its process dies is a suspect. */
   busy(pipeline: string, isBusy: boolean): void;
+  /** What its audit is doing. */
+  auditing(text: string): void;
 }
 
 interface Port {

@@ -145,11 +145,13 @@ export async function serveAsHost(): Promise<never> {
     }
   }
 
-  const server = connect<ServerCalls, HostCalls>(
+  const server: ServerCalls = connect<ServerCalls, HostCalls>(
     process,
     {
       run,
       halt: (name) => residents.get(name)?.stop.abort(),
+      audit: async (spec) =>
+        (await import('./audit/hosted.ts')).auditInHost(spec, { home, catalog: await opening, server }),
       async inspect(name, nodes, after, limit) {
         const { definition, running } = residents.get(name) ?? {};
         return definition && running
@@ -157,7 +159,7 @@ export async function serveAsHost(): Promise<never> {
           : { cursor: 0, rows: [] };
       },
     },
-    ['log', 'report', 'busy'],
+    ['log', 'report', 'busy', 'auditing'],
   );
   // Without its server nothing may go on, and nothing needs saving.
   process.on('disconnect', die);

@@ -1,11 +1,13 @@
 import { type ChildProcess, fork } from 'node:child_process';
+import { once } from 'node:events';
 import { availableParallelism } from 'node:os';
 import type { BirpcReturn } from 'birpc';
-import { explained, MirrorError, messageOf } from '../base/errors.ts';
+import { critical, explained, MirrorError, messageOf } from '../base/errors.ts';
 import { size } from '../base/units.ts';
 import type { Progress } from '../pipeline/progress.ts';
+import type { AuditReport } from './audit/report.ts';
 import { budgetOf, processBytesMax } from './budget.ts';
-import { connect, type HostCalls, type Inspection, type RunSpec, type ServerCalls } from './channel.ts';
+import { type AuditSpec, connect, type HostCalls, type Inspection, type RunSpec, type ServerCalls } from './channel.ts';
 import type { Exit } from './lifecycle.ts';
 
 interface Host {
@@ -17,6 +19,7 @@ interface Host {
   ward: string;
   residents: Map<string, { memoryBytes: number; end(exit: Exit): void }>;
   busy: Set<string>;
+  audit?: { memoryBytes: number; onProgress(text: string): void };
   /** Checks in a row that found no new report. */
   silentChecks: number;
   heardAt: number;
@@ -32,6 +35,8 @@ export interface HostOptions extends Pick<ServerCalls, 'chain' | 'log'> {
 }
 
 const COMMON = '';
+/** No pipeline's name has a space. */
+const AUDITS = 'for audits';
 const COMMON_HOSTS_MAX = Math.min(8, availableParallelism());
 const CHECK_MS = 1000;
 /** Both must pass: after the server itself was held up, time alone says nothing of a host. */
@@ -94,6 +99,22 @@ export class Hosts {
     return host ? host.ready.then(() => host.calls.inspect(name, nodes, after, limit)) : { cursor: 0, rows: [] };
   }
 
+  /** In a process of its own, so that no pipeline waits for it or dies with it. */
+  async audit(spec: AuditSpec, stop: AbortSignal, onProgress: (text: string) => void): Promise<AuditReport> {
+    const host = this.#spawn(AUDITS);
+    host.audit = { memoryBytes: budgetOf(spec.definition.resourceSize).memoryBytes, onProgress };
+    stop.addEventListener('abort', () => this.#kill(host, 'was ended, as the audit was cancelled'));
+    try {
+      await Promise.race([host.ready, once(host.child, 'exit')]);
+      return await host.calls.audit(spec);
+    } catch (error) {
+      if (this.#hosts.has(host)) throw error;
+      throw critical(`The audit's process ${host.verdict ?? 'has ended'}.`, { hint: 'Audit it again.' });
+    } finally {
+      this.#retire(host);
+    }
+  }
+
   /** A pipeline that has been changed is a suspect no longer. */
   pardon(name: string): void {
     this.#wards.delete(name);
@@ -143,6 +164,7 @@ export class Hosts {
     const local: ServerCalls = {
       chain,
       log,
+      auditing: (text) => host.audit?.onProgress(text),
       busy(name, isBusy) {
         if (host.verdict) return;
         if (isBusy) host.busy.add(name);
@@ -154,7 +176,7 @@ export class Hosts {
         becomeReady();
         Object.assign(host, { silentChecks: 0, heardAt: performance.now() });
         for (const [name, own] of progress) onProgress(name, own);
-        const allowed = processBytesMax([...host.residents.values()].map(({ memoryBytes }) => memoryBytes));
+        const allowed = processBytesMax([...host.residents.values(), host.audit].map((one) => one?.memoryBytes ?? 0));
         if (residentBytes > allowed) this.#kill(host, `used over ${size(allowed)} of memory`);
       },
     };

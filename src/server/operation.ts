@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { critical } from '../base/errors.ts';
+import type { AuditJobs } from '../control/audit/jobs.ts';
 import type { Control } from '../control/requests.ts';
 import type { Store } from '../control/store.ts';
 import type { Upkeep } from '../control/upkeep.ts';
@@ -7,7 +8,7 @@ import type { Upkeep } from '../control/upkeep.ts';
 /** With no server running, only the store is there. */
 export interface Context {
   store: Store;
-  server?: Control & { upkeep: Upkeep; url: string; startedAt: number; stop(): void };
+  server?: Control & { upkeep: Upkeep; audits: AuditJobs; url: string; startedAt: number; stop(): void };
 }
 
 export interface Operation<Input extends z.ZodObject = z.ZodObject, Output extends z.ZodType = z.ZodType> {

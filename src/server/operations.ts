@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { ADMIN_OPERATIONS } from './admin-operations.ts';
 import { ALERT_OPERATIONS } from './alert-operations.ts';
+import { AUDIT_OPERATIONS } from './audit-operations.ts';
 import { CHAIN_OPERATIONS } from './chain-operations.ts';
 import { CHECK_OPERATIONS } from './check-operations.ts';
 import { type Operation, operation, serverOf, time, toTime } from './operation.ts';
@@ -35,6 +36,7 @@ export const OPERATIONS = {
     },
   ),
   ...PIPELINE_OPERATIONS,
+  ...AUDIT_OPERATIONS,
   ...SET_ASIDE_OPERATIONS,
   ...SECRET_OPERATIONS,
   ...CHAIN_OPERATIONS,

@@ -19,6 +19,9 @@ export const ROUTES = {
   restartPipeline: ['PUT', '/pipelines/:name/restart'],
   stopPipeline: ['PUT', '/pipelines/:name/stop'],
   cancelUpdate: ['POST', '/pipelines/:name/cancel-update'],
+  startAudit: ['POST', '/pipelines/:name/audit'],
+  auditStatus: ['GET', '/pipelines/:name/audit'],
+  cancelAudit: ['DELETE', '/pipelines/:name/audit'],
   listSnapshots: ['GET', '/pipelines/:name/snapshots'],
   createSnapshot: ['POST', '/pipelines/:name/snapshots'],
 

@@ -6,6 +6,7 @@ import { createAdaptorServer } from '@hono/node-server';
 import { critical, messageOf } from '../base/errors.ts';
 import type { Home } from '../base/home.ts';
 import { tryLock } from '../catalog/lock.ts';
+import { AuditJobs } from '../control/audit/jobs.ts';
 import { Chains } from '../control/chains.ts';
 import { openStore } from '../control/store.ts';
 import { Supervisor } from '../control/supervisor.ts';
@@ -63,6 +64,7 @@ export async function runServer({ home, host, port, program, stop, report, onRea
     engine,
     supervisor,
     upkeep,
+    audits: new AuditJobs(),
     url: '',
     startedAt: Date.now(),
     stop: () => stop.abort(),

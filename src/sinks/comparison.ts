@@ -1,125 +1,160 @@
-// What the table readers share: one query that pairs our rows with a table's, and its result in words.
-import { critical, type MirrorError } from '../base/errors.ts';
-import type { Comparison } from './table-reader.ts';
+// Compares our rows with a table's in at most two scans of it. The first has the database sum its rows' hashes by
+// bucket. Only where our sums differ does the second bring back hashes of single rows, which the engine matches.
+import { appendFile, writeFile } from 'node:fs/promises';
+import { allFinished } from '../base/changes.ts';
+import { clamp, sumOf } from '../base/lists.ts';
+import type { Engine } from '../engine/engine.ts';
+import { quoteText } from '../engine/quote.ts';
+import { readParquet } from '../lake/lake.ts';
+import { lineOf, WEIGHT_DIGITS } from './reading.ts';
+import { type Digest, type Repair, type Scope, TAG, type TableView } from './table-reader.ts';
 
-const SHOWN_CHARACTERS = 100;
-const SHOWN_BEFORE_DIFFERENCE = 20;
+const ROWS_A_BUCKET = 16;
+const BUCKET_DIGITS_MAX = 4;
 
-/** A pair's verdict is one of these, or else the index of the first column that differs. */
-const SAME = -1;
-const ONLY_OURS = -2;
-const ONLY_THEIRS = -3;
-
-export interface Compared {
-  name: string;
-  isKey: boolean;
-  /** SQL over the two sides' rows. Both are in the column's own type. */
+export interface Question {
+  engine: Engine;
+  /** Gives an unused path for a temporary file, which must last as long as the answer is used. */
+  draft(): string;
+  view: TableView;
+  key: readonly string[];
+  /** A query for our rows, one for each key, with their `POSITION`. It is run several times. */
   ours: string;
-  theirs: string;
+  /** SQL that says which of our rows belong in the scope. The others count only where the scope has their key. */
+  belongs: string;
+  scope: Scope;
+  /** Otherwise the rows that only the table has are just counted. */
+  findsExtras: boolean;
+  /** Keys that are none of ours, under which the table may still have a row: the text of each of `key`. */
+  excused: readonly string[][];
 }
 
-export interface Pairing<Column extends Compared> {
-  columns: readonly Column[];
-  /** What follows FROM to give each side's rows. */
-  ours: string;
-  theirs: string;
-  differ(ours: string, theirs: string, column: Column): string;
-  /** The text of a JSON array that holds each value's text. */
-  show(values: string[]): string;
+/** `moved` is a row that the table has outside the scope. */
+export type Verdict = 'missing' | 'changed' | 'moved';
+
+export interface Comparison extends Record<Verdict | 'same' | 'extra', number> {
+  /** A query for our rows that the table has wrong or lacks, with `VERDICT`, `SEEN` and a unique `TAG`. */
+  faulty: string | null;
+  /** A query for the `HeldRow`s that only the table has. */
+  extras: string | null;
 }
 
-export interface Tally {
-  verdict: number;
-  total: number | string;
-  /** One pair's key, and then both values of the column that differs. */
-  shown: string | null;
+export const VERDICT = '_cm_verdict';
+/** The hash of the table's row with that key, or NULL. */
+const SEEN = '_cm_seen';
+
+const BELONGS = '_cm_belongs';
+
+/** These files can hold as many rows as the table, so they are compressed. */
+export const writeKept = (engine: Engine, query: string, path: string): Promise<number> =>
+  engine.run(`COPY (${query}) TO ${quoteText(path)}
+    (FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, WRITE_BLOOM_FILTER false)`);
+
+/** Runs a query into a file, and answers a query for that. */
+export async function keep({ engine, draft }: Pick<Question, 'engine' | 'draft'>, query: string): Promise<string> {
+  const path = draft();
+  await writeKept(engine, query, path);
+  return `SELECT * FROM ${readParquet([path])}`;
 }
 
-/** Gives a `Tally` for each verdict. It reads the table once, as the block column often has no index. */
-export function tallySql<Column extends Compared>({ columns, differ, show, ...sides }: Pairing<Column>): string {
-  const side = (which: 'ours' | 'theirs'): string =>
-    `(SELECT 1 AS here, ${columns.map((column, at) => `${column[which]} AS c${at}`).join(', ')} FROM ${sides[which]})`;
-  const key = columns.flatMap(({ isKey }, at) => (isKey ? [`c${at}`] : []));
-  const keyOf = (alias: string): string[] => key.map((name) => `${alias}.${name}`);
-  const cases = [
-    { when: 't.here IS NULL', verdict: ONLY_OURS, values: keyOf('o') },
-    { when: 'o.here IS NULL', verdict: ONLY_THEIRS, values: keyOf('t') },
-    ...columns.flatMap((column, at) => {
-      const [ours, theirs] = [`o.c${at}`, `t.c${at}`];
-      const values = [...keyOf('t'), ours, theirs];
-      return column.isKey ? [] : [{ when: differ(ours, theirs, column), verdict: at, values }];
-    }),
-  ];
-  return `SELECT CASE ${cases.map(({ when, verdict }) => `WHEN ${when} THEN ${verdict}`).join(' ')} ELSE ${SAME} END AS verdict,
-      count(*) AS total, min(CASE ${cases.map(({ when, values }) => `WHEN ${when} THEN ${show(values)}`).join(' ')} END) AS shown
-    FROM ${side('theirs')} t FULL JOIN ${side('ours')} o ON ${key.map((name) => `o.${name} = t.${name}`).join(' AND ')}
-    GROUP BY 1 ORDER BY 1`;
+async function spool(path: string, pages: AsyncIterable<object[]> | never[], columns: string): Promise<string> {
+  await writeFile(path, '');
+  for await (const page of pages) await appendFile(path, page.map((row) => `${JSON.stringify(row)}\n`).join(''));
+  return `SELECT * FROM read_json(${quoteText(path)},
+    format = 'newline_delimited', columns = {key: 'VARCHAR', row: 'VARCHAR', ${columns}}, hive_partitioning = false)`;
 }
 
-function abridge(value: string | null | undefined, from = 0): string {
-  if (value === null || value === undefined) return 'NULL';
-  const start = value.length > SHOWN_CHARACTERS ? from : 0;
-  const end = start + SHOWN_CHARACTERS;
-  return JSON.stringify(`${start > 0 ? '…' : ''}${value.slice(start, end)}${end < value.length ? '…' : ''}`);
+function guessedBucket({ view, key }: Question, digits: number): string {
+  const texts = view.guesses.filter((_, at) => key.includes(view.columns[at] as string));
+  return `left(md5(${lineOf(texts, 'strlen')}), ${digits})`;
 }
 
-/** Where to start showing two long values, so that their difference is in view. */
-function nearDifference(a: string, b: string): number {
-  let at = 0;
-  while (at < a.length && a[at] === b[at]) at++;
-  return Math.max(0, at - SHOWN_BEFORE_DIFFERENCE);
+function ourDigests(question: Question, digits: number): Promise<Digest[]> {
+  const { engine, view, ours, belongs } = question;
+  const weight = `('0x' || left(md5(${lineOf(view.guesses, 'strlen')}), ${WEIGHT_DIGITS}))::BIGINT`;
+  return engine.all<Digest>(`SELECT ${guessedBucket(question, digits)} AS bucket, count(*)::DOUBLE AS rows,
+    sum(${weight})::VARCHAR AS sum FROM (${ours}) b WHERE ${belongs} GROUP BY 1`);
 }
 
-function describe({ verdict, shown }: Tally, columns: readonly Compared[]): string {
-  const values: (string | null)[] = JSON.parse(shown as string);
-  const names = columns.filter(({ isKey }) => isKey).map(({ name }) => name);
-  const key = names.map((name, at) => `${name} = ${abridge(values[at])}`).join(', ');
-  if (verdict === ONLY_OURS) return `the table lacks the row with ${key}`;
-  if (verdict === ONLY_THEIRS) return `only the table has the row with ${key}`;
-  const [ours, theirs] = values.slice(names.length);
-  const from = nearDifference(ours ?? '', theirs ?? '');
-  const both = `${abridge(theirs, from)} in the table and ${abridge(ours, from)} in the pipeline`;
-  return `in the row with ${key}, ${columns[verdict]?.name} is ${both}`;
-}
-
-export function summarize(tallies: readonly Tally[], columns: readonly Compared[]): Comparison {
-  const having = (wanted: number): Tally[] => tallies.filter(({ verdict }) => verdict === wanted);
-  const count = (some: readonly Tally[]): number => some.reduce((sum, { total }) => sum + Number(total), 0);
-  const changed = tallies.filter(({ verdict }) => verdict >= 0);
-  const [example] = [...changed, ...having(ONLY_THEIRS), ...having(ONLY_OURS)];
+/** Matches the rows of some buckets by the hashes that the database itself gives to both sides. */
+async function narrow(question: Question, buckets: string[]): Promise<{ judged: string; unmatched: string }> {
+  const { view, key, scope, draft } = question;
+  const wanted = `SELECT unnest(string_split('${buckets.join()}', ','))`;
+  const suspects = await keep(
+    question,
+    `SELECT *, ${question.belongs} AS ${BELONGS}, (row_number() OVER ())::VARCHAR AS ${TAG} FROM (${question.ours}) b
+    WHERE ${guessedBucket(question, buckets[0]?.length ?? 0)} IN (${wanted})`,
+  );
+  const probes = await spool(draft(), view.probe(suspects, scope), "tag: 'VARCHAR', held: 'VARCHAR', inScope: 'BOOL'");
+  const pages = question.findsExtras || !view.isIndexed ? view.rowsIn(scope, buckets) : [];
+  const held = await spool(draft(), pages, "shown: 'VARCHAR', locator: 'VARCHAR'");
+  // Without a unique index a key may be there twice. The better of the two is matched, and the other is extra.
+  const matched = await keep(
+    question,
+    `SELECT h.*, CASE row_number() OVER (PARTITION BY key ORDER BY h.row = p.row DESC) WHEN 1 THEN p.tag END AS tag
+    FROM (${held}) h LEFT JOIN (${probes}) p USING (key)`,
+  );
+  const judged = await keep(
+    question,
+    `SELECT s.* EXCLUDE (${BELONGS}), j.seen AS ${SEEN}, CASE WHEN j.seen IS NULL THEN 'missing'
+      WHEN NOT j.inside THEN 'moved' WHEN j.seen = j.hash THEN 'same' ELSE 'changed' END AS ${VERDICT}
+    FROM (${suspects}) s JOIN (
+      SELECT tag, p.row AS hash, coalesce(m.row, p.held) AS seen, m.row IS NOT NULL OR p.inScope AS inside
+      FROM (${probes}) p LEFT JOIN (${matched}) m USING (tag)
+    ) j ON s.${TAG} = j.tag WHERE s.${BELONGS} OR j.inside`,
+  );
+  const names = view.columns.filter((name) => key.includes(name));
+  const values = key.map((name) => `shown ->> ${names.indexOf(name)}`);
+  const lists = question.excused.map((texts) => `[${texts.map(quoteText).join(', ')}]`);
+  const isExcused = `[${values.join(', ')}] IN (SELECT unnest([${lists.join(', ')}]::VARCHAR[][]))`;
   return {
-    same: count(having(SAME)),
-    onlyOurs: count(having(ONLY_OURS)),
-    onlyTheirs: count(having(ONLY_THEIRS)),
-    changed: count(changed),
-    example: example ? describe(example, columns) : null,
+    judged,
+    unmatched: `SELECT *, coalesce(${isExcused}, false) AS excused FROM (${matched}) WHERE tag IS NULL`,
   };
 }
 
-/** Answers with the block column, once it and the key's columns are all found. */
-export function requireColumns<Held>(
-  table: string,
-  { key, blockColumn }: { key: readonly string[]; blockColumn: string },
-  find: (name: string) => Held | undefined,
-): Held {
-  const lacking = key.find((name) => !find(name));
-  if (lacking !== undefined) {
-    throw critical(`The table ${table} lacks the key column ${lacking}, so its rows cannot be matched.`, {
-      hint: "Set primary_key to the table's key, and select those columns under the table's names.",
-    });
-  }
-  const block = find(blockColumn);
-  if (block) return block;
-  throw critical(`The table ${table} lacks the column ${blockColumn}, so its rows' blocks are unknown.`, {
-    hint: 'Select the block number under the name that the table has for it, or choose a block with --start-at.',
-  });
+export async function compare(question: Question): Promise<Comparison> {
+  const { engine, view, ours, belongs, scope } = question;
+  const [counted] = await engine.all<{ rows: number }>(
+    `SELECT count(*)::DOUBLE AS rows FROM (${ours}) WHERE ${belongs}`,
+  );
+  const digits = clamp(Math.ceil(Math.log2((counted?.rows ?? 0) / ROWS_A_BUCKET) / 4), 2, BUCKET_DIGITS_MAX);
+  const [mine = [], theirs = []] = await allFinished([ourDigests(question, digits), view.digests(scope, digits)]);
+
+  const textOf = ({ bucket, rows, sum }: Digest): string => `${bucket} ${rows} ${sum}`;
+  const theirTexts = new Set(theirs.map(textOf));
+  const agreed = mine.filter((digest) => theirTexts.has(textOf(digest)));
+  const buckets = new Set([...mine, ...theirs].map(({ bucket }) => bucket));
+  for (const { bucket } of agreed) buckets.delete(bucket);
+  const rowsIn = (digests: Digest[]): number => sumOf(digests, ({ rows }) => rows);
+  if (buckets.size === 0)
+    return { same: rowsIn(agreed), missing: 0, changed: 0, moved: 0, extra: 0, faulty: null, extras: null };
+
+  const { judged, unmatched } = await narrow(question, [...buckets]);
+  const tallies = await engine.all<{ verdict: string; rows: number }>(
+    `SELECT ${VERDICT} AS verdict, count(*)::DOUBLE AS rows FROM (${judged}) GROUP BY 1
+    UNION ALL SELECT 'excused', count(*) FROM (${unmatched}) WHERE excused`,
+  );
+  const having = (wanted: string): number => tallies.find(({ verdict }) => verdict === wanted)?.rows ?? 0;
+  const [same, changed] = [rowsIn(agreed) + having('same'), having('changed')];
+  return {
+    ...{ same, changed, missing: having('missing'), moved: having('moved') },
+    extra: Math.max(0, rowsIn(theirs) - same - changed - having('excused')),
+    faulty: `SELECT * FROM (${judged}) WHERE ${VERDICT} <> 'same'`,
+    extras: question.findsExtras ? `SELECT * FROM (${unmatched}) WHERE NOT excused` : null,
+  };
 }
 
-export const notBlockNumbers = (table: string, column: string, cause?: unknown): MirrorError =>
-  critical(`The column ${column} of ${table} holds a value that is not a block number in decimal digits.`, {
-    hint: 'Correct the value, or choose a block with --start-at.',
-    cause,
-  });
-
-export const noTable = (table: string): MirrorError =>
-  critical(`There is no table ${table} to compare with.`, { hint: "Check the sink's table name." });
+/** The changes that mend what was found: our faulty rows of which `writes` is true, and perhaps the extra ones. */
+export function changesOf(
+  engine: Engine,
+  { faulty, extras }: Comparison,
+  { writes, deletes }: { writes: string; deletes: boolean },
+): Omit<Repair, 'fence'> {
+  async function* removals(): Repair['removals'] {
+    for await (const page of deletes ? engine.stream(`SELECT locator, row FROM (${extras})`) : [])
+      yield page.map(([locator, row]) => ({ locator: locator as string, row: row as string }));
+  }
+  const rows = `SELECT * REPLACE (coalesce(${SEEN}, '') AS ${TAG}) FROM (${faulty}) WHERE ${writes}`;
+  return { rows, removals: removals() };
+}

@@ -2,6 +2,7 @@ import { readdirSync } from 'node:fs';
 import fc from 'fast-check';
 import { beforeEach, expect, test } from 'vitest';
 import { quoteName } from '../../src/engine/quote.ts';
+import { readingConformance } from './conformance-reading.ts';
 import { HOSTILE, sorted, valueConformance } from './conformance-values.ts';
 import { columnsOf, expectFailure, MAX_UINT256, positionAt } from './rig.ts';
 
@@ -161,6 +162,14 @@ export function conformance(destination) {
     await expectFailure((await make()).open(), 'critical', /is not a table/);
   });
 
+  readingConformance({
+    make,
+    opened,
+    held,
+    pairs,
+    changes,
+    run: (sql) => destination.run(sql.replaceAll('$t', table)),
+  });
   valueConformance({ dialect: destination.dialect, opened, held, pairs });
 
   test('takes hostile names', async () => {

@@ -7,7 +7,10 @@ import { MirrorError } from '../../src/base/errors.ts';
 import { POSITION, storageType } from '../../src/engine/columns.ts';
 import { type Engine, openEngine } from '../../src/engine/engine.ts';
 import { quoteName, quoteText } from '../../src/engine/quote.ts';
+import { changesOf, compare } from '../../src/sinks/comparison.ts';
 import { createSink, openTableReader } from '../../src/sinks/create-sink.ts';
+import { describeDifference } from '../../src/sinks/difference-text.ts';
+import { listDifferences } from '../../src/sinks/differences.ts';
 import { PostgresSink } from '../../src/sinks/postgres/postgres-sink.ts';
 
 export const MAX_UINT256 = (2n ** 256n - 1n).toString();
@@ -85,6 +88,7 @@ export function useRig() {
       sink,
       scratch,
       close: () => sink.close(),
+      reader: () => readerFor(whole, { ...context, secret }),
       async open(claim = 'take') {
         const stored = await sink.open(claim);
         entry = stored?.entry ?? 0;
@@ -98,21 +102,43 @@ export function useRig() {
     };
   }
 
-  /** A table reader, whose `compare` takes rows of values. */
-  async function readerFor(definition, { secret, columns, key = ['id'] }) {
+  /** A table reader. `compare` and `repair` take our rows, each as its values; a range is of the column `block`. */
+  async function readerFor(definition, { secret, columns, key = ['id'], pipeline = 'pipe' }) {
     const scratch = join(folder, randomUUID());
     mkdirSync(scratch);
-    const context = { columns, key, keyRepeats: true, engine, scratch, secret: () => secret };
+    const context = { pipeline, columns, key, keyRepeats: false, engine, scratch, secret: () => secret };
     const reader = await openTableReader({ name: 'out', ...definition }, context);
     if (!reader) return null;
     made.push(reader);
+    const draft = () => join(folder, randomUUID());
+
+    function examine(rows, from?, to?, meanwhile = async () => undefined) {
+      const changes = (rows.length > 0 ? rows : [columns.map(() => null)]).map((row) => ['i', ...row]);
+      const ours = `SELECT * EXCLUDE (_gs_op) FROM (${batchOf(columns, changes, {}).query}) LIMIT ${rows.length}`;
+      const scope = from === undefined ? null : { column: 'block', from, to };
+      return reader.snapshot(async (view) => {
+        await meanwhile();
+        const question = { engine, draft, view, key, ours, scope, belongs: 'true', findsExtras: true, excused: [] };
+        const found = await compare(question);
+        return { found, listed: (await listDifferences(question, found, 10)).map(describeDifference) };
+      });
+    }
+
     return {
       scratch,
-      highest: (atMost?, column = 'block') => reader.highest(column, atMost),
-      compare(rows, from = 0, to = 1000) {
-        const changes = (rows.length > 0 ? rows : [columns.map(() => null)]).map((row) => ['i', ...row]);
-        const query = `SELECT * EXCLUDE (_gs_op) FROM (${batchOf(columns, changes, {}).query}) LIMIT ${rows.length}`;
-        return reader.compare({ query, blockColumn: 'block', from, to });
+      view: () => reader.snapshot(async (view) => view),
+      highest: (atMost?, column = 'block') =>
+        reader.snapshot(async (view) => (await view?.blocks(column, atMost))?.highest ?? null),
+      async compare(...given: Parameters<typeof examine>) {
+        const { found, listed } = await examine(...given);
+        const { faulty, extras, ...counts } = found;
+        return { ...counts, listed, narrowed: faulty !== null };
+      },
+      /** `between` runs after the comparison and before the repair. */
+      async repair(rows, { between = async () => undefined, fence = async () => undefined } = {}) {
+        const { found } = await examine(rows);
+        await between();
+        await reader.repair({ ...changesOf(engine, found, { writes: 'true', deletes: true }), fence });
       },
     };
   }

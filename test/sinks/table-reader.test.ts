@@ -6,13 +6,12 @@ import fc from 'fast-check';
 import { beforeEach, describe, expect, onTestFinished, test } from 'vitest';
 import { pgbouncerProgram, realPostgres, startPgBouncer } from '../support/postgres.ts';
 import { needs } from '../support/skip.ts';
-import { HOSTILE } from './conformance-values.ts';
+import { counts } from './conformance-reading.ts';
 import { usePostgres } from './postgres-rig.ts';
 import { columnsOf, expectFailure, listOf, MAX_UINT256, postgresTable, useRig } from './rig.ts';
 
 const rig = useRig();
 const columns = columnsOf({ id: 'text', block: 'int64', note: 'text' });
-const counts = (same, more = {}) => ({ same, onlyOurs: 0, onlyTheirs: 0, changed: 0, example: null, ...more });
 const filled = (type = 'bigint') => `CREATE TABLE t (id text PRIMARY KEY, block ${type}, note text, theirs text);
   INSERT INTO t VALUES ('a', '9', 'x', 'y'), ('b', '10', NULL, 'y'), ('c', '100', 'z', 'y'), ('d', NULL, 'z', 'y');`;
 const A = ['a', 9, 'x'];
@@ -33,7 +32,6 @@ function readerConformance(place, run) {
 
   test('a missing or empty table has no highest block', async () => {
     expect(await (await reader()).highest()).toBeNull();
-    await expectFailure((await reader()).compare([A]), 'critical', /no table/);
     await run(`${filled()} DELETE FROM t`);
     expect(await (await reader()).highest()).toBeNull();
   });
@@ -41,22 +39,39 @@ function readerConformance(place, run) {
   test('puts each kind of difference in words', async () => {
     await run(filled());
     const table = await reader();
-    expect(await table.compare([A, ['b', 10, '']], 9, 10)).toEqual(
-      counts(1, { changed: 1, example: 'in the row with id = "b", note is NULL in the table and "" in the pipeline' }),
-    );
-    expect(await table.compare([A, ['c', 9, 'z']], 9, 9)).toEqual(
-      counts(1, { onlyOurs: 1, example: 'the table lacks the row with id = "c"' }),
-    );
-    expect(await table.compare([], 9, 10)).toEqual(
-      counts(0, { onlyTheirs: 2, example: 'only the table has the row with id = "a"' }),
-    );
+    expect(await table.compare([A, ['b', 10, '']], 9, 10)).toMatchObject({
+      ...{ same: 1, changed: 1 },
+      listed: ['in the row with id = "b", note is NULL in the table and "" in the pipeline'],
+    });
+    expect(await table.compare([A, ['c', 9, 'z'], ['e', 9, 'z']], 9, 9)).toMatchObject({
+      ...{ same: 1, moved: 1, missing: 1, extra: 0 },
+      listed: [expect.stringContaining('"c", block is "100" in the table'), 'the table lacks the row with id = "e"'],
+    });
+    expect(await table.compare([], 9, 10)).toMatchObject({
+      extra: 2,
+      listed: ['only the table has the row with id = "a"', 'only the table has the row with id = "b"'],
+    });
+  });
+
+  test('a table without an index is compared too, and a key that it has twice is extra once', async () => {
+    await run(`${filled().replace('PRIMARY KEY', '')} INSERT INTO t VALUES ('a', 9, 'twin', NULL)`);
+    const table = await reader();
+    expect(await table.compare([A, ['b', 10, '']], 9, 10)).toMatchObject({ same: 1, changed: 1, extra: 1 });
+    expect(await table.view()).toMatchObject({ isIndexed: false, isCreated: false, position: null });
+  });
+
+  test('text that moves from one column to the next is a change', async () => {
+    await run("CREATE TABLE t (id text PRIMARY KEY, a text, b text); INSERT INTO t VALUES ('k', 'x', '1:y-')");
+    const table = await reader({ columns: columnsOf({ id: 'text', a: 'text', b: 'text' }) });
+    expect(await table.compare([['k', 'x', '1:y-']])).toEqual(counts(1));
+    expect(await table.compare([['k', 'x4:1:y', null]])).toMatchObject({ changed: 1 });
   });
 
   test('shows long values where they differ', async () => {
     const long = (middle) => `${'0'.repeat(500)}${middle}${'0'.repeat(500)}`;
     await run(`${filled()} UPDATE t SET note = '${long('old')}'`);
-    const { example } = await (await reader()).compare([['a', 9, long('new')]], 9, 9);
-    expect(example).toMatch(/"…0{20}old0{77}…" in the table and "…0{20}new0{77}…"/);
+    const { listed } = await (await reader()).compare([['a', 9, long('new')]], 9, 9);
+    expect(listed[0]).toMatch(/"…0{20}old0{77}…" in the table and "…0{20}new0{77}…"/);
   });
 
   test('skips a column that the table lacks, unless it is the key or the block', async () => {
@@ -73,23 +88,6 @@ function readerConformance(place, run) {
     await expectFailure((await reader()).highest(), 'critical', /block of .* not a block number/);
   });
 
-  test('finds unchanged whatever the sink wrote', async () => {
-    const types = { id: 'text', block: 'int64', flag: 'boolean', amount: 'wide', tiny: 'double', bytes: 'binary' };
-    const all = columnsOf({ ...types, at: 'timestamp', 'a "list"': listOf('text') });
-    const rows = [...HOSTILE, 'a\0b'].map((text, at) => [
-      ...[text, at, at % 2 === 0, MAX_UINT256, ['1e-18', 'nan', 'inf', null][at % 4], '\\x00\\xFF'],
-      ...['2024-01-02 03:04:05.678', JSON.stringify([text])],
-    ]);
-    const context = { columns: all, key: ['id', 'block'] };
-    const sink = await rig.sinkFor(place().definition, { ...context, secret: place().secret });
-    await sink.open();
-    await sink.send(rows.map((row) => ['i', ...row]));
-    const table = await reader(context);
-    expect(await table.compare(rows)).toEqual(counts(rows.length));
-    const offByOne = rows.map((row) => row.with(3, BigInt(MAX_UINT256) - 1n));
-    expect(await table.compare(offByOne)).toMatchObject({ same: 0, changed: rows.length });
-  });
-
   test('counts as a model does', async () => {
     await run(filled());
     const table = await reader();
@@ -103,8 +101,8 @@ function readerConformance(place, run) {
       const same = shared.filter((id) => ours[id] === theirs[id]).length;
       expect(await table.compare(Object.entries(ours).map(([id, note]) => [id, 1, note]))).toMatchObject({
         ...{ same, changed: shared.length - same },
-        onlyOurs: Object.keys(ours).length - shared.length,
-        onlyTheirs: Object.keys(theirs).length - shared.length,
+        missing: Object.keys(ours).length - shared.length,
+        extra: Object.keys(theirs).length - shared.length,
       });
     });
     await fc.assert(property, { seed: 3, numRuns: 15 });
@@ -160,12 +158,27 @@ needs(realPostgres).describe('Postgres', () => {
     const all = columnsOf({ ...types, seconds: 'int64', coarse: 'timestamp', padded: 'text', short: 'text' });
     const table = await rig.readerFor(definition, { columns: all, secret: db.url });
     const row = ['0xAB', 7, '0x1,0x2', '{"b":2,"a":1}', '[1,2]', MAX_UINT256, 60, '2024-01-01 00:00:00.9', 'ab', 'ab'];
-    expect(await table.compare([row])).toEqual(counts(1));
+    expect(await table.compare([row])).toEqual(counts(1, { narrowed: true }));
     const others = [8, '0x2,0x1', '{"a":1}', '[2,1]', 1, 61, '2024-01-01 00:00:00.1', 'abc', 'abc'];
     for (const [at, other] of others.entries()) {
-      const { example } = await table.compare([row.with(at + 1, other)]);
-      expect(example).toContain(`, ${all[at + 1].name} is `);
+      const { listed } = await table.compare([row.with(at + 1, other)]);
+      expect(listed[0]).toContain(`, ${all[at + 1].name} is `);
     }
+  });
+
+  test('the usual types agree by their digests alone', async () => {
+    await db.sql(`CREATE TABLE t (id bytea PRIMARY KEY, price numeric(9,3), at timestamptz, day timestamp, ok boolean);
+      INSERT INTO t VALUES ('\\xab', 10.5, '1970-01-01 01:01:00+01', '2024-01-01 00:00:00.25', true)`);
+    const price = { kind: 'decimal', precision: 9, scale: 2 };
+    const all = columnsOf({ id: 'text', price, at: 'int64', day: 'timestamp', ok: 'boolean' });
+    const table = await rig.readerFor(definition, { columns: all, secret: db.url });
+    expect(await table.compare([['0xAB', '10.50', 60, '2024-01-01 00:00:00.25', true]])).toEqual(counts(1));
+  });
+
+  test('a key that the table spells in its own way still finds its row', async () => {
+    await db.sql("CREATE TABLE t (id inet PRIMARY KEY, block bigint, note text); INSERT INTO t VALUES ('::1', 9, 'x')");
+    const table = await rig.readerFor(definition, { columns, secret: db.url });
+    expect(await table.compare([['0:0::0001', 9, 'x']])).toEqual(counts(1, { narrowed: true }));
   });
 
   async function readAsGuest(route) {

@@ -1,50 +1,20 @@
-import { stat } from 'node:fs/promises';
-import { critical } from '../../base/errors.ts';
 import type { PostgresSinkDefinition } from '../../definition/definition.ts';
-import { quoteName } from '../../engine/quote.ts';
-import {
-  type Compared,
-  noTable,
-  notBlockNumbers,
-  requireColumns,
-  summarize,
-  type Tally,
-  tallySql,
-} from '../comparison.ts';
+import { tableReplaced } from '../position.ts';
+import { type WriterRow, writersIn } from '../reading.ts';
 import { removeRowFile } from '../row-file.ts';
 import type { SinkContext } from '../sink.ts';
-import type { Comparison, Sample, TableReader } from '../table-reader.ts';
-import { Connection, DEADLINES } from './connection.ts';
-import { sqlStateOf } from './errors.ts';
-import { inspectTable, type PostgresColumn, type PostgresType, qualified, type Table } from './inspect.ts';
-import { asParameter, writeLoad } from './load.ts';
+import type { Repair, TableReader, TableView } from '../table-reader.ts';
+import { Connection, DEADLINES, literal } from './connection.ts';
+import { inspectTable, type Table } from './inspect.ts';
+import { stage } from './load.ts';
+import { heldHash, PARAMETER_BYTES, PostgresView, writeTagged } from './postgres-view.ts';
 import { parseSecret, type Server } from './secret.ts';
+import { survey } from './shelves.ts';
+import { sameKey, upsert } from './statements.ts';
 
-/** A sample goes as one parameter, and a `jsonb` value holds at most 256 MB. */
-const SAMPLE_MEGABYTES_MAX = 128;
-
-const NUMBERS = ['int2', 'int4', 'int8', 'numeric', 'float4', 'float8'];
-/** A column of these rounds what it is given to its declared precision. */
-const ROUNDING = ['numeric', 'timestamp', 'timestamptz', 'time', 'timetz', 'interval'];
-/** One value of these has several spellings. Others are compared as text, since not every type has `=`. */
-const SPELT_FREELY = ['numeric', 'jsonb', 'bpchar', 'citext', 'interval'];
-
-const INVALID_TEXT = '22P02';
-
-const itemName = (type: PostgresType): string => (type.element ?? type).name;
-
-function differ(ours: string, theirs: string, { type }: Compared & { type: PostgresType }): string {
-  const name = itemName(type);
-  const common = name === 'json' ? `::jsonb${type.element ? '[]' : ''}` : SPELT_FREELY.includes(name) ? '' : '::text';
-  return `${ours}${common} IS DISTINCT FROM ${theirs}${common}`;
-}
-
-const show = (values: string[]): string =>
-  `to_json(ARRAY[${values.map((value) => `${value}::text`).join(', ')}])::text`;
-
-/** A number is left bare, so that an index on it serves. */
-const blockIn = ({ name, type }: PostgresColumn): string =>
-  NUMBERS.includes(type.name) ? quoteName(name) : `nullif(${quoteName(name)}::text, '')::numeric`;
+/** A scan takes as long as the table is large, and between statements the engine has the same rows to read. */
+const TRANSACTION_MS = 24 * 3_600_000;
+const IDLE_MS = 3_600_000;
 
 export class PostgresReader implements TableReader {
   readonly #definition: PostgresSinkDefinition;
@@ -58,71 +28,73 @@ export class PostgresReader implements TableReader {
     this.#server = parseSecret(definition.secretName, context.secret(definition.secretName));
   }
 
-  highest(blockColumn: string, atMost = Number.MAX_SAFE_INTEGER): Promise<number | null> {
-    return this.#reading(async (connection, table) => {
-      if (!table) return null;
-      const block = this.#blockOf(table, blockColumn);
-      const [row] = await connection
-        .query<{ highest: string | number | null }>(
-          `SELECT max(${block}) AS highest FROM ${table.sql} WHERE ${block} <= ${Math.min(atMost, Number.MAX_SAFE_INTEGER)}`,
-        )
-        .catch((error: Error) => {
-          throw sqlStateOf(error.cause) === INVALID_TEXT ? notBlockNumbers(table.sql, blockColumn, error) : error;
-        });
-      const highest = row?.highest ?? null;
-      return highest === null ? null : Number(highest);
+  snapshot<T>(work: (view: TableView | null) => Promise<T>): Promise<T> {
+    return this.#transaction('REPEATABLE READ READ ONLY', async (connection) => {
+      const table = await inspectTable(connection, this.#definition.schema, this.#definition.table, 'read');
+      if (!table) return work(null);
+      const writers = await this.#writers(connection, table, '');
+      return work(Object.assign(new PostgresView(connection, this.#context, table), writers));
     });
   }
 
-  async compare({ query, blockColumn, from, to }: Sample): Promise<Comparison> {
-    // Apart, so that no transaction stays open while the engine works.
-    const table = await this.#reading(async (_, found) => found);
-    if (!table) throw noTable(qualified(this.#definition.schema, this.#definition.table));
-    const block = this.#blockOf(table, blockColumn);
-    const rows = { query, columns: this.#context.columns, rows: 0, deletes: 0 };
-    const load = await writeLoad({ ...this.#context, keyRepeats: false }, table, rows, 'json');
-    try {
-      if ((await stat(load.path)).size > SAMPLE_MEGABYTES_MAX * 2 ** 20) {
-        throw critical(
-          `The rows of blocks ${from} to ${to} take over ${SAMPLE_MEGABYTES_MAX} MB, too much to compare.`,
-          {
-            hint: 'Choose a block with --start-at, which compares nothing.',
-          },
-        );
+  repair({ rows, removals, fence }: Repair): Promise<void> {
+    return this.#transaction('READ COMMITTED', async (connection) => {
+      const table = await inspectTable(connection, this.#definition.schema, this.#definition.table);
+      if (!table) throw tableReplaced();
+      const load = await writeTagged(this.#context, table, rows);
+      const { fields } = load;
+      try {
+        await fence((await this.#writers(connection, table, 'FOR UPDATE')).position);
+        for await (const page of removals) {
+          await connection.query(
+            `DELETE FROM ${table.sql} t USING unnest($1::tid[], $2::text[]) seen (locator, hash)
+            WHERE t.ctid = ANY ($1::tid[]) AND t.ctid = seen.locator AND ${heldHash(fields)} = seen.hash`,
+            [page.map(({ locator }) => locator), page.map(({ row }) => row)],
+          );
+        }
+        const held = `SELECT ${heldHash(fields)} FROM ${table.sql} t WHERE ${sameKey(fields)} FOR UPDATE`;
+        for await (const { source, values } of stage(connection, load, PARAMETER_BYTES)) {
+          await connection.query(upsert({ table, fields, source }, [`s.op = coalesce((${held}), '')`]), values);
+        }
+      } finally {
+        await removeRowFile(load.path);
       }
-      const columns = load.fields.map(({ column: { name, type, declared }, staged, isKey }) => ({
-        ...{ name, type, isKey, theirs: quoteName(name) },
-        ours: `s.${staged}::${ROUNDING.includes(itemName(type)) ? declared : type.sql}`,
-      }));
-      const { source, values } = await asParameter(load);
-      const theirs = `${table.sql} WHERE ${block} BETWEEN ${from} AND ${to}`;
-      const sql = tallySql({ columns, ours: source, theirs, differ, show });
-      return summarize(await this.#reading((connection) => connection.query<Tally>(sql, values)), columns);
-    } finally {
-      await removeRowFile(load.path);
-    }
+    });
   }
 
   async close(): Promise<void> {
     for (const connection of this.#connections) connection.close();
   }
 
-  #blockOf(table: Table, blockColumn: string): string {
-    const find = (wanted: string): PostgresColumn | undefined => table.columns.find(({ name }) => name === wanted);
-    return blockIn(requireColumns(table.sql, { key: this.#context.key, blockColumn }, find));
+  /** A writer starts each batch by locking its row, so with `FOR UPDATE` all of the table's writers wait. */
+  async #writers(connection: Connection, table: Table, lock: string): Promise<ReturnType<typeof writersIn>> {
+    const { name: sink, schema, table: name } = this.#definition;
+    const rows: WriterRow[] = [];
+    const unknown: string[] = [];
+    for (const { shelf, exists, readable, usable } of await survey(connection, schema, table.role)) {
+      if (exists && !readable) unknown.push(`any that ${shelf.positions} lists, which this role cannot read`);
+      if (!readable) continue;
+      const found = await connection.query<WriterRow & { table_mark: string | null }>(
+        `SELECT * FROM ${shelf.positions} WHERE (table_schema, table_name) = (${literal(schema)}, ${literal(name)})
+        ORDER BY pipeline, sink ${usable ? lock : ''}`,
+      );
+      rows.push(...found.filter(({ table_mark }) => table.mark === null || table_mark === table.mark));
+    }
+    const { position, otherWriters } = writersIn(rows, { pipeline: this.#context.pipeline, sink });
+    // To a role without a position, every shelf is somebody else's.
+    return { position, otherWriters: position ? [...otherWriters, ...unknown] : otherWriters };
   }
 
-  /** On a connection of its own, as fetching a sample can take longer than a server keeps an idle one. */
-  async #reading<T>(work: (connection: Connection, table: Table | null) => Promise<T>): Promise<T> {
-    const { schema, table } = this.#definition;
-    const connection = new Connection(this.#server, DEADLINES);
+  /** On a connection of its own, as the work between two of them can take longer than a server keeps an idle one. */
+  async #transaction<T>(isolation: string, work: (connection: Connection) => Promise<T>): Promise<T> {
+    const connection = new Connection(this.#server, { ...DEADLINES, transactionMs: TRANSACTION_MS });
     this.#connections.add(connection);
     try {
       await connection.connect();
-      return await connection.transaction(async () => {
-        connection.queue('SET TRANSACTION READ ONLY');
-        return work(connection, await inspectTable(connection, schema, table, 'read'));
-      });
+      return await connection.transaction(() => {
+        connection.queue(`SET LOCAL idle_in_transaction_session_timeout = ${IDLE_MS}; SET LOCAL bytea_output = hex`);
+        return work(connection);
+      }, isolation);
     } finally {
       this.#connections.delete(connection);
       connection.close();

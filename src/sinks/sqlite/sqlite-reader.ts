@@ -2,108 +2,95 @@ import { statSync } from 'node:fs';
 import { DatabaseSync } from '@photostructure/sqlite';
 import type { SqliteSinkDefinition } from '../../definition/definition.ts';
 import { quoteName } from '../../engine/quote.ts';
-import { noTable, notBlockNumbers, requireColumns, summarize, type Tally, tallySql } from '../comparison.ts';
-import { removeRowFile } from '../row-file.ts';
-import { OP, type SinkContext } from '../sink.ts';
-import type { Comparison, Sample, TableReader } from '../table-reader.ts';
+import { tableReplaced } from '../position.ts';
+import { type WriterRow, writersIn } from '../reading.ts';
+import type { SinkContext } from '../sink.ts';
+import type { Repair, TableReader, TableView } from '../table-reader.ts';
+import { POSITIONS } from './bookkeeping.ts';
 import { BUSY_TIMEOUT_MS, explain } from './errors.ts';
-import { installFunctions, type Load, parameter, readChanges, writeLoad } from './rows.ts';
-import { type Database, fold, inspect, type SqliteColumn, type UnmarkedTable } from './table.ts';
-
-/** In memory, and gone with the connection. */
-const OURS = 'temp._chainmirror_sample';
-
-const columnOf = ({ columns }: UnmarkedTable, wanted: string): SqliteColumn | undefined =>
-  columns.find(({ name }) => fold(name) === fold(wanted));
-
-const differ = (ours: string, theirs: string): string => `${ours} IS NOT ${theirs} COLLATE BINARY`;
-
-const asShown = (value: string): string =>
-  `CASE typeof(${value}) WHEN 'blob' THEN '0x' || lower(hex(${value})) WHEN 'real' THEN quote(${value})
-    ELSE CAST(${value} AS TEXT) END`;
-
-const show = (values: string[]): string => `json_array(${values.map(asShown).join(', ')})`;
-
-/** A number is left bare, so that an index on it serves. */
-const blockIn = ({ name, affinity }: SqliteColumn): string =>
-  affinity === 'TEXT' || affinity === 'BLOB' ? `CAST(nullif(${quoteName(name)}, '') AS NUMERIC)` : quoteName(name);
-
-/** Our rows go into columns of the table's own affinities, which convert them as the table would. */
-function stage(database: Database, table: UnmarkedTable, load: Load, key: readonly string[]): void {
-  const definitions = load.columns.map(({ name }, at) => `c${at} ${columnOf(table, name)?.affinity}`);
-  const staged = key.map((wanted) => `c${load.columns.findIndex(({ name }) => name === wanted)}`);
-  database.exec(`PRAGMA temp_store = MEMORY; BEGIN;
-    CREATE TABLE ${OURS} (${definitions.join(', ')}, UNIQUE (${staged.join(', ')}))`);
-  const insert = database.prepare(`INSERT INTO ${OURS} VALUES (${load.columns.map(parameter).join(', ')})`);
-  for (const { values } of readChanges(load)) insert.run(...values);
-  database.exec('COMMIT');
-}
+import { installFunctions, parameter, upsertSql } from './rows.ts';
+import { md5, SqliteView } from './sqlite-view.ts';
+import { type Database, inspect } from './table.ts';
 
 export class SqliteReader implements TableReader {
   readonly #definition: SqliteSinkDefinition;
   readonly #context: SinkContext;
-  readonly #sql: string;
 
   constructor(definition: SqliteSinkDefinition, context: SinkContext) {
     this.#definition = definition;
     this.#context = context;
-    this.#sql = quoteName(definition.table);
   }
 
-  async highest(blockColumn: string, atMost = Number.MAX_SAFE_INTEGER): Promise<number | null> {
-    return this.#reading(async (database, table) => {
-      const column = this.#blockOf(table, blockColumn);
-      const [name, block] = [quoteName(column.name), blockIn(column)];
-      // CAST would read any other text as 0.
-      const malformed = `SELECT 1 FROM ${this.#sql} WHERE ${name} > '' AND CAST(${name} AS TEXT) GLOB '*[^0-9.]*'`;
-      if (database.prepare(malformed).get()) throw notBlockNumbers(this.#sql, blockColumn);
-      const limit = Math.min(atMost, Number.MAX_SAFE_INTEGER);
-      return database.prepare(`SELECT max(${block}) AS highest FROM ${this.#sql} WHERE ${block} <= ${limit}`).get()
-        .highest as number | null;
-    });
+  snapshot<T>(work: (view: TableView | null) => Promise<T>): Promise<T> {
+    return this.#transaction('read', (found) => work(found?.view ?? null));
   }
 
-  async compare({ query, blockColumn, from, to }: Sample): Promise<Comparison> {
-    const { columns: all, key } = this.#context;
-    const comparison = await this.#reading(async (database, table) => {
-      const theirs = `${this.#sql} WHERE ${blockIn(this.#blockOf(table, blockColumn))} BETWEEN ${from} AND ${to}`;
-      const rows = { query: `SELECT *, 'i' AS ${OP} FROM (${query})`, columns: all, rows: 0, deletes: 0 };
-      const load = await writeLoad(this.#context, table, rows);
-      try {
-        stage(database, table, load, key);
-      } finally {
-        await removeRowFile(load.path);
+  repair({ rows, removals, fence }: Repair): Promise<void> {
+    const { key } = this.#context;
+    return this.#transaction('write', async (found) => {
+      if (!found) throw tableReplaced();
+      const { database, view } = found;
+      await fence(view.position);
+      const finder = (condition: string): ((...values: unknown[]) => string) => {
+        const select = database.prepare(`SELECT ${view.heldLine} AS line FROM ${view.name} t WHERE ${condition}`);
+        return (...values) => {
+          const held = select.get(...values);
+          return held ? md5(held.line) : '';
+        };
+      };
+
+      for await (const page of removals) {
+        const [hashAt, remove] = [
+          finder('_rowid_ = ?'),
+          database.prepare(`DELETE FROM ${view.name} WHERE _rowid_ = ?`),
+        ];
+        for (const { locator, row } of page) if (hashAt(locator) === row) remove.run(locator);
       }
-      const columns = load.columns.map(({ name }, at) => ({
-        ...{ name, isKey: key.includes(name) },
-        ...{ ours: `c${at}`, theirs: quoteName(name) },
-      }));
-      const tallies: Tally[] = database.prepare(tallySql({ columns, ours: OURS, theirs, differ, show })).all();
-      return summarize(tallies, columns);
+      const keyColumns = view.compared.filter(({ name }) => key.includes(name));
+      const places = keyColumns.map((column) => view.compared.indexOf(column));
+      const hashOf = finder(
+        keyColumns.map((one, at) => `${quoteName(one.name)} = ${parameter(one, at)}`).join(' AND '),
+      );
+      const upsert = database.prepare(upsertSql(view.name, view.compared, key));
+      for await (const page of view.changes(rows)) {
+        for (const { op: seen, values } of page) {
+          if (hashOf(...places.map((place) => values[place])) === seen) upsert.run(...values);
+        }
+      }
     });
-    if (!comparison) throw noTable(this.#sql);
-    return comparison;
   }
 
   /** Nothing stays open between calls. */
   async close(): Promise<void> {}
 
-  #blockOf(table: UnmarkedTable, blockColumn: string): SqliteColumn {
-    return requireColumns(this.#sql, { key: this.#context.key, blockColumn }, (name) => columnOf(table, name));
+  #writers(database: Database): ReturnType<typeof writersIn> {
+    const select = `SELECT pipeline, sink, format, writer, CAST(epoch AS TEXT) AS epoch, entry, checkpoint
+      FROM ${POSITIONS} WHERE table_name = ?`;
+    const rows: WriterRow[] = inspect(database, POSITIONS) ? database.prepare(select).all(this.#definition.table) : [];
+    return writersIn(rows, { pipeline: this.#context.pipeline, sink: this.#definition.name });
   }
 
-  /** Null if there is no file, or no table. */
-  async #reading<T>(work: (database: Database, table: UnmarkedTable) => Promise<T>): Promise<T | null> {
+  /** `work` gets null if there is no file, or no table. */
+  async #transaction<T>(
+    use: 'read' | 'write',
+    work: (found: { database: Database; view: SqliteView & TableView } | null) => Promise<T>,
+  ): Promise<T> {
     const { path, table: name } = this.#definition;
     let database: Database | undefined;
     try {
-      if (!statSync(path, { throwIfNoEntry: false })) return null;
-      database = new DatabaseSync(path, { readOnly: true, timeout: BUSY_TIMEOUT_MS });
+      if (!statSync(path, { throwIfNoEntry: false })) return await work(null);
+      database = new DatabaseSync(path, { readOnly: use === 'read', timeout: BUSY_TIMEOUT_MS });
       installFunctions(database);
+      database.exec(`PRAGMA temp_store = MEMORY; BEGIN ${use === 'write' ? 'IMMEDIATE' : ''}`);
       const shape = inspect(database, name);
-      return shape && (await work(database, { ...shape, name }));
+      if (!shape) return await work(null);
+      const view = Object.assign(new SqliteView(database, this.#context, { ...shape, name }), this.#writers(database));
+      const result = await work({ database, view });
+      database.exec('COMMIT');
+      return result;
     } catch (error) {
-      throw explain(path, error);
+      // An error of `work`'s own is not the file's.
+      throw error instanceof Error && 'code' in error ? explain(path, error) : error;
     } finally {
       // Its locks would outlast close(), until its statements are collected.
       if (database?.isTransaction) database.exec('ROLLBACK');

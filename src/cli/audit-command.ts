@@ -1,0 +1,32 @@
+import { type Command, InvalidArgumentError } from 'commander';
+import { LISTED_ROWS } from '../control/audit/report.ts';
+import type { AuditFlags } from './audit.ts';
+import { withOutput } from './output.ts';
+
+const upTo =
+  (max: number, complaint: string) =>
+  (typed: string): number => {
+    // Reports print numbers with commas, and they get pasted.
+    const number = /^(\d+|\d{1,3}(,\d{3})+)$/.test(typed.trim()) ? Number(typed.replaceAll(',', '')) : Number.NaN;
+    if (number <= max) return number;
+    throw new InvalidArgumentError(complaint);
+  };
+
+const toBlock = upTo(Number.MAX_SAFE_INTEGER, 'Give a block number.');
+
+export function addAuditCommand(group: Command): void {
+  withOutput(group.command('audit <name-or-file>'))
+    .description("compare a pipeline's tables with the chain; exit 1 if faults remain")
+    .option('--repair', 'write the missing and changed rows, and delete extra ones from a table of its own')
+    .option('--from <block>', 'the first block', toBlock)
+    .option('--to <block>', 'the last block', toBlock)
+    .option('--chain <name>', 'only this chain, where a sink has several')
+    .option('--sink <name>', 'only this sink')
+    .option(
+      '--list <rows>',
+      `how many rows of each kind to list (default: ${LISTED_ROWS.usual})`,
+      upTo(LISTED_ROWS.max, `Give a whole number up to ${LISTED_ROWS.max}.`),
+    )
+    .option('--force', 'do not ask before a file takes over a million calls')
+    .action(async (typed: string, flags: AuditFlags) => (await import('./audit.ts')).audit(typed, flags));
+}

@@ -1,0 +1,87 @@
+// An audit in the command's own process: of a file, or of a pipeline that no running server keeps.
+import type { Home } from '../base/home.ts';
+import { type Auditing, audit, inAuditFolder } from '../control/audit/audit.ts';
+import type { AuditOptions, AuditReport } from '../control/audit/report.ts';
+import { subjectOf } from '../control/audit/subject.ts';
+import { budgetOf } from '../control/budget.ts';
+import { Chains } from '../control/chains.ts';
+import { describeEstimate, questionAbout } from '../control/estimate.ts';
+import { checkedPlan } from '../control/planning.ts';
+import { missing } from '../control/refusal.ts';
+import { estimate, type Starting } from '../control/starting.ts';
+import { openStore, type Store } from '../control/store.ts';
+import type { Definition } from '../definition/definition.ts';
+import { readDocument } from '../definition/load.ts';
+import { openEngine } from '../engine/engine.ts';
+import { readVersion } from '../pipeline/versions.ts';
+import { loadPlan } from './load-plan.ts';
+import { isForced, requireYes } from './prompts.ts';
+
+type Which = { file: string } | { name: string };
+
+async function lastDefinitionOf({ catalog }: Store, name: string): Promise<Definition> {
+  const all = await catalog
+    .selectFrom('versions')
+    .select(({ fn }) => ['pipeline', fn.max('version').as('version')])
+    .groupBy('pipeline')
+    .execute();
+  const found = all.find(({ pipeline }) => pipeline === name);
+  if (found) return readVersion(catalog, name, found.version);
+  throw missing(
+    'pipeline',
+    name,
+    all.map(({ pipeline }) => pipeline),
+    'pipeline list',
+  );
+}
+
+async function load(store: Store, which: Which): ReturnType<typeof loadPlan> {
+  const open = ({ resourceSize }: Definition) => openEngine({ ...budgetOf(resourceSize), folders: [store.home.root] });
+  if ('file' in which) return loadPlan(await readDocument(which.file), open);
+  const definition = await lastDefinitionOf(store, which.name);
+  const engine = await open(definition);
+  return { definition, engine, plan: await checkedPlan(definition, engine) };
+}
+
+/** To check a table against a file is to read all its blocks, which costs what a backfill does. */
+async function confirmCost(starting: Starting, { chain, from = 0, to }: AuditOptions): Promise<void> {
+  const { sources, outputs } = starting.plan;
+  const repeats = outputs.some(({ keyScope }) => keyScope === 'history');
+  const narrowed = sources.map((source) => {
+    if (repeats || source.chain !== (chain ?? source.chain)) return source;
+    const ends = [source.toBlock, to].filter((end) => typeof end === 'number');
+    return {
+      ...source,
+      fromBlock: Math.max(from, source.fromBlock),
+      toBlock: ends.length > 0 ? Math.min(...ends) : null,
+    };
+  });
+  const costs = await estimate({ ...starting, plan: { ...starting.plan, sources: narrowed } }, { restore: [] }, true);
+  const question = typeof costs === 'string' ? null : questionAbout(costs);
+  if (!question || typeof costs === 'string') return;
+  for (const one of costs) console.error(describeEstimate(one));
+  await requireYes(question);
+}
+
+export async function auditHere(
+  home: Home,
+  which: Which,
+  { force, ...auditing }: Omit<Auditing, 'subject'> & { force: boolean | undefined },
+): Promise<AuditReport> {
+  const store = await openStore(home, process.env);
+  const { definition, plan, engine } = await load(store, which);
+  try {
+    return await inAuditFolder(home, definition.name, async (scratch) => {
+      const starting = { store, engine, scratch, definition, plan, chains: new Chains(store, engine, scratch) };
+      try {
+        if ('file' in which && !isForced(force)) await confirmCost(starting, auditing.options);
+        return await audit({ ...auditing, subject: await subjectOf(starting) });
+      } finally {
+        await starting.chains.close();
+      }
+    });
+  } finally {
+    engine.close();
+    await store.catalog.destroy();
+  }
+}

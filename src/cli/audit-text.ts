@@ -1,0 +1,37 @@
+import { count } from '../base/units.ts';
+import { type AuditReport, type Faults, type SinkReport, total } from '../control/audit/report.ts';
+import { describeDifference } from '../sinks/difference-text.ts';
+
+const rows = (number: number): string => `${count(number)} ${number === 1 ? 'row' : 'rows'}`;
+
+const describeFaults = ({ missing, changed, extra }: Faults): string =>
+  `${count(missing)} missing, ${count(changed)} changed, ${count(extra)} extra`;
+
+function describeSink(report: SinkReport, pipeline: string): string[] {
+  const { sink, table, outcome, blocks, same, unverifiable, found, remaining, differences, notes } = report;
+  const unlisted = total(found) - differences.length;
+  const details = [
+    ...blocks.map(({ chain, from, to, levels }) => {
+      const verified = levels.length > 0 ? `, verified at the level: ${levels.join(', ')}` : '';
+      return `Blocks ${count(from)} to ${count(to)} of ${chain}${verified}.`;
+    }),
+    total(found) > 0 && `Found: ${describeFaults(found)}.`,
+    ...differences.map(
+      (one) => `  ${one.block === null ? '' : `block ${count(one.block)}: `}${describeDifference(one)}`,
+    ),
+    unlisted > 0 && `  and ${count(unlisted)} more; --list shows them`,
+    total(remaining) > 0 && total(remaining) !== total(found) && `Remaining: ${describeFaults(remaining)}.`,
+    table && `As the chain says: ${rows(same)}.${unverifiable > 0 ? ` Unverifiable: ${rows(unverifiable)}.` : ''}`,
+    ...notes,
+  ];
+  const heading = `Sink ${sink} of ${pipeline}${table ? `, table ${table}` : ''}: ${outcome}`;
+  return [heading, ...details.flatMap((line) => (line ? `  ${line}` : []))];
+}
+
+export function describeAudit({ pipeline, sinks }: AuditReport, wasRepairing: boolean): string[] {
+  const mayRepair = !wasRepairing && sinks.some(({ outcome }) => outcome === 'faulty');
+  return [
+    ...sinks.flatMap((sink) => describeSink(sink, pipeline)),
+    ...(mayRepair ? ['Add --repair to mend them.'] : []),
+  ];
+}

@@ -1,0 +1,28 @@
+import type { Home } from '../../base/home.ts';
+import type { Catalog } from '../../catalog/schema.ts';
+import { openEngine } from '../../engine/engine.ts';
+import { type ChainService, routedService } from '../../lake/chain-service.ts';
+import { budgetOf } from '../budget.ts';
+import type { AuditSpec, ServerCalls } from '../channel.ts';
+import { checkedPlan } from '../planning.ts';
+import { audit, inAuditFolder } from './audit.ts';
+import type { AuditReport } from './report.ts';
+
+/** An audit in one of the server's processes, which reaches its chains through the server. */
+export function auditInHost(
+  { definition, secrets, options }: AuditSpec,
+  { home, catalog, server }: { home: Home; catalog: Catalog; server: ServerCalls },
+): Promise<AuditReport> {
+  const chain = async (name: string): Promise<ChainService> =>
+    routedService((method, given) => server.chain(name, method, given));
+  return inAuditFolder(home, definition.name, async (scratch) => {
+    const engine = await openEngine({ ...budgetOf(definition.resourceSize), folders: [scratch, home.lake] });
+    try {
+      const plan = await checkedPlan(definition, engine);
+      const subject = { definition, plan, secrets, catalog, engine, scratch, chain, lake: home.lake };
+      return await audit({ subject, options, onProgress: (text) => void server.auditing(text) });
+    } finally {
+      engine.close();
+    }
+  });
+}

@@ -1,0 +1,101 @@
+import { describe, expect, test } from 'vitest';
+import { eventually } from '../support/eventually.ts';
+import { query } from '../support/postgres.ts';
+import { tableSink, twoSinks, useServers } from '../support/served.ts';
+import { auditing, faults } from './support.ts';
+
+describe('through the server, in Postgres', () => {
+  const serve = useServers();
+
+  test('rows deleted, changed and added by hand are found and mended, beside a writer and through reorgs', async () => {
+    const { chain, space, server, sinks, url } = await serve(1);
+    const audit = auditing(space);
+    await server.apply(twoSinks('p'));
+    await server.mirrors('p');
+    const transfers = chain.transfers();
+    const [gone, altered] = transfers;
+    await query(
+      url,
+      `DELETE FROM p_every WHERE id = '${gone.id}'; UPDATE p_every SET amount = amount - 1 WHERE id = '${altered.id}';
+      INSERT INTO p_every VALUES ('by hand', 1); INSERT INTO p_latest VALUES ('nobody', 1)`,
+    );
+
+    const found = await audit('p');
+    expect(found.code).toBe(1);
+    expect(found.every).toMatchObject({
+      ...{ outcome: 'faulty', found: faults(1, 1, 1), same: transfers.length - 2 },
+      blocks: [{ chain: 'base', from: 0, to: chain.head, levels: expect.arrayContaining(['checked']) }],
+    });
+    const amounts = { name: 'amount', table: `${BigInt(altered.amount) - 1n}`, pipeline: altered.amount };
+    expect(found.every.differences).toEqual([
+      { kind: 'changed', key: { id: altered.id }, block: altered.block.number, columns: [amounts] },
+      { kind: 'missing', key: { id: gone.id }, block: gone.block.number, columns: [] },
+      { kind: 'extra', key: { id: 'by hand' }, block: null, columns: [] },
+    ]);
+    expect(found.latest.found).toEqual(faults(0, 0, 1));
+
+    // Each change of the chain waits for the last to arrive, so that this is no race against the processor.
+    let isAuditing = true;
+    const churn = (async () => {
+      for (let turn = 0; isAuditing; turn++) {
+        if (turn % 3 === 0) chain.reorg(3);
+        else chain.mine(2);
+        await server.mirrors('p');
+      }
+    })();
+    const mended = await audit('p', '--repair').finally(() => {
+      isAuditing = false;
+    });
+    await churn;
+    expect(mended).toMatchObject({
+      code: 0,
+      every: { outcome: 'repaired', found: faults(1, 1, 1), remaining: faults() },
+      latest: { outcome: 'repaired', found: faults(0, 0, 1) },
+    });
+    await sinks.expectChain('p');
+  });
+
+  test('in a shared table, the rows of other pipelines are no fault, and stay', async () => {
+    const { chain, space, server, url } = await serve(2);
+    const [token] = chain.transfers().map(({ address }) => address);
+    for (const [name, test] of Object.entries({ one: '=', two: '<>' })) {
+      const whole = twoSinks(name, `SELECT id, block_number FROM transfers WHERE address ${test} '${token}'`);
+      await server.apply({
+        ...whole,
+        transforms: { each: whole.transforms.each },
+        sinks: { out: tableSink('each', 't') },
+      });
+    }
+    const rows = async () => (await query(url, 'SELECT id FROM t')).length;
+    await eventually(server.running, async () => expect(await rows()).toBe(chain.transfers().length));
+    await query(url, `DELETE FROM t WHERE id = '${chain.transfers()[0].id}'`);
+
+    const { code, out } = await auditing(space)('one', '--repair');
+    const others = chain.transfers().filter(({ address }) => address !== token).length;
+    expect([code, out]).toMatchObject([0, { outcome: 'repaired', found: faults(1), unverifiable: others }]);
+    expect(out.notes.join()).toContain('sink out of pipeline two');
+    expect(await rows()).toBe(chain.transfers().length);
+  });
+
+  test('an audit can be cancelled, and the pipeline goes on', async () => {
+    const { chain, server, url } = await serve(3);
+    await server.apply(twoSinks('p'));
+    await server.mirrors('p');
+    await expect(server.call('auditStatus', { name: 'p' })).rejects.toThrow('has had no audit');
+    await query(url, 'DELETE FROM p_every');
+    // The repair waits for this lock, so the audit cannot end by itself.
+    const release = await server.hang('p');
+    await server.call('startAudit', { name: 'p', repair: true });
+    await expect(server.call('startAudit', { name: 'p' })).rejects.toThrow('being audited already');
+    expect(await server.call('cancelAudit', { name: 'p' })).toMatchObject({
+      ...{ status: 'failed', error: { message: expect.stringContaining('cancelled') } },
+    });
+    await release();
+    await server.call('startAudit', { name: 'p', repair: true });
+    await server.until(async () =>
+      expect((await server.call('auditStatus', { name: 'p', wait: 5 })).report.ok).toBe(true),
+    );
+    chain.mine(5);
+    await server.mirrors('p');
+  });
+});
