@@ -111,6 +111,11 @@ function lakeAndOutbox(db: Catalog): Statement[] {
       created_at: 'bigint',
     }),
     db.schema.createIndex('segments_by_block').on('segments').columns(['collection', 'to_block']),
+    db.schema
+      .createIndex('segments_held')
+      .on('segments')
+      .columns(['collection', 'to_block', 'from_block', 'bytes'])
+      .where(sql<boolean>`absence is null`),
     table(db, 'retired', {
       id: 'id',
       collection: 'integer',

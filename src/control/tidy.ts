@@ -16,9 +16,9 @@ const GRACE_MS = { usual: 30_000, inUse: 3_600_000 };
 /** A round ends after so long, so that the cap is looked at again however much there is to join. */
 const COMPACTING_MS_MAX = 20_000;
 
-async function bytesTooMany(store: Store): Promise<number> {
+async function bytesTooMany(store: Store, bytesInGrace: number): Promise<number> {
   const { bavail, blocks, bsize } = await statfs(store.home.root);
-  const shortfall = Math.min(RESERVE.bytes, blocks * bsize * RESERVE.shareOfDisk) - bavail * bsize;
+  const shortfall = Math.min(RESERVE.bytes, blocks * bsize * RESERVE.shareOfDisk) - bavail * bsize - bytesInGrace;
   return Math.max(shortfall, (await bytesHeld(store.catalog)) - (await readLakeBytesMax(store)));
 }
 
@@ -36,11 +36,12 @@ export async function tidy(store: Store, pacing: Pacing): Promise<number> {
     // A full disk may refuse this, and must not keep files from being removed.
     const dropping = dropSpent(store);
     await Promise.allSettled([dropping]);
-    await removeUnnamed(catalog, home.lake, Date.now() - (isInUse(home.lakeReaders) ? GRACE_MS.inUse : GRACE_MS.usual));
+    const graceMs = isInUse(home.lakeReaders) ? GRACE_MS.inUse : GRACE_MS.usual;
+    const bytesInGrace = await removeUnnamed(catalog, home.lake, Date.now() - graceMs);
     await dropping;
     return await inWorkshop(home, 'tidy', pacing, async (workshop) => {
       const lakes = await lakesOf(catalog, home.lake, systemClock);
-      const excess = await bytesTooMany(store);
+      const excess = await bytesTooMany(store, bytesInGrace);
       const evicted = excess > 0 ? await evict(lakes, workshop, excess) : 0;
 
       // A check goes through the records one by one, so they are not joined under it.

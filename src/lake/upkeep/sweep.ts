@@ -3,7 +3,7 @@ import { join, sep } from 'node:path';
 import type { Catalog } from '../../catalog/schema.ts';
 import { holdingsOf } from '../contents.ts';
 import type { Lake } from '../lake.ts';
-import { blocksWithin } from '../ranges.ts';
+import { unbroken } from '../ranges.ts';
 import { serves } from '../segment.ts';
 import { amend, awaitsSecondReading, toStored } from './records.ts';
 
@@ -14,16 +14,23 @@ const SEGMENT_FILE = /\/\d+-\d+-[0-9a-f]{16}\.parquet$/;
 /** Drops the records that a reorg has emptied, and those of files that have gone and whose blocks are held again. */
 export async function dropSpentRecords(lake: Lake): Promise<void> {
   const { catalog } = lake;
-  await catalog.deleteFrom('segments').whereRef('to_block', '<', 'from_block').execute();
+  await catalog.deleteFrom('segments').where('absence', 'is', null).whereRef('to_block', '<', 'from_block').execute();
+  const holdings = await holdingsOf(lake);
   for (const collection of await lake.collections()) {
-    const gone = await lake.standing(collection.id).where('absence', 'is not', null).execute();
-    if (gone.length === 0) continue;
-    const held = (await holdingsOf(lake)).filter((one) => serves(one, collection)).flatMap(({ ranges }) => ranges);
-    for (const segment of gone.map((row) => toStored(collection, row))) {
-      if (blocksWithin(held, segment) <= segment.to - segment.from) continue;
-      // What pipelines were given of it may have been wrong, and only its own record can show that.
-      if (awaitsSecondReading(segment)) await amend(catalog, segment, { absence: 'evicted' });
-      else await catalog.deleteFrom('segments').where('id', '=', segment.id).where('absence', 'is not', null).execute();
+    const held = holdings.filter((one) => serves(one, collection)).flatMap(({ ranges }) => ranges);
+    for (const { from, to } of unbroken(held)) {
+      const gone = await lake
+        .standing(collection.id)
+        .where('absence', 'is not', null)
+        .where('from_block', '>=', from)
+        .where((is) => is.between('to_block', from, to))
+        .execute();
+      for (const segment of gone.map((row) => toStored(collection, row))) {
+        // What pipelines were given of it may have been wrong, and only its own record can show that.
+        if (!awaitsSecondReading(segment))
+          await catalog.deleteFrom('segments').where('id', '=', segment.id).where('absence', 'is not', null).execute();
+        else if (segment.absence === 'lost') await amend(catalog, segment, { absence: 'evicted' });
+      }
     }
   }
 }
@@ -59,8 +66,8 @@ export async function dropSpentRetirements(catalog: Catalog, now: number): Promi
     .execute();
 }
 
-/** Removes the segment files that the catalog does not name, and that were last touched before a time. */
-export async function removeUnnamed(catalog: Catalog, folder: string, before: number): Promise<void> {
+/** Removes the segment files that the catalog does not name, if last touched before a time. Answers the others' bytes. */
+export async function removeUnnamed(catalog: Catalog, folder: string, before: number): Promise<number> {
   const files = await readdir(folder, { recursive: true }).catch(() => []);
   const named = await catalog
     .selectFrom('segments')
@@ -69,9 +76,12 @@ export async function removeUnnamed(catalog: Catalog, folder: string, before: nu
     .unionAll((db) => db.selectFrom('retired').select('file'))
     .execute();
   const kept = new Set(named.map(({ file }) => file));
+  let bytesLeft = 0;
   for (const file of files.map((path) => path.replaceAll(sep, '/'))) {
     if (kept.has(file) || !SEGMENT_FILE.test(file)) continue;
     const touched = await stat(join(folder, file)).catch(() => null);
     if (touched && touched.mtimeMs < before) await rm(join(folder, file), { force: true });
+    else bytesLeft += touched?.size ?? 0;
   }
+  return bytesLeft;
 }
