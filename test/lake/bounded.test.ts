@@ -98,8 +98,8 @@ test('narrow ranges are joined, and serve the same rows without a call', async (
   const chain = new ModelChain(7, 'narrow').mine(1250);
   const honest = chain.methods.eth_getLogs;
   chain.methods.eth_getLogs = (filter) => {
-    if (filter.toBlock - filter.fromBlock < 10) return honest(filter);
-    throw new RpcError(-32600, 'You can make eth_getLogs requests with up to a 10 block range.');
+    if (filter.toBlock - filter.fromBlock < 2) return honest(filter);
+    throw new RpcError(-32600, 'You can make eth_getLogs requests with up to a 2 block range.');
   };
   const home = mirrored(chain, await serveChain(chain));
   const ids = await home.mirror('erc20_transfers', { end_block: 149 });
