@@ -5,6 +5,7 @@ import { type ApplyFlags, applyData, applyFile, nameOf, report, snapshotFlag, un
 import { call } from './client.ts';
 import type { DefinitionFlags } from './create.ts';
 import { type Printing, show, withOutput } from './output.ts';
+import { addPreviewCommand } from './preview-command.ts';
 import { isForced, isInteractive, requireYes } from './prompts.ts';
 import { describeBlocks, exportFiles, get, info, list, snapshots, state } from './reading.ts';
 import { addSetAsideCommands } from './set-aside-commands.ts';
@@ -127,6 +128,7 @@ function addStarting(command: Command, operation: 'resumePipeline' | 'restartPip
 /** The commands that Goldsky's `pipeline` and `turbo` groups have in common. */
 function addCommon(group: Command, start: string): void {
   addApplying(group);
+  addPreviewCommand(group);
   addAuditCommand(group);
   withOutput(group.command('list'))
     .description('list the pipelines')

@@ -1,5 +1,5 @@
 import type { Definition } from '../definition/definition.ts';
-import { CHAIN_ORDER } from '../engine/columns.ts';
+import { CHAIN_ORDER, type Column } from '../engine/columns.ts';
 import type { Engine } from '../engine/engine.ts';
 import { quoteName, quoteText } from '../engine/quote.ts';
 import type { Pipeline } from '../pipeline/pipeline.ts';
@@ -13,7 +13,7 @@ import { missing } from './refusal.ts';
 const TAP = 'inspected rows';
 
 /** A plan whose only output is a node's rows. Its key is a constant, since a node need not have one. */
-function planTap(definition: Definition, typed: string, engine: Engine): Promise<Plan> {
+export function planTap(definition: Definition, typed: string, engine: Engine): Promise<Plan> {
   const nodes = [...definition.sources, ...definition.transforms].map(({ name }) => name);
   const from = nodes.includes(typed) ? typed : definition.sinks.find(({ name }) => name === typed)?.from;
   if (!from)
@@ -39,6 +39,14 @@ function planTap(definition: Definition, typed: string, engine: Engine): Promise
   );
 }
 
+/** A row of some columns, as the text of a JSON object. */
+export function rowAsJson(columns: readonly Column[]): string {
+  const fields = columns
+    .filter(({ name }) => name !== TAP)
+    .map(({ name, type }) => `${quoteText(name)}: (${asJson(quoteName(name), type)})::JSON`);
+  return `to_json({${fields.join(', ')}})::VARCHAR`;
+}
+
 interface Inspected {
   definition: Definition;
   pipeline: Pipeline;
@@ -62,14 +70,11 @@ export async function inspect(
   for (const node of nodes.length > 0 ? nodes : definition.sinks.map(({ name }) => name)) {
     const plan = await planTap(definition, node, engine);
     const output = plan.outputs[0] as Output;
-    const fields = output.columns
-      .filter(({ name }) => name !== TAP)
-      .map(({ name, type }) => `${quoteText(name)}: (${asJson(quoteName(name), type)})::JSON`);
     const found: string[] = [];
     for (const { inputs } of steps.toReversed()) {
       if (found.length >= limit) break;
       const latest = await engine.all<{ json: string }>(`
-        SELECT to_json({${fields.join(', ')}})::VARCHAR AS json FROM (${selectOutput(plan, output, inputs, lake)})
+        SELECT ${rowAsJson(output.columns)} AS json FROM (${selectOutput(plan, output, inputs, lake)})
         ORDER BY ${CHAIN_ORDER.map((name) => `${name} DESC`).join(', ')} LIMIT ${limit - found.length}`);
       found.push(...latest.map(({ json }) => json));
     }

@@ -1,0 +1,69 @@
+import { mkdtemp, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { critical } from '../base/errors.ts';
+import { openHome } from '../base/home.ts';
+import { count } from '../base/units.ts';
+import { budgetOf } from '../control/budget.ts';
+import { Chains } from '../control/chains.ts';
+import { type NodePreview, type Preview, preview, type Trial } from '../control/preview.ts';
+import { openStore } from '../control/store.ts';
+import { readDocument } from '../definition/load.ts';
+import { openEngine } from '../engine/engine.ts';
+import { loadPlan } from './load-plan.ts';
+import { type Printing, show } from './output.ts';
+import { printable, renderTable } from './table.ts';
+
+const CELL_LENGTH_MAX = 80;
+
+function cellOf(value: unknown): string | null {
+  if (value === null) return null;
+  const text = typeof value === 'string' ? value : JSON.stringify(value);
+  return text.length > CELL_LENGTH_MAX ? `${text.slice(0, CELL_LENGTH_MAX - 1)}…` : text;
+}
+
+async function describeNode({ name, kind, total, rows, error }: NodePreview): Promise<string> {
+  if (error) return `${kind} ${name}: its SQL fails: ${printable(error)}`;
+  const heading = `${kind} ${name}: ${count(total)} ${total === 1 ? 'row' : 'rows'}`;
+  if (!rows[0]) return heading;
+  let table = '';
+  for await (const part of renderTable(Object.keys(rows[0]), [rows.map((row) => Object.values(row).map(cellOf))]))
+    table += part;
+  return `${heading}${total > rows.length ? `, the first ${rows.length}` : ''}\n${table.trimEnd()}`;
+}
+
+async function describePreview({ blocks, nodes }: Preview): Promise<string[]> {
+  const read = blocks.map(({ chain, from, to }) => `blocks ${count(from)} to ${count(to)} of ${chain}`).join(' and ');
+  const isBare = nodes.some(({ total, error }) => total === 0 && !error);
+  const parts = [
+    `A trial over ${read}. No sink is written to.`,
+    ...(await Promise.all(nodes.map(describeNode))),
+    ...(isBare ? ['For other blocks, give --from BLOCK or a larger --blocks.'] : []),
+  ];
+  return [parts.join('\n\n')];
+}
+
+export async function previewFile(file: string, flags: Printing & Trial): Promise<void> {
+  const home = openHome(process.env);
+  const { definition, plan, engine } = await loadPlan(await readDocument(file), ({ resourceSize }) =>
+    openEngine({ ...budgetOf(resourceSize), folders: [home.root] }),
+  );
+  const store = await openStore(home, process.env);
+  // Not the pipeline's own, which it empties when it starts.
+  const scratch = await mkdtemp(join(home.root, 'preview-'));
+  const chains = new Chains(store, engine, scratch);
+  try {
+    const found = await preview({ store, engine, scratch, definition, plan, chains }, flags);
+    await show(flags, found, () => describePreview(found));
+    const failed = found.nodes.find(({ error }) => error);
+    if (failed) {
+      throw critical(`The SQL of ${failed.name} fails on these blocks.`, {
+        hint: 'TRY_CAST, COALESCE or a WHERE may mend it.',
+      });
+    }
+  } finally {
+    await chains.close();
+    engine.close();
+    await store.catalog.destroy();
+    await rm(scratch, { recursive: true, force: true });
+  }
+}
