@@ -1,6 +1,8 @@
 // An audit in the command's own process: of a file, or of a pipeline that no running server keeps.
+import { rmSync } from 'node:fs';
 import type { Home } from '../base/home.ts';
-import { type Auditing, audit, inAuditFolder } from '../control/audit/audit.ts';
+import { type Auditing, audit } from '../control/audit/audit.ts';
+import { inAuditFolder } from '../control/audit/folder.ts';
 import type { AuditOptions, AuditReport } from '../control/audit/report.ts';
 import { subjectOf } from '../control/audit/subject.ts';
 import { budgetOf } from '../control/budget.ts';
@@ -63,6 +65,16 @@ async function confirmCost(starting: Starting, { chain, from = 0, to }: AuditOpt
   await requireYes(question);
 }
 
+/** The folder can be as large as the table. The signal is raised again, as a plain exit would wait for queries. */
+function removeOnSignal(folder: string): void {
+  for (const signal of ['SIGINT', 'SIGTERM']) {
+    process.once(signal, () => {
+      rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
+      process.kill(process.pid, signal);
+    });
+  }
+}
+
 export async function auditHere(
   home: Home,
   which: Which,
@@ -72,6 +84,7 @@ export async function auditHere(
   const { definition, plan, engine } = await load(store, which);
   try {
     return await inAuditFolder(home, definition.name, async (scratch) => {
+      removeOnSignal(scratch);
       const starting = { store, engine, scratch, definition, plan, chains: new Chains(store, engine, scratch) };
       try {
         if ('file' in which && !isForced(force)) await confirmCost(starting, auditing.options);

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { inAuditFolder } from '../control/audit/folder.ts';
 import { LISTED_ROWS, OUTCOMES } from '../control/audit/report.ts';
 import { readSecretsOf } from '../control/secrets.ts';
 import { name, operation, serverOf, text, whole } from './operation.ts';
@@ -53,7 +54,13 @@ export const AUDIT_OPERATIONS = {
       const { supervisor, audits } = serverOf(context);
       const { definition } = supervisor.get(pipeline);
       const spec = { definition, options, secrets: await readSecretsOf(context.store, definition) };
-      return audits.start(pipeline, (stop, onProgress) => supervisor.hosts.audit(spec, stop, onProgress));
+      return audits.start(pipeline, (stop, onProgress) =>
+        supervisor.hosts.audit(spec, stop, onProgress).catch(async (error: unknown) => {
+          // A process that was killed has left its files, and taking the folder removes them.
+          await inAuditFolder(context.store.home, pipeline, async () => undefined);
+          throw error;
+        }),
+      );
     },
   ),
 

@@ -1,10 +1,13 @@
-import { describe, expect, test } from 'vitest';
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
 import { eventually } from '../support/eventually.ts';
-import { query } from '../support/postgres.ts';
+import { query, realPostgres } from '../support/postgres.ts';
 import { tableSink, twoSinks, useServers } from '../support/served.ts';
+import { needs } from '../support/skip.ts';
 import { auditing, faults } from './support.ts';
 
-describe('through the server, in Postgres', () => {
+needs(realPostgres).describe('through the server, in Postgres', () => {
   const serve = useServers();
 
   test('rows deleted, changed and added by hand are found and mended, beside a writer and through reorgs', async () => {
@@ -78,7 +81,7 @@ describe('through the server, in Postgres', () => {
   });
 
   test('an audit can be cancelled, and the pipeline goes on', async () => {
-    const { chain, server, url } = await serve(3);
+    const { chain, space, server, url } = await serve(3);
     await server.apply(twoSinks('p'));
     await server.mirrors('p');
     await expect(server.call('auditStatus', { name: 'p' })).rejects.toThrow('has had no audit');
@@ -90,6 +93,7 @@ describe('through the server, in Postgres', () => {
     expect(await server.call('cancelAudit', { name: 'p' })).toMatchObject({
       ...{ status: 'failed', error: { message: expect.stringContaining('cancelled') } },
     });
+    expect(existsSync(join(space.home, 'pipelines', 'p', 'audit'))).toBe(false);
     await release();
     await server.call('startAudit', { name: 'p', repair: true });
     await server.until(async () =>

@@ -1,5 +1,7 @@
 import { expect, test } from 'vitest';
 import { transient } from '../../src/base/errors.ts';
+import { realPostgres } from '../support/postgres.ts';
+import { needs } from '../support/skip.ts';
 import { HOSTILE } from './conformance-values.ts';
 import { columnsOf, expectFailure, listOf, MAX_UINT256, positionAt } from './rig.ts';
 
@@ -10,7 +12,7 @@ export const counts = (same, more = {}) => ({
 });
 
 /** What the table reader of every sink must do. In the SQL given to `run`, `$t` is the table. */
-export function readingConformance({ make, opened, held, pairs, changes, run }) {
+export function readingConformance({ dialect, make, opened, held, pairs, changes, run }) {
   async function written(text) {
     const sink = await opened();
     await sink.send(changes('i', text));
@@ -32,7 +34,8 @@ export function readingConformance({ make, opened, held, pairs, changes, run }) 
     expect(await (await written('a=1')).reader.view()).toMatchObject({ isCreated: false, isIndexed: true });
   });
 
-  test('a comparison does not see what is written after its snapshot', async () => {
+  const { test: concurrently } = needs(dialect === 'postgres' ? realPostgres : {});
+  concurrently('a comparison does not see what is written after its snapshot', async () => {
     const { sink, reader } = await written('a=1 b=2');
     const write = () => sink.send([...changes('u', 'a=9'), ...changes('d', 'b=2'), ...changes('i', 'c=3')]);
     expect(await reader.compare(pairs('a=1 b=2'), undefined, undefined, write)).toEqual(counts(2));

@@ -163,6 +163,7 @@ export function conformance(destination) {
   });
 
   readingConformance({
+    dialect: destination.dialect,
     make,
     opened,
     held,

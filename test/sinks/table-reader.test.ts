@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { DatabaseSync } from '@photostructure/sqlite';
 import fc from 'fast-check';
 import { beforeEach, describe, expect, onTestFinished, test } from 'vitest';
+import { usedBuffer } from '../../src/base/garbage.ts';
 import { pgbouncerProgram, realPostgres, startPgBouncer } from '../support/postgres.ts';
 import { needs } from '../support/skip.ts';
 import { counts } from './conformance-reading.ts';
@@ -86,6 +87,18 @@ function readerConformance(place, run) {
   test('refuses text that is no block number', async () => {
     await run(`${filled('text')} UPDATE t SET block = 'pending' WHERE id = 'a'`);
     await expectFailure((await reader()).highest(), 'critical', /block of .* not a block number/);
+  });
+
+  test('narrows a table of many pages down to its faults, with garbage collected meanwhile', async () => {
+    const length = 12_000;
+    await run(`${filled()} DELETE FROM t; INSERT INTO t (id, block, note)
+      WITH RECURSIVE n (i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < ${length - 1}) SELECT 'k' || i, i, 'x' FROM n`);
+    const collecting = setInterval(() => usedBuffer(2 ** 30), 20);
+    onTestFinished(() => clearInterval(collecting));
+    const table = await reader();
+    const rows = Array.from({ length }, (_, at) => [`k${at}`, at, at === 7 ? 'y' : 'x']);
+    expect(await table.compare(rows)).toMatchObject({ same: length - 1, changed: 1, extra: 0 });
+    expect(await table.compare(rows.slice(0, 1))).toMatchObject({ same: 1, extra: length - 1 });
   });
 
   test('counts as a model does', async () => {

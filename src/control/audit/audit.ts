@@ -1,12 +1,8 @@
-import { mkdir, rm } from 'node:fs/promises';
-import { join } from 'node:path';
 import { systemClock } from '../../base/clock.ts';
 import { critical, isTransient, within } from '../../base/errors.ts';
 import { withDrafts } from '../../base/files.ts';
-import type { Home } from '../../base/home.ts';
 import { backoffMs } from '../../base/retry.ts';
 import { count } from '../../base/units.ts';
-import { tryLock } from '../../catalog/lock.ts';
 import { quoteText } from '../../engine/quote.ts';
 import { keyText } from '../../pipeline/queries.ts';
 import { compare, type Question } from '../../sinks/comparison.ts';
@@ -17,7 +13,6 @@ import { chainsOf } from '../planning.ts';
 import { missing } from '../refusal.ts';
 import { Expectation } from './expected.ts';
 import { frameOf } from './frame.ts';
-import { alreadyAuditing } from './jobs.ts';
 import { judge } from './judge.ts';
 import { planRepair } from './repair.ts';
 import { type AuditOptions, type AuditReport, LISTED_ROWS, type SinkReport, total } from './report.ts';
@@ -150,18 +145,4 @@ export async function audit(auditing: Auditing): Promise<AuditReport> {
   for (const output of outputsAskedFor(subject, options)) sinks.push(await auditSink(auditing, output));
   const ok = sinks.every(({ outcome }) => outcome !== 'faulty' && outcome !== 'failed');
   return { pipeline: subject.definition.name, ok, sinks };
-}
-
-/** Gives an audit a folder of its own, beside the pipeline's, and removes what a killed one has left there. */
-export async function inAuditFolder<T>(home: Home, name: string, work: (folder: string) => Promise<T>): Promise<T> {
-  const folder = join(home.pipeline(name).root, 'audit');
-  const unlock = tryLock(`${folder}.lock`);
-  if (!unlock) throw alreadyAuditing(name);
-  try {
-    await rm(folder, { recursive: true, force: true });
-    await mkdir(folder);
-    return await work(folder);
-  } finally {
-    await rm(folder, { recursive: true, force: true }).finally(unlock);
-  }
 }

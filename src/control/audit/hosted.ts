@@ -5,7 +5,8 @@ import { type ChainService, routedService } from '../../lake/chain-service.ts';
 import { budgetOf } from '../budget.ts';
 import type { AuditSpec, ServerCalls } from '../channel.ts';
 import { checkedPlan } from '../planning.ts';
-import { audit, inAuditFolder } from './audit.ts';
+import { audit } from './audit.ts';
+import { inAuditFolder } from './folder.ts';
 import type { AuditReport } from './report.ts';
 
 /** An audit in one of the server's processes, which reaches its chains through the server. */

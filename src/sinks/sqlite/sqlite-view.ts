@@ -70,6 +70,8 @@ export class SqliteView implements Omit<TableView, 'position' | 'otherWriters'> 
   /** SQL for the values of the table's row `t`, and of our row `s`. */
   readonly #theirs: string[];
   readonly #ours: string[];
+  /** The driver's iterator does not keep its statement from being collected. */
+  #scanning: ReturnType<Database['prepare']> | undefined;
 
   constructor(database: Database, context: SinkContext, table: UnmarkedTable) {
     const { key } = context;
@@ -174,7 +176,8 @@ export class SqliteView implements Omit<TableView, 'position' | 'otherWriters'> 
   #scan(scope: Scope, more: string): AsyncGenerator<HeldRow[]> {
     const select = `SELECT ${lineIn(this.#ofKey(this.#theirs))} AS key, ${this.heldLine} AS row${more}
       FROM ${this.name} t WHERE ${this.#within(scope)}`;
-    return paged(this.#database.prepare(select).iterate());
+    this.#scanning = this.#database.prepare(select);
+    return paged(this.#scanning.iterate());
   }
 
   #ofKey(values: readonly string[]): string[] {
