@@ -26,6 +26,8 @@ export class Follower {
   view: ChainState | null = null;
   /** Every lane is at its last block, which the node has been seen to hold. */
   finished = false;
+  /** Repairs or replays may have yet to be carried into the lanes' past. */
+  rebuilding = true;
   /** Set while the endpoint's head is below the lanes. */
   behind: string | null = null;
 
@@ -96,6 +98,7 @@ export class Follower {
     const [bench, chain] = [this.#bench, this.chain];
     const latest = await revisionOf(bench.catalog, 'repair');
     const isRepaired = latest > this.#repairedThrough;
+    this.rebuilding ||= isRepaired;
     // What has been read ahead may be the faulty copy.
     if (isRepaired) await this.#closeFeeds([]);
     for (const lane of this.#lanes) {
@@ -104,6 +107,7 @@ export class Follower {
       await replayAside(rebuilding);
     }
     this.#repairedThrough = Math.max(latest, this.#repairedThrough);
+    this.rebuilding = signal.aborted;
     return !signal.aborted;
   }
 

@@ -13,7 +13,7 @@ export interface ChainProgress {
   target: number | null;
   /** Every sink has its last block. */
   finished: boolean;
-  /** Every sink has acknowledged the very block that is the head. */
+  /** Every sink has acknowledged the very block that is the head, and no repair is under way. */
   atHead: boolean;
   /** When the head last changed, in epoch milliseconds. */
   headMovedAt: number;
@@ -60,7 +60,10 @@ function laneProgress({ checkpoint, acked, pending }: Lane, chain: string, state
   return { ...bounds, atHead: isEmpty && hash === state?.head.hash, delivered: isEmpty ? read : Math.min(read, sent) };
 }
 
-export function chainProgress(all: readonly Lane[], chain: string, state: ChainState | null): ChainProgress {
+export function chainProgress(
+  all: readonly Lane[],
+  { chain, view: state, rebuilding }: { chain: string; view: ChainState | null; rebuilding: boolean },
+): ChainProgress {
   const lanes = all.flatMap((lane) => laneProgress(lane, chain, state));
   const unfinished = lanes.filter(({ delivered, last }) => delivered < last);
   const last = Math.max(...lanes.map((lane) => lane.last));
@@ -70,7 +73,7 @@ export function chainProgress(all: readonly Lane[], chain: string, state: ChainS
     delivered: unfinished.length > 0 ? Math.min(...unfinished.map(({ delivered }) => delivered)) : last,
     target: state && Math.min(state.head.number, last),
     finished: unfinished.length === 0,
-    atHead: lanes.every(({ atHead }) => atHead),
+    atHead: !rebuilding && lanes.every(({ atHead }) => atHead),
     headMovedAt: state?.movedAt ?? 0,
   };
 }

@@ -84,7 +84,7 @@ export class Session {
     const silent = this.#couriers.filter(
       ({ busySince }) => clock.now() - (busySince ?? Number.POSITIVE_INFINITY) >= tuning.silenceMs,
     );
-    const chains = this.#followers.map(({ chain, view }) => chainProgress(this.#lanes, chain, view));
+    const chains = this.#followers.map((follower) => chainProgress(this.#lanes, follower));
     const isIdle = chains.every(({ delivered, target }) => target !== null && delivered >= target);
     const hasWritten = this.#couriers.map(({ written }) => written.entries > 0);
     const noneWaits = this.#lanes.every(({ pending }, index) => hasWritten[index] || pending.length === 0);

@@ -9,9 +9,14 @@ import { chainNamed } from '../../src/chain/known-chains.ts';
 import { ChainNode } from '../../src/chain/node.ts';
 import { openEngine } from '../../src/engine/engine.ts';
 import { LocalChain } from '../../src/lake/local-chain.ts';
+import { checkLake } from '../../src/lake/upkeep/check-lake.ts';
+import { compact } from '../../src/lake/upkeep/compact.ts';
+import { evict } from '../../src/lake/upkeep/evict.ts';
+import { dropSpentRecords, dropSpentRetirements, removeUnnamed } from '../../src/lake/upkeep/sweep.ts';
 import { Pipeline, TUNING } from '../../src/pipeline/pipeline.ts';
 import { createSink } from '../../src/sinks/create-sink.ts';
 import { planPipeline } from '../../src/transforms/planner.ts';
+import { transportTo } from '../support/model-node.ts';
 
 export class Crash extends Error {}
 
@@ -42,6 +47,8 @@ export class Simulator {
   /** How many rows each sink has been sent. */
   sent = new Map();
   storesPositions = true;
+  /** For each chain, what its node does wrong at present: see node-faults.ts. */
+  tampers = {};
   onPoint = (_point) => {};
   #now = 1_800_000_000_000;
 
@@ -119,6 +126,59 @@ export class Simulator {
     return this.run(parts, { ...options, isOver });
   }
 
+  /** Checks each chain's part of the lake, and repairs it. Answers the faults found. */
+  check = ({ deep = false } = {}) =>
+    this.#withLakes(async (parts) => {
+      const { faults, error } = await checkLake(parts, { deep, repair: true, automatic: false });
+      if (error) throw new Error(error);
+      return faults;
+    });
+
+  /** Compacts the lake, evicts all that can be if asked to, and lets go of whatever would have gone in two days. */
+  tidy = ({ evicting = false } = {}) =>
+    this.#withLakes(async (parts) => {
+      const { lake } = parts;
+      this.#now += 2 * 86_400_000;
+      await lake.remember(
+        await (await parts.chain()).state('fresh').then(({ final, settled }) => ({ final, settled })),
+      );
+      await compact(lake, parts, Number.POSITIVE_INFINITY);
+      if (evicting) await evict([lake], parts, Number.POSITIVE_INFINITY);
+      await dropSpentRecords(lake);
+      await dropSpentRetirements(lake.catalog, this.#now);
+      await removeUnnamed(lake.catalog, lake.folder, Number.POSITIVE_INFINITY);
+      return [];
+    });
+
+  #withLakes(work) {
+    return this.withCatalog(async (catalog) => {
+      const [{ engine }, chains, results] = [this, new Map(), []];
+      this.#surroundings(engine, catalog, chains, () => {}, this.home.root);
+      const { signal } = new AbortController();
+      const workshop = {
+        engine,
+        lendEngine: async () => engine,
+        scratch: this.home.root,
+        signal,
+        paced: (step) => step(),
+      };
+      try {
+        for (const chain of chains.values()) {
+          const parts = {
+            ...workshop,
+            lake: await chain.lake(),
+            profile: chain.node.profile,
+            chain: async () => chain,
+          };
+          results.push(...(await work(parts)));
+        }
+        return results;
+      } finally {
+        await Promise.all([...chains.values()].map((chain) => chain.close()));
+      }
+    });
+  }
+
   /** An order that is later than any before it. */
   order = (more) => ({ at: ++this.#now, ...more });
 
@@ -127,7 +187,7 @@ export class Simulator {
     rmSync(this.folder, { recursive: true, force: true });
   }
 
-  #surroundings(engine, catalog, chains, point) {
+  #surroundings(engine, catalog, chains, point, scratch = this.home.pipeline('sim').scratch) {
     const around =
       (name, work) =>
       async (...given) => {
@@ -145,19 +205,10 @@ export class Simulator {
       },
     };
     const connect = (chain) => () => {
-      let closed = false;
-      return {
-        post: around('rpc', async (body) => {
-          await sleep(0);
-          if (closed) throw Object.assign(new Error('closed'), { code: 'ECANCELED' });
-          const text = JSON.stringify(this.chains[chain].answer(JSON.parse(body)));
-          return { status: 200, retryAfterMs: 0, read: async (take) => take(Buffer.from(text)) };
-        }),
-        watchHeads: async () => false,
-        close: () => {
-          closed = true;
-        },
-      };
+      const transport = transportTo(this.chains[chain], (request, honest) =>
+        this.tampers[chain] ? this.tampers[chain](request, honest) : { json: honest() },
+      );
+      return { ...transport, post: around('rpc', transport.post) };
     };
     const plugin = {
       transformQuery({ node }) {
@@ -174,7 +225,7 @@ export class Simulator {
       engine: { ...engine, run: around('engine', engine.run), all: around('engine', engine.all) },
       clock,
     };
-    const folders = { lake: this.home.lake, scratch: this.home.pipeline('sim').scratch };
+    const folders = { lake: this.home.lake, scratch };
     for (const name of Object.keys(this.chains)) {
       const node = new ChainNode(chainNamed(name), [new URL('http://model.invalid')], clock, connect(name));
       chains.set(name, new LocalChain({ ...watched, node, folders, depths: this.tuning.depths }));
