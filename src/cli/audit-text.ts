@@ -20,7 +20,9 @@ function describeSink(report: SinkReport, pipeline: string): string[] {
       (one) => `  ${one.block === null ? '' : `block ${count(one.block)}: `}${describeDifference(one)}`,
     ),
     unlisted > 0 && `  and ${count(unlisted)} more; --list shows them`,
-    total(remaining) > 0 && total(remaining) !== total(found) && `Remaining: ${describeFaults(remaining)}.`,
+    total(remaining) > 0 &&
+      describeFaults(remaining) !== describeFaults(found) &&
+      `Remaining: ${describeFaults(remaining)}.`,
     table && `As the chain says: ${rows(same)}.${unverifiable > 0 ? ` Unverifiable: ${rows(unverifiable)}.` : ''}`,
     ...notes,
   ];
