@@ -16,7 +16,7 @@ const ROWS_A_STATEMENT = 500;
 
 const abridged = (text: string, length: number): string => (text.length > length ? `${text.slice(0, length)}…` : text);
 
-const own = (db: Catalog, { id }: Cursor) => db.selectFrom('set_aside').where('lane', '=', id);
+const own = (db: Catalog, { id }: Pick<Cursor, 'id'>) => db.selectFrom('set_aside').where('lane', '=', id);
 
 /** Gathers the rows that one piece of work sets aside, and throws once the sink has too many. */
 export async function gatherAside(
@@ -71,7 +71,7 @@ export async function clearFailed(db: Catalog, { id }: Cursor, chain: string, fr
     .execute();
 }
 
-export async function refusedKeys(db: Catalog, cursor: Cursor): Promise<string[]> {
+export async function refusedKeys(db: Catalog, cursor: Pick<Cursor, 'id'>): Promise<string[]> {
   const rows = await own(db, cursor).select('identity').where('stage', '=', 'sink').execute();
   return rows.map(({ identity }) => identity);
 }

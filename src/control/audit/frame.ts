@@ -6,7 +6,6 @@ import type { SourceDefinition } from '../../definition/definition.ts';
 import { POSITION } from '../../engine/columns.ts';
 import { quoteText } from '../../engine/quote.ts';
 import { type Checkpoint, parseCheckpoint, tipOf } from '../../pipeline/checkpoint.ts';
-import type { Cursor } from '../../pipeline/lane.ts';
 import { recordedStart, resolveStart } from '../../pipeline/resume.ts';
 import { refusedKeys } from '../../pipeline/set-aside.ts';
 import type { Position } from '../../sinks/sink.ts';
@@ -102,7 +101,7 @@ async function storedHistory(framing: Framing, { epoch, entry, checkpoint }: Pos
   }
   const isRecorded = recorded !== null && unrecorded.length === 0;
   const notes = isRecorded ? [] : ['Rows that this home folder has no record of are compared with the present SQL.'];
-  const refused = lane && recorded ? await refusedKeys(subject.catalog, { id: lane.id } as Cursor) : [];
+  const refused = lane && recorded ? await refusedKeys(subject.catalog, lane) : [];
   return { passes: [...unrecorded, ...(recorded ?? [])], tips, isRecorded, refused, notes };
 }
 
