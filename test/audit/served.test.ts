@@ -1,20 +1,27 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { eventually } from '../support/eventually.ts';
 import { query, realPostgres } from '../support/postgres.ts';
 import { tableSink, twoSinks, useServers } from '../support/served.ts';
 import { needs } from '../support/skip.ts';
 import { auditing, faults } from './support.ts';
 
+/** The last blocks may have no rows, so a table can be right before its position is at the head. */
+const atHead = (server, chain, name) =>
+  server.until(async () => {
+    const blocks = (await server.call('pipelineState', { name })).map(({ block }) => block);
+    expect(new Set(blocks)).toEqual(new Set([chain.head]));
+  });
+
 needs(realPostgres).describe('through the server, in Postgres', () => {
   const serve = useServers();
 
   test('rows deleted, changed and added by hand are found and mended, beside a writer and through reorgs', async () => {
-    const { chain, space, server, sinks, url } = await serve(1);
+    const { chain, space, server, url } = await serve(1);
     const audit = auditing(space);
     await server.apply(twoSinks('p'));
     await server.mirrors('p');
+    await atHead(server, chain, 'p');
     const transfers = chain.transfers();
     const [gone, altered] = transfers;
     await query(
@@ -37,25 +44,20 @@ needs(realPostgres).describe('through the server, in Postgres', () => {
     ]);
     expect(found.latest.found).toEqual(faults(0, 0, 1));
 
-    // Each change of the chain waits for the last to arrive, so that this is no race against the processor.
-    let isAuditing = true;
-    const churn = (async () => {
-      for (let turn = 0; isAuditing; turn++) {
-        if (turn % 3 === 0) chain.reorg(3);
+    async function churn() {
+      for (const depth of [0, 3, 0, 5]) {
+        if (depth > 0) chain.reorg(depth);
         else chain.mine(2);
-        await server.mirrors('p');
+        await atHead(server, chain, 'p');
       }
-    })();
-    const mended = await audit('p', '--repair').finally(() => {
-      isAuditing = false;
-    });
-    await churn;
+    }
+    const [mended] = await Promise.all([audit('p', '--repair'), churn()]);
     expect(mended).toMatchObject({
       code: 0,
       every: { outcome: 'repaired', found: faults(1, 1, 1), remaining: faults() },
       latest: { outcome: 'repaired', found: faults(0, 0, 1) },
     });
-    await sinks.expectChain('p');
+    await server.mirrors('p');
   });
 
   test('in a shared table, the rows of other pipelines are no fault, and stay', async () => {
@@ -70,7 +72,7 @@ needs(realPostgres).describe('through the server, in Postgres', () => {
       });
     }
     const rows = async () => (await query(url, 'SELECT id FROM t')).length;
-    await eventually(server.running, async () => expect(await rows()).toBe(chain.transfers().length));
+    for (const name of ['one', 'two']) await atHead(server, chain, name);
     await query(url, `DELETE FROM t WHERE id = '${chain.transfers()[0].id}'`);
 
     const { code, out } = await auditing(space)('one', '--repair');
