@@ -15,6 +15,9 @@ const SCALAR_STORAGE = {
   timestamp: 'TIMESTAMP',
 } as const;
 
+/** DuckDB's own decimals have at most so many. A longer one is its digits, with the point, in a file. */
+export const DECIMAL_DIGITS_MAX = 38;
+
 export type ColumnType =
   | { kind: keyof typeof SCALAR_STORAGE }
   | { kind: 'decimal'; precision: number; scale: number }
@@ -31,9 +34,16 @@ export interface Column {
  * decimal numbers as strings, so every stored value is a scalar that survives a trip through text.
  */
 export function storageType(type: ColumnType): string {
-  if (type.kind === 'decimal') return `DECIMAL(${type.precision},${type.scale})`;
+  if (type.kind === 'decimal')
+    return type.precision > DECIMAL_DIGITS_MAX ? 'VARCHAR' : `DECIMAL(${type.precision},${type.scale})`;
   if (type.kind === 'list' || type.kind === 'struct') return 'VARCHAR';
   return SCALAR_STORAGE[type.kind];
+}
+
+/** A stored value, as something that sorts in the order of its type. */
+export function sortable(value: string, type: ColumnType): string {
+  const isDigits = (type.kind === 'wide' || type.kind === 'decimal') && storageType(type) === 'VARCHAR';
+  return isDigits ? `replace(${value}, '.', '')::BIGNUM` : value;
 }
 
 /** Names that start so are the engine's own; users' columns may not. */

@@ -45,13 +45,16 @@ export async function installFunctions(connection: DuckDBConnection): Promise<vo
   onText('_cm_arithmetic', wideArithmetic);
   onText('_cm_cast_whole', castWhole);
   onText('_cm_try_cast_whole', tryCastWhole);
-  onText('_cm_bound', (text, rounding) => String(wholeNumber(text, rounding as Rounding)));
+  onText('_cm_bound', (text, rounding, scale) => String(wholeNumber(text, rounding as Rounding, Number(scale))));
   await connection.run(`
     -- Together these make every division by zero NULL.
     SET GLOBAL ieee_floating_point_ops = false;
     SET GLOBAL error_on_division_by_zero = false;
     -- Nearly every amount fits 128 bits, and so never leaves DuckDB.
     CREATE MACRO _cm_hex_to_wide(hex) AS coalesce(TRY_CAST(hex AS UHUGEINT)::BIGNUM, _cm_hex_digits(hex)::BIGNUM);
+    CREATE MACRO _cm_decimal_text(units, scale) AS invoke(lambda _cm_digits: CASE WHEN scale = 0 THEN _cm_digits
+      ELSE if(strlen(ltrim(_cm_digits, '-')) > scale, left(_cm_digits, -scale), if(_cm_digits ^@ '-', '-0', '0'))
+        || '.' || lpad(ltrim(right(_cm_digits, scale), '-'), scale, '0') END, units::VARCHAR);
     CREATE MACRO _cm_split_index(whole, separator, place) AS
       string_split(nullif(whole, ''), separator)[greatest(place + 1, 0)]`);
 }

@@ -17,15 +17,18 @@ export function readDecimal(text: string): { sign: string; digits: string; expon
   return { sign, digits: (whole + fraction).replace(/^0+/, ''), exponent: Number(exponent) - fraction.length };
 }
 
-/** Reads decimal or hex text; null if it is no number. Magnitudes far past 256 bits all come out the same. */
-export function wholeNumber(text: string, rounding: Rounding): bigint | null {
-  if (HEX.test(text)) return BigInt(text);
+/**
+ * Reads decimal or hex text, times ten to the power of `scale`; null if it is no number.
+ * Magnitudes far past 256 bits all come out the same.
+ */
+export function wholeNumber(text: string, rounding: Rounding, scale = 0): bigint | null {
+  if (HEX.test(text)) return BigInt(text) * 10n ** BigInt(scale);
   const decimal = readDecimal(text);
   if (!decimal) return null;
   const { digits, exponent } = decimal;
   if (digits === '') return 0n;
   const sign = decimal.sign === '-' ? -1n : 1n;
-  const point = digits.length + exponent;
+  const point = digits.length + exponent + scale;
   if (point > DIGITS_MAX) return sign * BEYOND;
   const whole = point > 0 ? sign * BigInt(digits.slice(0, point).padEnd(point, '0')) : 0n;
   const fraction = point < 0 ? `0${digits}` : digits.slice(point);
@@ -35,23 +38,29 @@ export function wholeNumber(text: string, rounding: Rounding): bigint | null {
   return away ? whole + sign : whole;
 }
 
-const fits = (value: bigint): boolean => -WIDE_MAX <= value && value <= WIDE_MAX;
+/** The largest magnitude of a wide decimal, in units of its last place. */
+export const unitsMax = (scale: number): bigint => (WIDE_MAX + 1n) * 10n ** BigInt(scale) - 1n;
 
-export function tryCastWhole(text: string, rounding: string): string | null {
-  const value = wholeNumber(text.trim(), rounding as Rounding);
-  return value !== null && fits(value) ? String(value) : null;
+function fits(units: bigint, scale: string): boolean {
+  const most = scale === '0' ? WIDE_MAX : unitsMax(Number(scale));
+  return -most <= units && units <= most;
 }
 
-export function castWhole(text: string, rounding: string): string {
-  const digits = tryCastWhole(text, rounding);
+export function tryCastWhole(text: string, rounding: string, scale: string): string | null {
+  const value = wholeNumber(text.trim(), rounding as Rounding, Number(scale));
+  return value !== null && fits(value, scale) ? String(value) : null;
+}
+
+export function castWhole(text: string, rounding: string, scale: string): string {
+  const digits = tryCastWhole(text, rounding, scale);
   if (digits !== null) return digits;
   throw new Error(`${JSON.stringify(text.slice(0, 100))} is not a number of up to 256 bits; TRY_CAST would give NULL`);
 }
 
-/** The operators that DuckDB would compute in floating point. */
-export function wideArithmetic(left: string, operator: string, right: string): string | null {
+/** The operators that DuckDB would compute in floating point. A product has `scale` decimal places. */
+export function wideArithmetic(left: string, operator: string, right: string, scale: string): string | null {
   const [a, b] = [BigInt(left), BigInt(right)];
   if (operator !== '*') return b === 0n ? null : String(operator === '/' ? a / b : a % b);
-  if (!fits(a * b)) throw new Error(`${left} * ${right} does not fit 256 bits`);
+  if (!fits(a * b, scale)) throw new Error(`${left} * ${right} does not fit 256 bits`);
   return String(a * b);
 }

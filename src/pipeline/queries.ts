@@ -1,4 +1,4 @@
-import { CHAIN_ORDER, type Column, POSITION, storageType } from '../engine/columns.ts';
+import { CHAIN_ORDER, type Column, POSITION, sortable, storageType } from '../engine/columns.ts';
 import type { Engine } from '../engine/engine.ts';
 import { quoteName, quoteText } from '../engine/quote.ts';
 import { selectPieces } from '../lake/lake.ts';
@@ -50,7 +50,7 @@ export function rankingOf(
   const ties = place.map((value): [string, boolean] => [value, winner?.tie !== 'first']);
   if (!winner?.by) return ties;
   const { column, wins } = winner.by;
-  return [[`${quoteName(column.name)}${column.type.kind === 'wide' ? '::BIGNUM' : ''}`, wins === 'highest'], ...ties];
+  return [[sortable(quoteName(column.name), column.type), wins === 'highest'], ...ties];
 }
 
 /** Keeps one row of each value of some expressions: the last in chain order, unless the output has another winner. */

@@ -1,4 +1,4 @@
-import type { Expression, NamedTable, Query, Select, Star, Table, TypeName } from './tree.ts';
+import type { Call, ColumnRef, Expression, NamedTable, Query, Select, Star, Table, TypeName } from './tree.ts';
 
 const constant = (kind: string, text: string): Expression => ({
   class: 'CONSTANT',
@@ -15,7 +15,7 @@ export const textFor = ({ query_location }: Expression, value: string): Expressi
 export const integer = (value: number | bigint): Expression => constant('INTEGER', String(value));
 export const NULL = constant('NULL_LITERAL', '');
 
-export const column = (name: string): Expression => ({ class: 'COLUMN_REF', type: 'COLUMN_REF', column_names: [name] });
+export const column = (name: string): ColumnRef => ({ class: 'COLUMN_REF', type: 'COLUMN_REF', column_names: [name] });
 
 export const named = (node: Expression, alias: string): Expression => ({ ...node, alias });
 
@@ -69,6 +69,43 @@ export const lambda = (parameters: readonly string[], expr: Expression): Express
   expr,
   syntax_type: 'LAMBDA_KEYWORD',
 });
+
+export const when = (condition: Expression, then: Expression, otherwise: Expression): Expression => ({
+  class: 'CASE',
+  type: 'CASE_EXPR',
+  case_checks: [{ when_expr: condition, then_expr: then }],
+  else_expr: otherwise,
+});
+
+export const struct = (fields: readonly (readonly [name: string, value: Expression])[]): Expression => ({
+  ...(call('struct_pack') as Call),
+  arguments: fields.map(([name, expression]) => ({ name, expression })),
+});
+
+const SHARED = '_cm_shared_';
+
+const isConstant = (node: Expression): boolean =>
+  node.class === 'CONSTANT' || (node.class === 'CAST' && isConstant(node.child));
+
+/** A name for a lambda's parameter that none of the outer ones, which `nodes` may read, has. */
+function firstUnshared(nodes: readonly Expression[]): number {
+  const places = nodes.map((node) => (node.class === 'COLUMN_REF' ? node.column_names[0] : undefined));
+  return Math.max(0, ...places.map((name) => (name?.startsWith(SHARED) ? Number(name.slice(SHARED.length)) + 1 : 0)));
+}
+
+/**
+ * For an expression that uses its operands several times. Each is computed once and not copied, or nested calls would
+ * grow exponentially.
+ */
+export function sharing(operands: readonly Expression[], build: (...operands: Expression[]) => Expression): Expression {
+  const first = firstUnshared(operands);
+  const names = operands.map((node, place) =>
+    node.class === 'COLUMN_REF' || isConstant(node) ? '' : SHARED + (first + place),
+  );
+  const body = build(...operands.map((node, place) => (names[place] ? column(names[place]) : node)));
+  const shared = operands.filter((_, place) => names[place]);
+  return shared.length === 0 ? body : call('invoke', lambda(names.filter(Boolean), body), ...shared);
+}
 
 export const star = (relation = ''): Star => ({
   class: 'STAR',

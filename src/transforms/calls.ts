@@ -1,102 +1,89 @@
-import { BIGNUM, BOOLEAN, INTEGER } from '@duckdb/node-api';
-import { call, cast, integer, text, textFor } from './build.ts';
-import { ARITHMETIC, arithmetic, foldLiterals, someWide, toText, toWide, unify, wouldRound } from './exact.ts';
+import { BIGNUM, BOOLEAN } from '@duckdb/node-api';
+import { ARITHMETIC, arithmetic } from './arithmetic.ts';
+import { asString } from './as-string.ts';
+import { call, text, textFor } from './build.ts';
+import { type Exact, exactOf, fromExact, outgrowNative, someWide, toText, toWide, unify, wouldRound } from './exact.ts';
 import { words } from './function-names.ts';
 import { applyForms } from './functions/forms.ts';
 import { FUNCTIONS } from './functions/functions.ts';
-import { hexOf, ignoringHexCase } from './hex.ts';
+import { expand } from './functions/template.ts';
+import { hexAfter, matchArguments } from './hex.ts';
 import { Refusal } from './refusal.ts';
-import { holdsWide, isText, isWide, itemTypeOf } from './types.ts';
+import { holdsWide, isNarrow, isNumber, isScaled, isText, isWide, itemTypeOf } from './types.ts';
 import { type Binder, derive, type Value } from './value.ts';
+
+type Bind = (operands: Value[]) => Promise<Value>;
 
 /** Hand a wide number on, or count or add it, without converting it. */
 const CARRYING = words(`
   any_value approx_count_distinct arbitrary arg_max arg_min argmax argmin array_agg array_extract array_length
-  array_slice count first first_value flatten last last_value len length list list_element list_extract list_max list_min
-  list_reverse list_slice list_sort max max_by min min_by mode nth_value quantile_disc row struct_extract struct_insert
-  struct_pack sum typeof unnest`);
-const TAKING_TEXT = words('|| concat_ws json_array json_object string_agg to_json');
-const CHOOSING = words('greatest least list_value nullif');
-const ROUNDING = words('ceil ceiling floor round trunc');
+  count first first_value flatten last last_value len length list list_element list_extract list_max list_min
+  list_reverse list_slice max max_by min min_by mode nth_value quantile_disc row struct_extract struct_insert
+  struct_pack sum unnest`);
+const CHOOSING = words('if list_value nullif');
+const LIKE = words('~~ !~~ ~~* !~~*');
 
-const LIKE = words('~~ !~~');
-const MATCHING = words(`
-  ~~ !~~ ^@ array_contains contains ends_with instr like_escape list_contains not_like_escape nullif position prefix
-  starts_with strpos suffix`);
-const CUTTING = words(`
-  array_extract array_slice left list_element list_extract list_slice ltrim right rtrim split split_part str_split
-  string_split string_to_array substr substring trim`);
-const JOINING = words('|| concat_ws greatest least list_value nullif replace');
-
-function hexAfter(name: string, operands: readonly Value[]): Value['hex'] {
-  if (name === 'lower' || name === 'lcase') return operands[0]?.hex && 'all';
-  if (name === 'if') return hexOf(operands.slice(1));
-  if (CUTTING.has(name)) return operands[0]?.hex;
-  return JOINING.has(name) ? hexOf(operands) : undefined;
-}
-
-/** Lets a function have wide arguments only where its result is known to be exact. */
+/** Lets one of DuckDB's own functions have wide arguments only where its result is known to be exact. */
 function exactArguments(name: string, operands: Value[]): Value[] {
-  if (!someWide(operands)) return operands;
   const [first, second, third] = operands as [Value, ...Value[]];
   const title = name.toUpperCase();
-  if (CHOOSING.has(name)) return unify(title, operands);
-  if (name === 'if' && !holdsWide(first.type)) return [first, ...unify(title, operands.slice(1))];
+  if (CHOOSING.has(name) && outgrowNative(operands)) {
+    return name === 'if' && !holdsWide(first.type)
+      ? [first, ...unify(title, operands.slice(1))]
+      : unify(title, operands);
+  }
+  if (!someWide(operands)) return operands;
   if ((name === 'lag' || name === 'lead') && !(second && isWide(second.type))) {
     return second && third ? unify(title, [first, third]).toSpliced(1, 0, second) : operands;
   }
   if (CARRYING.has(name)) return operands.map((operand) => (isWide(operand.type) ? toWide(operand) : operand));
-  const asText = operands.map((operand) => (isWide(operand.type) ? toText(operand) : operand));
-  if (TAKING_TEXT.has(name) && !someWide(asText)) return asText;
+  if (name === 'string_agg' && isNumber(first.type)) return operands.map(toText);
   throw wouldRound(`The function ${name}`);
 }
 
-function onOneWide(name: string, value: Value): Value | undefined {
-  if (ROUNDING.has(name)) return value;
-  const digits = toText(value).node;
-  if (name === 'abs') return derive(BIGNUM, [value], cast(call('ltrim', digits, text('-')), 'BIGNUM'));
-  if (name !== 'sign') return undefined;
-  return derive(INTEGER, [value], cast(call('sign', cast(call('left', digits, integer(2)), 'INTEGER')), 'INTEGER'));
+async function applyLike(name: string, operands: Value[], bind: Bind, binder: Binder): Promise<Value> {
+  if (!operands.every(({ type }) => isText(type))) return bind(operands);
+  const nodes = operands.map(({ node }) => node);
+  // Only in Turbo does a backslash escape without being asked to.
+  if (binder.dialect === 'mirror' || operands[1]?.literal?.includes('\\') === false)
+    return derive(BOOLEAN, operands, call(name, ...nodes));
+  const escaping = `${name.startsWith('!') ? 'not_' : ''}${name.endsWith('*') ? 'i' : ''}like_escape`;
+  return derive(BOOLEAN, operands, call(escaping, ...nodes, text('\\')));
 }
 
-/** A list that holds other text as well is searched as written. */
-function matchArguments(name: string, operands: Value[]): Value[] {
+async function applyNative(name: string, operands: Value[], bind: Bind, binder: Binder): Promise<Value> {
   const [first] = operands;
-  if (!MATCHING.has(name) || !first) return operands;
-  return itemTypeOf(first.type) && first.hex !== 'all' ? operands : ignoringHexCase(operands);
+  if (name === '^' && binder.dialect === 'turbo') {
+    throw new Refusal(
+      '^ is not supported: in Turbo it is an exclusive or, and not a power.',
+      'Write POWER(a, b) or xor(a, b).',
+    );
+  }
+  if (name === '<<' && first && isNarrow(first.type))
+    return expand('a::BIGINT << b', exactArguments(name, operands), binder);
+  if (LIKE.has(name)) return applyLike(name, operands, bind, binder);
+  if (name === '||' && operands.some(({ type }) => isText(type)) && !operands.some(({ type }) => itemTypeOf(type))) {
+    return bind(await Promise.all(operands.map((operand) => asString(operand, binder))));
+  }
+  if (name === 'sum' && first && isScaled(first.type)) {
+    const { units, scale } = exactOf(first) as Exact;
+    const total = await bind([derive(BIGNUM, [first], units)]);
+    return fromExact({ units: total.node, scale }, [total]);
+  }
+  return bind(exactArguments(name, operands));
 }
 
 /** Rewrites a call whose name has been let through. `bind` makes the call as it was written, with other arguments. */
-export async function applyFunction(
-  name: string,
-  operands: Value[],
-  bind: (operands: Value[]) => Promise<Value>,
-  binder: Binder,
-): Promise<Value> {
-  const forms = FUNCTIONS.get(name);
-  if (forms) return applyForms(name, forms, operands, binder);
-  const symbol = name === 'mod' && operands.length === 2 ? '%' : name;
-  if (ARITHMETIC.has(symbol)) return arithmetic(symbol, operands, binder);
+export async function applyFunction(name: string, operands: Value[], bind: Bind, binder: Binder): Promise<Value> {
+  if (ARITHMETIC.has(name)) return arithmetic(name, operands, binder);
   const only = operands.length === 1 ? operands[0] : undefined;
-  if (only && name === 'log') {
-    throw new Refusal('LOG with one argument has another base in each SQL dialect.', 'Write LN or LOG10.');
-  }
   if (name === 'lower' && only?.literal && isText(only.type) && /^\w+$/.test(only.literal)) {
     // A filter may list thousands of addresses so, and each would be bound and then evaluated.
     const literal = only.literal.toLowerCase();
     return { ...only, node: textFor(only.node, literal), literal };
   }
-  const special = only && isWide(only.type) && onOneWide(name, only);
-  if (special) return special;
-  if (name === 'regexp_replace' && operands.length === 3 && !someWide(operands)) {
-    // Goldsky replaces every match, and DuckDB the first.
-    return binder.apply(operands, (nodes) => call(name, ...nodes, text('g')));
-  }
-  const ready = matchArguments(name, exactArguments(name, operands));
-  if (LIKE.has(name) && ready.every(({ type }) => isText(type))) {
-    return derive(BOOLEAN, ready, call(name, ...ready.map(({ node }) => node)));
-  }
-  const value = await bind(ready);
-  const literal = name === 'pow' || name === 'power' ? foldLiterals(name, operands) : undefined;
-  return { ...value, literal, hex: hexAfter(name, ready) };
+  const ready = matchArguments(name, operands);
+  const forms = FUNCTIONS.get(name);
+  const value = await (forms ? applyForms(name, forms, ready, binder) : applyNative(name, ready, bind, binder));
+  return { ...value, hex: hexAfter(name, ready) ?? value.hex };
 }

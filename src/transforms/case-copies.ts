@@ -1,13 +1,10 @@
-import type { Engine } from '../engine/engine.ts';
-import { quoteText } from '../engine/quote.ts';
 import { Refusal } from './refusal.ts';
+import type { Token } from './tokens.ts';
 
 export const SUBJECT_NESTING_MAX = 3;
 export const COPIED_BYTES_MAX = 1_000_000;
 
 const HINT = 'Compute the value after CASE in an earlier step, and name its column there.';
-
-type Token = { start: number; word: string };
 
 /** A CASE whose END is still to come. */
 interface OpenCase {
@@ -19,7 +16,11 @@ interface OpenCase {
   subjectBytes?: number;
 }
 
-function checkTokens(tokens: readonly Token[], shift: number): void {
+/**
+ * DuckDB's parser copies the subject of `CASE x WHEN …` into each WHEN, so the tree of nested ones grows exponentially.
+ * This counts the copies among the tokens, before there is a tree.
+ */
+export function checkCaseCopies(tokens: readonly Token[]): void {
   const open: OpenCase[] = [];
   let [brackets, subjects, copied] = [0, 0, 0];
   const close = (): void => {
@@ -36,7 +37,7 @@ function checkTokens(tokens: readonly Token[], shift: number): void {
     if (word === 'case' && next) {
       if (next.word !== 'when' && subjects >= SUBJECT_NESTING_MAX) {
         const message = `CASE is nested more than ${SUBJECT_NESTING_MAX} deep between CASE and WHEN.`;
-        throw new Refusal(message, HINT, { query_location: start - shift });
+        throw new Refusal(message, HINT, { query_location: start });
       }
       open.push({ start, brackets, subjectStart: next.start + copied });
       subjects++;
@@ -49,19 +50,7 @@ function checkTokens(tokens: readonly Token[], shift: number): void {
       copied += inner.subjectBytes ?? 0;
       if (copied <= COPIED_BYTES_MAX) continue;
       const message = `The value after CASE is repeated for each WHEN, which adds more than ${COPIED_BYTES_MAX} bytes.`;
-      throw new Refusal(message, HINT, { query_location: inner.start - shift });
+      throw new Refusal(message, HINT, { query_location: inner.start });
     }
   }
-}
-
-/**
- * DuckDB's parser copies the subject of `CASE x WHEN …` into each WHEN, so the tree of nested ones grows exponentially.
- * This counts the copies among the tokens, before there is a tree. The user's own text starts at byte `shift`.
- */
-export async function checkCaseCopies(engine: Engine, sql: string, shift: number): Promise<void> {
-  if (!/case/i.test(sql)) return;
-  const query = `SELECT start, lower(word) AS word FROM sql_tokenize(${quoteText(sql)}) token (start, kind, word)
-    WHERE kind <> 'COMMENT' ORDER BY start`;
-  // The parser says better what is wrong with text that has no tokens.
-  checkTokens(await engine.all<Token>(query).catch(() => []), shift);
 }

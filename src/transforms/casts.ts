@@ -1,85 +1,141 @@
-import { BIGNUM, type DuckDBType, DuckDBTypeId, VARCHAR } from '@duckdb/node-api';
-import { call, cast, column, lambda, NULL, text, typeName } from './build.ts';
-import { toText, toWide } from './exact.ts';
+import {
+  BIGNUM,
+  type DuckDBStructType,
+  type DuckDBType,
+  DuckDBTypeId as Id,
+  INTEGER,
+  LIST,
+  VARCHAR,
+} from '@duckdb/node-api';
+import { asString } from './as-string.ts';
+import { call, cast, column, integer, lambda, NULL, operator, sharing, struct, text, typeName, when } from './build.ts';
+import { innerTarget, type Target, targetOf } from './cast-target.ts';
+import { big, SAFE_DIGITS } from './digits.ts';
+import { atScale, exactOf, fromExact, toText, toWide } from './exact.ts';
+import { mapItems } from './functions/template.ts';
 import { Refusal } from './refusal.ts';
-import { type Expression, type TypeName, withChildren } from './tree.ts';
+import { sameName } from './relation.ts';
+import type { Expression, TypeName } from './tree.ts';
 import * as types from './types.ts';
 import { type Binder, derive, type Value } from './value.ts';
 
-const DECIMAL_DIGITS_MAX = 38;
-const ITEM = '_cm_element';
-
-/** Reads Flink's type names, and takes a decimal with no size, or too large a one, as the whole number. */
-function translate(node: Expression): Expression {
-  if (node.class === 'CONSTANT') return node;
-  if (node.class !== 'TYPE') throw new Refusal('The size of a type must be a plain number.', undefined, node);
-  const name = node.type_name.toUpperCase();
-  const keepingName = (type: Expression): Expression => ({ ...type, alias: node.alias ?? '' });
-  if (name === 'TIMESTAMP_LTZ') return keepingName(typeName('TIMESTAMP'));
-  if (name === 'DECIMAL' || name === 'NUMERIC') {
-    const sizes = node.children.map((size) => (size.class === 'CONSTANT' ? Number(size.literal.text) : 0));
-    const [precision = Infinity, scale = 0] = sizes;
-    if (precision > DECIMAL_DIGITS_MAX && scale === 0) return keepingName(typeName('BIGNUM'));
-    if (precision > DECIMAL_DIGITS_MAX) {
-      const message = `DECIMAL(${precision}, ${scale}) is not supported: with a fraction, the most digits are 38.`;
-      throw new Refusal(message, 'Use DECIMAL(78) for a whole number, or DOUBLE if rounding is fine.', node);
-    }
-  }
-  return keepingName(withChildren(node, node.children.map(translate)));
-}
-
-interface Target {
-  name: TypeName;
-  type: DuckDBType;
-  lenient: boolean;
-}
+const STRUCT = '_cm_struct';
 
 const plainCast = (value: Value, { name, type, lenient }: Target): Value =>
   derive(type, [value], cast(value.node, name, lenient));
 
-function castToWhole(value: Value, target: Target): Value {
-  const toNumeric = target.type.typeId === DuckDBTypeId.BIGNUM;
-  if (toNumeric && types.isWhole(value.type)) return toWide(value);
-  if (types.isWide(value.type)) return plainCast(toText(value), target);
-  if (types.isFraction(value.type) && !types.isWide(target.type)) {
+/** Text or a float, as the digits of a number with `scale` places. Only unusual text needs JavaScript. */
+function readUnits(value: Value, scale: number, rounding: string, lenient: boolean): Expression {
+  const written = value.literal === undefined ? cast(value.node, 'VARCHAR') : text(value.literal);
+  const inScript = (own: Expression) =>
+    call(lenient ? '_cm_try_cast_whole' : '_cm_cast_whole', own, text(rounding), text(String(scale)));
+  if (value.constant) return inScript(written);
+  return sharing([written], (own) => {
+    const isPlain = call('regexp_full_match', own, text(`-?[0-9]{1,${SAFE_DIGITS}}`));
+    return when(isPlain, scale === 0 ? own : call('||', own, text('0'.repeat(scale))), inScript(own));
+  });
+}
+
+/** To a wide number or a wide decimal, which rounds its last digit. */
+export function toScale(value: Value, scale: number, lenient = false): Value {
+  const exact = value.literal === undefined ? exactOf(value) : undefined;
+  const units = exact ? atScale(exact, scale) : big(readUnits(value, scale, 'round', lenient));
+  return scale === 0 ? derive(BIGNUM, [value], units) : fromExact({ units, scale }, [value]);
+}
+
+/** An integer type cuts a fraction off. */
+function castToInteger(value: Value, target: Target): Value {
+  const { type } = value;
+  if (types.isNarrow(type) || types.isBoolean(type)) return plainCast(value, target);
+  if (types.isWide(type)) return plainCast(toText(value), target);
+  if (types.isFraction(type) && !types.isWide(target.type) && value.literal === undefined) {
     return plainCast({ ...value, node: call('trunc', value.node) }, target);
   }
-  if (!types.isFraction(value.type) && !types.isText(value.type)) return plainCast(value, target);
-  const written = value.literal === undefined ? cast(value.node, 'VARCHAR') : text(value.literal);
-  // A decimal type rounds its last digit, and an integer type cuts.
-  const rounding = text(toNumeric ? 'round' : 'truncate');
-  const digits = call(target.lenient ? '_cm_try_cast_whole' : '_cm_cast_whole', written, rounding);
+  const exact = types.isScaled(type) && exactOf(value);
+  const digits = exact
+    ? cast(atScale(exact, 0, 'truncate'), 'VARCHAR')
+    : readUnits(value, 0, 'truncate', target.lenient);
   return plainCast(derive(VARCHAR, [value], digits), target);
 }
 
-/** Casts each item by the rules for one value. */
-function castToList(value: Value, target: Target, itemType: DuckDBType): Value {
-  const list = types.isText(value.type)
-    ? cast(value.node, typeName('list', typeName('VARCHAR')), target.lenient)
-    : value.node;
-  const item = { node: column(ITEM), type: types.itemTypeOf(value.type) ?? VARCHAR, constant: false };
-  const converted = convert(item, { ...target, name: target.name.children[0] as TypeName, type: itemType });
-  return derive(target.type, [value], call('list_transform', list, lambda([ITEM], converted.node)));
+function castToNumber(value: Value, target: Target): Value {
+  const [from, to] = [value.type, target.type];
+  if (types.isBoolean(from))
+    return castToNumber({ ...plainCast(value, { ...target, name: typeName('INTEGER') }), type: INTEGER }, target);
+  if (to.typeId === Id.BIGNUM && types.isWhole(from)) return toWide(value);
+  const scale = to.typeId === Id.BIGNUM ? 0 : types.wideScaleOf(to);
+  if (scale !== undefined) return toScale(value, scale, target.lenient);
+  if (types.isWhole(to)) return castToInteger(value, target);
+  // A BIGNUM is only ever cast to text: DuckDB's other casts of it round, or take the engine down when out of range.
+  const throughText = types.holdsWide(from) || (types.isFloat(from) && types.isDecimal(to));
+  return plainCast(throughText ? toText(value) : value, target);
 }
 
-function convert(value: Value, target: Target): Value {
-  const [from, to] = [value.type, target.type];
-  if (types.isNull(from)) return plainCast(value, target);
-  if (types.typeSql(from) === types.typeSql(to) && value.literal === undefined) return value;
-  if (types.isWhole(to)) return castToWhole(value, target);
-  if (to.typeId === DuckDBTypeId.LIST && (types.itemTypeOf(from) || types.isText(from))) {
-    return castToList(value, target, to.valueType);
+/** Fields are matched by position, and in Turbo by name where they all have one in common. */
+async function castToStruct(value: Value, from: DuckDBStructType, target: Target, binder: Binder): Promise<Value> {
+  const to = target.type as DuckDBStructType;
+  const places = to.entryNames.map((name) => from.entryNames.findIndex((own) => sameName(own, name)));
+  const byName = binder.dialect === 'turbo' && !places.includes(-1);
+  const fields: [string, Expression][] = [];
+  for (const [index, type] of to.entryTypes.entries()) {
+    const place = byName ? (places[index] as number) : index;
+    const node = call('struct_extract_at', column(STRUCT), integer(place + 1));
+    const field = { node, type: from.entryTypes[place] as DuckDBType, constant: false };
+    fields.push([
+      to.entryNames[index] as string,
+      (await convert(field, innerTarget(target, index, type), binder)).node,
+    ]);
   }
-  // A BIGNUM is only ever cast to text: DuckDB's other casts of it round, or take the engine down when out of range.
-  if (types.isWide(from) && types.isFraction(to)) return plainCast(toText(value), target);
-  const staysExact = !types.holdsWide(from) || types.typeSql(to) === 'VARCHAR';
-  if (staysExact && !types.holds(to, types.isWhole)) return plainCast(value, target);
-  const hint = 'Cast each number on its own, to a number type or to STRING.';
-  throw new Refusal(`A cast from ${types.typeSql(from)} to ${types.typeSql(to)} is not supported.`, hint);
+  const body = when(operator('OPERATOR_IS_NOT_NULL', column(STRUCT)), struct(fields), NULL);
+  return derive(to, [value], call('invoke', lambda([STRUCT], body), value.node));
+}
+
+/** Undefined for a cast that DuckDB would accept, and then fail on or get wrong in every row. */
+async function tryConvert(value: Value, target: Target, binder: Binder): Promise<Value | undefined> {
+  const [from, to] = [value.type, target.type];
+  const isScalar = types.isText(from) || types.isNumber(from) || types.isBoolean(from);
+  if (types.isNumber(to)) return isScalar ? castToNumber(value, target) : undefined;
+  if (types.typeSql(to) === 'VARCHAR') return asString(value, binder);
+  if (to.typeId === Id.LIST && (types.itemTypeOf(from) || types.isText(from))) {
+    const parts = { ...target, name: typeName('list', typeName('VARCHAR')), type: LIST(VARCHAR) };
+    const list = types.isText(from) ? plainCast(value, parts) : value;
+    return mapItems(list, (item) => convert(item, innerTarget(target, 0, to.valueType), binder));
+  }
+  if (types.isStruct(from) && types.isStruct(to) && from.entryCount === to.entryCount)
+    return castToStruct(value, from, target, binder);
+  if (types.holds(to, types.isWhole)) return undefined;
+  if (types.isText(from))
+    return to.typeId === Id.BLOB ? derive(to, [value], call('encode', value.node)) : plainCast(value, target);
+  if (types.isNumber(from) && types.isBoolean(to))
+    return plainCast(derive(from, [value], cast(toText(value).node, 'DOUBLE')), target);
+  if (types.isWhole(from) && types.isMoment(to) && to.typeId !== Id.DATE) {
+    const seconds = cast(toText(value).node, 'BIGINT', target.lenient);
+    return plainCast({ ...value, node: call('make_timestamp', call('*', seconds, integer(1_000_000))) }, target);
+  }
+  return types.isMoment(from) && (types.isMoment(to) || to.typeId === Id.TIME) ? plainCast(value, target) : undefined;
+}
+
+async function convert(value: Value, target: Target, binder: Binder): Promise<Value> {
+  const [from, to] = [types.typeSql(value.type), types.typeSql(target.type)];
+  if (types.isNull(value.type)) return plainCast(value, target);
+  if (from === to && (value.literal === undefined || types.isText(value.type))) return value;
+  const converted = await tryConvert(value, target, binder);
+  if (converted) return converted;
+  const hint = types.isMoment(value.type)
+    ? 'For seconds, use EXTRACT(EPOCH FROM time).'
+    : 'Cast each part on its own, or to STRING first.';
+  throw new Refusal(`A cast from ${from} to ${to} is not supported.`, hint);
 }
 
 export async function castValue(value: Value, written: TypeName, lenient: boolean, binder: Binder): Promise<Value> {
-  const name = translate(written) as TypeName;
-  const type = name.type_name === 'BIGNUM' ? BIGNUM : (await binder.apply([], () => cast(NULL, name))).type;
-  return convert(value, { name, type, lenient });
+  const target = await targetOf(written, lenient, binder);
+  // DuckDB rounds to a timestamp's precision, and the dialects cut.
+  const unit = { [Id.TIMESTAMP_S]: 'second', [Id.TIMESTAMP_MS]: 'millisecond' }[target.type.typeId as number];
+  if (unit) {
+    const { node, type } = await castValue(value, typeName('TIMESTAMP'), lenient, binder);
+    return derive(type, [value], call('date_trunc', text(unit), node));
+  }
+  const converted = await convert(value, target, binder);
+  if (target.length === undefined) return converted;
+  return { ...derive(VARCHAR, [value], call('left', converted.node, integer(target.length))), hex: value.hex };
 }

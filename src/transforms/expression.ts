@@ -1,14 +1,17 @@
-import { BIGINT, BOOLEAN, INTEGER, SQLNULL, VARCHAR } from '@duckdb/node-api';
-import { allOf, comparison, operator } from './build.ts';
+import { BIGINT, BOOLEAN, DOUBLE, INTEGER, SQLNULL, VARCHAR } from '@duckdb/node-api';
+import { allOf, cast, operator } from './build.ts';
 import { applyFunction } from './calls.ts';
 import { castValue } from './casts.ts';
-import { compareWide, membersOf, someWide, unify, wideConstant, wouldRound } from './exact.ts';
-import { hexOf, ignoringHexCase } from './hex.ts';
+import { compare, lookAmong } from './comparisons.ts';
+import { unify, wideConstant } from './exact.ts';
+import { FUNCTIONS } from './functions/functions.ts';
+import { hexOf } from './hex.ts';
 import { applyLambda, takesLambda } from './lambdas.ts';
+import { plainForm } from './plain-forms.ts';
 import { placed, Refusal } from './refusal.ts';
 import { checkCondition, type Scope } from './scope.ts';
+import { subscript } from './subscripts.ts';
 import * as tree from './tree.ts';
-import { isText } from './types.ts';
 import { type Binder, derive, type Value } from './value.ts';
 
 const UNSUPPORTED: Record<string, [what: string, hint: string]> = {
@@ -41,24 +44,13 @@ async function rewriteConstant(written: tree.Constant, binder: Binder): Promise<
   if (kind === 'STRING') return { ...derive(VARCHAR, [], node), literal: text };
   if (kind === 'NULL_LITERAL') return derive(SQLNULL, [], node);
   const literal = text.replaceAll('_', '');
+  if (kind === 'NUMERIC' && binder.dialect === 'turbo') return { ...derive(DOUBLE, [], cast(node, 'DOUBLE')), literal };
   if (kind !== 'INTEGER') {
     return { ...(await binder.apply([], () => node)), literal: kind === 'NUMERIC' ? literal : undefined };
   }
   const number = BigInt(literal);
   if (BigInt.asIntN(64, number) !== number) return wideConstant(number);
   return { ...derive(BigInt.asIntN(32, number) === number ? INTEGER : BIGINT, [], node), literal: String(number) };
-}
-
-/** Long filters are mostly comparisons of text, which need no binding. */
-function predicate(operands: Value[], build: (nodes: tree.Expression[]) => tree.Expression, binder: Binder) {
-  if (!operands.every(({ type }) => isText(type))) return binder.apply(operands, build);
-  return derive(BOOLEAN, operands, build(operands.map(({ node }) => node)));
-}
-
-export async function compare(type: string, left: Value, right: Value, binder: Binder): Promise<Value> {
-  if (someWide([left, right])) return compareWide(type, left, right);
-  const build = (nodes: tree.Expression[]) => comparison(type, ...(nodes as [tree.Expression, tree.Expression]));
-  return predicate(ignoringHexCase([left, right]), build, binder);
 }
 
 async function rewriteCase(node: tree.Case, scope: Scope): Promise<Value> {
@@ -86,7 +78,7 @@ async function rewriteOperator(node: tree.Expression, scope: Scope): Promise<Val
   switch (node.type) {
     case 'COMPARE_IN':
     case 'COMPARE_NOT_IN':
-      return predicate(ignoringHexCase(membersOf(operands)), build, binder);
+      return lookAmong(operands, build, binder);
     case 'OPERATOR_IS_NULL':
     case 'OPERATOR_IS_NOT_NULL':
       return derive(BOOLEAN, operands, operator(node.type, (operands[0] as Value).node));
@@ -97,8 +89,8 @@ async function rewriteOperator(node: tree.Expression, scope: Scope): Promise<Val
     case 'ARRAY_EXTRACT':
     case 'ARRAY_SLICE':
     case 'STRUCT_EXTRACT':
+      return subscript(operands as [Value], build, binder);
     case 'OPERATOR_TRY':
-      if (someWide(operands.slice(1))) throw wouldRound('An index');
       return { ...(await binder.apply(operands, build)), hex: operands[0]?.hex };
     default:
       throw unsupported(node.type);
@@ -120,6 +112,9 @@ async function rewriteCall(node: tree.Call, scope: Scope): Promise<Value> {
   if (!inner && (node.distinct || node.filter || node.order_bys?.orders.length)) {
     throw new Refusal(`${name} takes no DISTINCT, FILTER or ORDER BY.`, 'Remove it.');
   }
+  if (FUNCTIONS.has(name) && node.arguments.some((argument) => argument.name)) {
+    throw new Refusal(`${name} takes no named arguments.`, 'Give them in order.');
+  }
   const operands = await rewriteAll(tree.argumentsOf(node), inner ?? scope);
   const frame = { ...node, arguments: [] };
   const clauses = await rewriteAll(tree.childrenOf(frame), inner ?? scope);
@@ -132,7 +127,8 @@ async function rewriteCall(node: tree.Call, scope: Scope): Promise<Value> {
   return inner ? { ...value, constant: false } : value;
 }
 
-async function rewriteNode(node: tree.Expression, scope: Scope): Promise<Value> {
+async function rewriteNode(written: tree.Expression, scope: Scope): Promise<Value> {
+  const node = plainForm(written);
   const { binder } = scope;
   switch (node.class) {
     case 'CONSTANT':

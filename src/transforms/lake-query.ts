@@ -1,5 +1,6 @@
 import type { DuckDBType } from '@duckdb/node-api';
 import type { Engine } from '../engine/engine.ts';
+import { quoteName } from '../engine/quote.ts';
 import { named, select, star, subquery, table } from './build.ts';
 import { someWide, unify, wouldRound } from './exact.ts';
 import { rewrite, rewriteAll, rewriteCondition } from './expression.ts';
@@ -9,8 +10,10 @@ import { checkMeeting, lakeScope } from './lake-scope.ts';
 import { Refusal } from './refusal.ts';
 import { sameName } from './relation.ts';
 import type { Scope } from './scope.ts';
+import { columnTypeOf, forJson } from './storage.ts';
 import { parseQuery, printExpression } from './syntax.ts';
 import * as tree from './tree.ts';
+import { holds, isScaled } from './types.ts';
 import { Binder, type Value } from './value.ts';
 
 const TABLE_FUNCTIONS = words('generate_series range unnest');
@@ -208,5 +211,14 @@ export async function rewriteLakeQuery(
 ): Promise<string> {
   const tables = new LakeTables(new Binder(engine), resolve);
   const context: Context = { tables, withNames: new Map(), enclose: (query) => query };
-  return tables.print(await rewriteQuery(await parseQuery(engine, sql), context), 'sql');
+  const query = await rewriteQuery(await parseQuery(engine, sql), context);
+  const text = await tables.print(query, 'sql');
+  const columns = await columnsOf(query, context);
+  if (!columns.some(({ type }) => holds(type, isScaled))) return text;
+  // A wide decimal has no type of its own in DuckDB, so it leaves as text.
+  const cells = columns.map(({ name, type }, index) => {
+    const cell = holds(type, isScaled) && columnTypeOf(type) ? forJson(`c${index}`, type, name) : `c${index}`;
+    return `${cell} AS ${quoteName(name)}`;
+  });
+  return `SELECT ${cells.join(', ')} FROM (${text}) result (${columns.map((_, index) => `c${index}`).join(', ')})`;
 }

@@ -34,7 +34,13 @@ export function originOf(node: Expression, ofColumn: (name: string) => Origin): 
     const isFaithful = !node.try_cast && FAITHFUL_CASTS.has(node.type_expr.type_name.toUpperCase());
     return isFaithful ? originOf(node.child, ofColumn) : null;
   }
-  if (!isCallOf(node, '||', 'lower')) return null;
-  const [first = null, second = null] = argumentsOf(node).map((argument) => originOf(argument, ofColumn));
-  return node.function_name === '||' ? concatenate(first, second) : lower(first);
+  if (!isCallOf(node, '||', 'concat', 'concat_ws', 'lower')) return null;
+  const [first = null, ...rest] = argumentsOf(node).map((argument) => originOf(argument, ofColumn));
+  if (node.function_name === 'lower') return lower(first);
+  if (node.function_name !== 'concat_ws') return rest.reduce(concatenate, first);
+  // A part that is NULL takes its separator with it, and only an id and a constant never are.
+  const [head = null, ...others] = rest;
+  const follow = (left: Origin, part: Origin) =>
+    concatenate(left, part && 'constant' in part ? concatenate(first, part) : null);
+  return head && 'column' in head && head.column.name === 'id' ? others.reduce(follow, head) : null;
 }

@@ -52,9 +52,9 @@ export function planOutput(sink: SinkDefinition, input: Relation, place: Path): 
   const columns = columnsOf(input, [...place, 'sql']);
   const keyPath = [...(sink.primaryKey ? ['sinks', sink.name] : place), 'primary_key'];
   const key = findKey(sink.primaryKey ?? input.key, input, sink.from, keyPath);
-  const stored = columns.map((column, index) =>
+  const stored = input.fields.map((field, index) =>
     selectStored(
-      column,
+      field,
       input.branches.every(({ origins }) => isPlainColumn(origins[index])),
     ),
   );

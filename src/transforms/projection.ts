@@ -1,9 +1,11 @@
+import { column } from './build.ts';
 import { rewrite } from './expression.ts';
 import { didYouMean, Refusal } from './refusal.ts';
 import { sameName } from './relation.ts';
 import { checkName, fieldsIn, type Input, isCalled, lookUp, OPERATION, unknownColumn } from './row-scope.ts';
 import type { Scope } from './scope.ts';
 import type { Expression, Located, Star } from './tree.ts';
+import { isStruct } from './types.ts';
 import type { Value } from './value.ts';
 
 /** One column of a SELECT; an expression without an alias has no name. */
@@ -13,19 +15,30 @@ export interface Item {
   at: Located | undefined;
 }
 
-function expandStar(star: Star, inputs: readonly Input[]): Item[] {
+/** What `name.*` stands for: the columns of an input, or else the fields of a struct. */
+async function fieldsOf(star: Star, inputs: readonly Input[], scope: Scope): Promise<{ name: string; value: Value }[]> {
+  const table = star.relation_name;
+  const meant = table ? inputs.filter((input) => isCalled(input, table)) : inputs;
+  if (meant.length > 0) return fieldsIn(meant, table !== '');
+  const struct = fieldsIn(inputs, false).find(({ name }) => sameName(name, table))?.value;
+  if (!struct || !isStruct(struct.type)) {
+    const known = inputs.flatMap(({ qualifiers }) => qualifiers);
+    throw new Refusal(`${table}.* names no input of this SELECT.`, didYouMean(table, known, 'Write *.'), star);
+  }
+  const member = async (name: string) => ({
+    name,
+    value: await scope.column({ ...column(table), column_names: [table, name] }),
+  });
+  return Promise.all(struct.type.entryNames.map(member));
+}
+
+async function expandStar(star: Star, inputs: readonly Input[], scope: Scope): Promise<Item[]> {
   if (star.columns || star.expr) throw new Refusal('COLUMNS is not supported.', 'Name each column, or use *.', star);
   if (star.replace_list.length + star.rename_list.length + star.qualified_exclude_list.length > 0) {
     const message = 'After *, only EXCLUDE with plain column names is supported.';
     throw new Refusal(message, 'In place of REPLACE or RENAME, exclude the column and select it anew.', star);
   }
-  const table = star.relation_name;
-  const meant = table ? inputs.filter((input) => isCalled(input, table)) : inputs;
-  if (meant.length === 0) {
-    const known = inputs.flatMap(({ qualifiers }) => qualifiers);
-    throw new Refusal(`${table}.* names no input of this SELECT.`, didYouMean(table, known, 'Write *.'), star);
-  }
-  const fields = fieldsIn(meant, table !== '');
+  const fields = await fieldsOf(star, inputs, scope);
   const excluded = new Set(star.exclude_list.map((name) => name.toLowerCase()));
   const known = new Set([OPERATION, ...fields.map(({ name }) => name.toLowerCase())]);
   const unknown = star.exclude_list.find((name) => !known.has(name.toLowerCase()));
@@ -34,7 +47,7 @@ function expandStar(star: Star, inputs: readonly Input[]): Item[] {
 }
 
 async function itemsOf(node: Expression, inputs: readonly Input[], scope: Scope): Promise<Item[]> {
-  if (node.class === 'STAR') return expandStar(node, inputs);
+  if (node.class === 'STAR') return expandStar(node, inputs, scope);
   const { path = [], matches = [] } = node.class === 'COLUMN_REF' ? lookUp(node, inputs) : {};
   const isOperation = sameName(path.join('.'), OPERATION) && sameName(node.alias || OPERATION, OPERATION);
   if (isOperation) return [];

@@ -10,7 +10,7 @@ const ADDRESS = /^0x[0-9a-f]{40}$/;
 const TOPIC = /^0x[0-9a-f]{64}$/;
 const TOPIC_LENGTH = 66;
 const TOPICS_MAX = 4;
-const SPLITTERS = ['string_to_array', 'split', 'string_split', 'str_split'];
+const SPLITTERS = ['string_split', 'str_split'];
 
 /** The whole topics that a value of `topics`, or a LIKE pattern for it, starts with. */
 function leadingTopics(pattern: string): Reach {
@@ -50,6 +50,12 @@ const isNullConstant = (node: Expression): boolean =>
   node.class === 'CAST'
     ? isNullConstant(node.child)
     : node.class === 'CONSTANT' && node.literal.kind === 'NULL_LITERAL';
+
+/** A list that is otherwise empty, as SPLIT's is, has the same items. */
+function unlessEmpty(list: Expression): Expression {
+  const isEmpty = (node: Expression): boolean => isCallOf(node, 'list_value') && node.arguments.length === 0;
+  return list.class === 'CASE' && list.case_checks.every(({ then_expr }) => isEmpty(then_expr)) ? list.else_expr : list;
+}
 
 async function inTurn(nodes: readonly Expression[], reachOf: (node: Expression) => Promise<Reach>): Promise<Reach[]> {
   const reaches: Reach[] = [];
@@ -186,7 +192,7 @@ export class Pushdown {
   async #pieceOfTopics(node: Expression): Promise<number> {
     const isItem = node.type === 'ARRAY_EXTRACT';
     const [list, index] = (isItem ? childrenOf(node) : []) as [Expression, Expression];
-    const cutting = isItem ? list : node;
+    const cutting = isItem ? unlessEmpty(list) : node;
     if (cutting.class !== 'FUNCTION') return Number.NaN;
     const [whole, ...rest] = argumentsOf(cutting);
     if (!whole || this.#meaningOf(whole) !== 'topics') return Number.NaN;

@@ -2,6 +2,7 @@ import { MirrorError, messageOf } from '../base/errors.ts';
 import { suggest } from '../base/suggest.ts';
 import { DefinitionError, type Problem } from '../definition/problem.ts';
 import type { Located } from './tree.ts';
+import { withTypeNames } from './types.ts';
 
 /** Something in a user's SQL that cannot run, or would run wrongly. */
 export class Refusal extends MirrorError {
@@ -9,7 +10,7 @@ export class Refusal extends MirrorError {
   location: number | undefined;
 
   constructor(message: string, hint?: string, at?: Located) {
-    super('critical', message, { hint });
+    super('critical', withTypeNames(message), { hint });
     this.location = locationOf(at);
   }
 }

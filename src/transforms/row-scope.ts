@@ -89,7 +89,8 @@ export const CALLABLE: ReadonlySet<string> = new Set([...names.PURE_FUNCTIONS, .
 
 async function admit(name: string, node: Call, binder: Binder): Promise<null> {
   if (node.class === 'WINDOW') throw notRowByRow(`The window function ${name}`);
-  if (name === 'age' && node.arguments.length === 1) throw names.unrepeatable('age with one argument');
+  if (name === 'unix_timestamp' && node.arguments.length === 0)
+    throw names.unrepeatable('unix_timestamp with no argument');
   if (CALLABLE.has(name)) return null;
   if (names.UNREPEATABLE_FUNCTIONS.has(name)) throw names.unrepeatable(name);
   if (names.UNNESTING_FUNCTIONS.has(name)) {

@@ -3,13 +3,15 @@ import { quoteText } from '../engine/quote.ts';
 import { select } from './build.ts';
 import { checkCaseCopies } from './case-copies.ts';
 import { locationOf, Refusal, refusalFrom } from './refusal.ts';
+import { RESPELLED_WORDS, respell } from './respelling.ts';
+import { tokensOf } from './tokens.ts';
 import { type Expression, isCallOf, isExpression, type Located, type Query } from './tree.ts';
 
 export const SQL_BYTES_MAX = 1_000_000;
 export const NESTING_MAX = 200;
 
 /** DuckDB copies the arguments of these, so nesting them costs far more than their text shows. */
-const COPYING_FUNCTIONS = ['nullif', 'split_index', 'split_part', 'array_to_string'];
+const COPYING_FUNCTIONS = ['nullif', 'split_index', 'split_part'];
 const COPYING_LEVELS = 20;
 
 const CONDITION_START = 'SELECT 1 WHERE ';
@@ -24,12 +26,12 @@ function levelsOf(part: object): number {
 }
 
 /** Makes locations count from the user's own text, and bounds the depth before anything recurses. */
-function inspect(root: Query, source: Buffer, shift: number): void {
+function inspect(root: Query, source: Buffer, placeOf: (byte: number) => number): void {
   const pending: [part: object & Located, depth: number][] = [[root, 0]];
   for (let next = pending.pop(); next; next = pending.pop()) {
     const [part, depth] = next;
     const location = locationOf(part);
-    if (location !== undefined) part.query_location = Math.max(0, location - shift);
+    if (location !== undefined) part.query_location = placeOf(location);
     if (depth > NESTING_MAX) {
       throw new Refusal(`The SQL is nested more than ${NESTING_MAX} levels deep.`, 'Split it into steps.', part);
     }
@@ -43,27 +45,32 @@ function inspect(root: Query, source: Buffer, shift: number): void {
   }
 }
 
+async function inDuckDbWords(engine: Engine, sql: string): Promise<ReturnType<typeof respell>> {
+  const tokens = /case/i.test(sql) || RESPELLED_WORDS.test(sql) ? await tokensOf(engine, sql) : [];
+  checkCaseCopies(tokens);
+  return respell(Buffer.from(sql), tokens);
+}
+
 async function parse(engine: Engine, start: string, sql: string): Promise<Query> {
   if (Buffer.byteLength(sql) > SQL_BYTES_MAX) {
     throw new Refusal(`The SQL is longer than ${SQL_BYTES_MAX} bytes.`, 'Split it into steps.');
   }
   if (sql.includes('\0')) throw new Refusal('The SQL holds a NUL character.', 'Remove it.');
-  const source = start + sql;
-  await checkCaseCopies(engine, source, start.length);
+  const own = await inDuckDbWords(engine, sql);
+  const source = start + own.sql;
+  const placeOf = (byte: number): number => own.placeOf(Math.max(0, byte - start.length));
   const [row] = await engine.all<{ tree: string }>(`SELECT json_serialize_sql(${quoteText(source)})::VARCHAR AS tree`);
   const parsed = JSON.parse(row?.tree as string) as Parsed;
   if (parsed.error && parsed.error_type === 'parser') {
-    const at = { query_location: Math.max(0, Number(parsed.position) - start.length) };
-    const hint = /near "array"/i.test(parsed.error_message)
-      ? 'Write a list type as INTEGER[], not ARRAY<INTEGER>.'
-      : 'Check the SQL there. A name that is a keyword, or has a hyphen, needs `backticks`.';
+    const at = { query_location: placeOf(Number(parsed.position)) };
+    const hint = 'Check the SQL there. A name that is a keyword, or has a hyphen, needs `backticks`.';
     throw new Refusal(`The SQL cannot be read: ${parsed.error_message}.`, hint, at);
   }
   const [statement, ...others] = parsed.error ? [] : parsed.statements;
   if (!statement || others.length > 0) {
     throw new Refusal('The SQL must be one SELECT statement.', 'PIVOT and other statements cannot run here.');
   }
-  inspect(statement.node, Buffer.from(source), start.length);
+  inspect(statement.node, Buffer.from(source), placeOf);
   return statement.node;
 }
 

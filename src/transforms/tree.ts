@@ -52,6 +52,7 @@ export interface Star extends Node<'STAR'> {
 
 export interface Subquery extends Node<'SUBQUERY'> {
   subquery_type: string;
+  comparison_type?: string;
   subquery: { node: Query };
   child: Expression | null;
 }

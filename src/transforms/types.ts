@@ -1,4 +1,4 @@
-import { type DuckDBType, DuckDBTypeId as Id } from '@duckdb/node-api';
+import { BIGNUM, type DuckDBStructType, type DuckDBType, DuckDBTypeId as Id, STRUCT } from '@duckdb/node-api';
 import { quoteName } from '../engine/quote.ts';
 
 const among =
@@ -15,9 +15,40 @@ export const isBoolean = among(Id.BOOLEAN);
 export const isMoment = among(Id.DATE, Id.TIMESTAMP, Id.TIMESTAMP_S, Id.TIMESTAMP_MS, Id.TIMESTAMP_NS, Id.TIMESTAMP_TZ);
 export const isNull = among(Id.SQLNULL);
 
+/** The most places of a wide decimal. */
+export const SCALE_MAX = 76;
+/** The digits before the point that a wide number or a wide decimal may have. */
+export const WIDE_DIGITS = 78;
+
+/** A wide decimal is a struct of one BIGNUM, whose name tells the scale. So its type passes through DuckDB unharmed. */
+export const scaleField = (scale: number): string => `_cm_scale_${scale}`;
+export const scaledType = (scale: number): DuckDBType => STRUCT({ [scaleField(scale)]: BIGNUM });
+
+export function wideScaleOf(type: DuckDBType): number | undefined {
+  const scale =
+    type.typeId === Id.STRUCT ? /^STRUCT\("?_cm_scale_(\d\d?)"? BIGNUM\)$/.exec(String(type))?.[1] : undefined;
+  return scale === undefined ? undefined : Number(scale);
+}
+
+export const isScaled = (type: DuckDBType): boolean => wideScaleOf(type) !== undefined;
+export const isStruct = (type: DuckDBType): type is DuckDBStructType => type.typeId === Id.STRUCT && !isScaled(type);
+
+/** A message, with each wide decimal in it under the name that users know. */
+export const withTypeNames = (message: string): string =>
+  message.replace(
+    /STRUCT\("?_cm_scale_(\d+)"? BIGNUM\)/g,
+    (_, scale) => `DECIMAL(${WIDE_DIGITS + Number(scale)},${scale})`,
+  );
+
+/** The digits before and after the point, of DuckDB's own exact types. */
+export function sizeOf(type: DuckDBType): { whole: number; scale: number } | undefined {
+  if (type.typeId === Id.DECIMAL) return { whole: type.width - type.scale, scale: type.scale };
+  return isNarrow(type) ? { whole: type.typeId === Id.BIGINT ? 19 : 10, scale: 0 } : undefined;
+}
+
 export const isWhole = (type: DuckDBType): boolean => isWide(type) || isNarrow(type);
 export const isFraction = (type: DuckDBType): boolean => isFloat(type) || isDecimal(type);
-export const isNumber = (type: DuckDBType): boolean => isWhole(type) || isFraction(type);
+export const isNumber = (type: DuckDBType): boolean => isWhole(type) || isFraction(type) || isScaled(type);
 
 export const itemTypeOf = (type: DuckDBType): DuckDBType | undefined =>
   type.typeId === Id.LIST || type.typeId === Id.ARRAY ? type.valueType : undefined;

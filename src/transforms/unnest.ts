@@ -1,4 +1,4 @@
-import { BIGINT, DuckDBTypeId } from '@duckdb/node-api';
+import { BIGINT } from '@duckdb/node-api';
 import { POSITION } from '../engine/columns.ts';
 import { quoteName } from '../engine/quote.ts';
 import { column } from './build.ts';
@@ -11,7 +11,7 @@ import { checkName, rowScope } from './row-scope.ts';
 import type { Scope } from './scope.ts';
 import { printExpression } from './syntax.ts';
 import { argumentsOf, type Call, type Expression, isCallOf, type Join, type Table } from './tree.ts';
-import { itemTypeOf, typeSql } from './types.ts';
+import { isStruct, itemTypeOf, typeSql } from './types.ts';
 import type { Value } from './value.ts';
 
 type TableCall = Extract<Table, { type: 'TABLE_FUNCTION' }>;
@@ -91,7 +91,7 @@ function partsOf({ item }: List, from: TableCall): Part[] {
     from.with_ordinality === 'WITH_ORDINALITY' ? [{ name: 'ordinality', type: BIGINT, sql: ORDINAL }] : [];
   const { type, hex } = item;
   const sql = quoteName(item.name);
-  const spreads = type.typeId === DuckDBTypeId.STRUCT && (given.length - counted.length !== 1 || type.entryCount === 1);
+  const spreads = isStruct(type) && (given.length - counted.length !== 1 || type.entryCount === 1);
   const own = spreads
     ? type.entryTypes.map((inner, index) => ({
         name: type.entryNames[index] || `f${index}`,

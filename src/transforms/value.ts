@@ -1,12 +1,11 @@
 import type { DuckDBType } from '@duckdb/node-api';
+import type { Dialect } from '../definition/definition.ts';
 import type { Engine } from '../engine/engine.ts';
 import { column } from './build.ts';
 import { refusalFrom } from './refusal.ts';
-import { printExpression, serialize } from './syntax.ts';
-import type { Expression } from './tree.ts';
+import { parseQuery, printExpression, serialize } from './syntax.ts';
+import type { Expression, Select } from './tree.ts';
 import { selectTyped } from './types.ts';
-
-export type Dialect = 'mirror' | 'turbo';
 
 /** An expression that has been checked, rewritten and typed. */
 export interface Value {
@@ -18,6 +17,8 @@ export interface Value {
   literal?: string | undefined;
   /** Whether all of its rows, or only some, are a dataset's lowercase hex. */
   hex?: 'all' | 'some' | undefined;
+  /** It comes straight from a function that makes JSON, so another does not quote it. */
+  isJson?: boolean;
 }
 
 /** An operation whose type is known without asking DuckDB. */
@@ -32,11 +33,19 @@ export class Binder {
   readonly engine: Engine;
   /** Whose meaning applies, where Mirror's and Turbo's SQL differ. */
   readonly dialect: Dialect;
+  readonly #parsed = new Map<string, Expression>();
   readonly #types = new Map<string, DuckDBType>();
 
   constructor(engine: Engine, dialect: Dialect = 'mirror') {
     this.engine = engine;
     this.dialect = dialect;
+  }
+
+  /** The tree of one of our own expressions. */
+  async parse(sql: string): Promise<Expression> {
+    const tree = this.#parsed.get(sql) ?? ((await parseQuery(this.engine, `SELECT ${sql}`)) as Select).select_list[0];
+    this.#parsed.set(sql, tree as Expression);
+    return tree as Expression;
   }
 
   async describe(sql: string): Promise<{ name: string; type: DuckDBType }[]> {

@@ -45,12 +45,13 @@ export function selectRaw(table, rows) {
 }
 
 /** By default, one source `t` of transfers, and one sink on the last transform. */
-export function define({ sources = { t: 'base.erc20_transfers' }, transforms = {}, sink = {} }) {
+export function define({ sources = { t: 'base.erc20_transfers' }, transforms = {}, sink = {}, dialect = 'mirror' }) {
   const nodes = (map, short) =>
     Object.entries(map).map(([name, node]) => ({ name, ...(typeof node === 'string' ? { [short]: node } : node) }));
   const from = Object.keys(transforms).at(-1) ?? Object.keys(sources).at(-1);
   return {
     name: 'test',
+    dialect,
     sources: nodes(sources, 'dataset').map((source) => {
       const [chain, dataset] = source.dataset.split('.');
       return {

@@ -34,6 +34,37 @@ test.each([
   ['CAST(amount AS HUGEINT) * CAST(amount AS UHUGEINT) * 1000', String(ODD * ODD * 1000n)],
   ['amount / 1e18', 1],
   ['amount / pow(10, 6)', 1e12],
+  ['amount * 1e18', String(ODD * ETHER)],
+  ['pow(10, 30) * amount', String(ODD * 10n ** 30n)],
+  ['amount + 1e0', String(ODD + 1n)],
+  ['amount * 0.5', '500000000000000000.5'],
+  ['amount * 1e-18', 1],
+  ['amount * sqrt(4)', 2e18],
+  ['amount * 1e0 / 4', '250000000000000000.250000000000000000'],
+  ['amount / 1000000000000000000', '1'],
+  ['amount / 1000000000000000000.0', '1.000000000000000001'],
+  ['CAST(amount AS DECIMAL(78, 18)) / 1e18', '1.000000000000000001'],
+  ['CAST(amount AS DECIMAL(78, 18)) / POWER(10, 18)', '1.000000000000000001'],
+  ['CAST(amount AS DECIMAL(38, 0)) / 1000', '1000000000000000.001000000000000000'],
+  ["CAST('-0.05' AS DECIMAL(78, 3))", '-0.050'],
+  ['TRY_CAST(id AS DECIMAL(78, 3))', null],
+  ['CAST(amount / 1e19 AS DECIMAL(50, 2))', '0.10'],
+  ['CAST(amount * -0.7 AS BIGINT)', -700000000000000000n],
+  ['CAST(amount * 0.5 AS DOUBLE)', 5e17],
+  ['COALESCE(NULL, amount, 0.5)', `${ODD}.0`],
+  ['CASE WHEN true THEN amount ELSE amount / 1e9 END', 1e18],
+  ['amount > sqrt(1e36)', true],
+  ['amount * 0.5 IN (1, 500000000000000000.5)', true],
+  ["amount || '' > 1e18", true],
+  ["amount || '' IN (0, 1)", false],
+  ['sqrt(amount)', 1e9],
+  ['round(amount + 49, -2)', String(ETHER + 100n)],
+  ['hex(amount)', ODD.toString(16).toUpperCase()],
+  ['array_contains([amount], 1e18)', false],
+  ['[10, 20][amount % 10 + 1]', 20],
+  ['json_string([amount * 0.5])', '["500000000000000000.5"]'],
+  ['[{a: amount * 0.5}, NULL]', '[{"a":"500000000000000000.5"},null]'],
+  ['CAST(ROW(amount, [1]) AS ROW<a DECIMAL(78, 1), b ARRAY<STRING>>)', `{"a":"${ODD}.0","b":["1"]}`],
   ['+amount', String(ODD)],
   ['mod(amount, 10)', '1'],
   ['abs(-amount)', String(ODD)],
@@ -98,33 +129,33 @@ test.each([
   expect(await evaluate(expression, ODD)).toEqual([expected]);
 });
 
-test.each([
-  'amount * 0.5',
-  'amount * 1e18',
-  'amount + 1e0',
-  'amount ** 2',
-  'sqrt(amount)',
-  'round(amount, -2)',
-  'hex(amount)',
-  'amount > sqrt(block_number)',
-  'COALESCE(amount, 0.5)',
-  'CASE WHEN true THEN amount ELSE amount / 1e9 END',
-  '1e0 * block_number IN (amount)',
-  'COALESCE([amount], [1e0])',
-  'list_contains([amount], 1e18)',
-  'to_json([amount])',
-])('%s is refused, not rounded', async (expression) => {
-  const { hint } = await problemOf(`SELECT id, ${expression} AS v FROM t`);
-  expect(hint).toContain('cast it to DOUBLE if rounding is fine');
-});
+test.each(['amount ** 2', 'amount & 255', 'amount >> 8', 'COALESCE([amount], [1e0])', "format('{}', amount)"])(
+  '%s is refused, not rounded',
+  async (expression) => {
+    const { hint } = await problemOf(`SELECT id, ${expression} AS v FROM t`);
+    expect(hint).toContain('cast it to DOUBLE if rounding is fine');
+  },
+);
 
-test('a UNION ALL of a wide column and a DOUBLE is refused', async () => {
-  const { message } = await problemOf('SELECT id, amount FROM t UNION ALL SELECT id, amount / 1e18 FROM t');
-  expect(message).toMatch(/UNION ALL of the column amount with DOUBLE would round/);
+test.each([
+  ['amount / 1e18', [1e18, 1]],
+  ['amount * 0.5', [`${ODD}.0`, '500000000000000000.5']],
+])('a UNION ALL of a wide column and %s', async (other, expected) => {
+  const x = `SELECT id, amount FROM t UNION ALL SELECT id, ${other} FROM t`;
+  expect((await run({ transforms: { x } }, [log(1, 0, ODD)])).map(({ amount }) => amount)).toEqual(expected);
 });
 
 test.each([
   ['amount * 2', /does not fit 256 bits/],
+  ['amount * 1e18', /does not fit 256 bits/],
+  ['amount * 1.5', /does not fit 256 bits/],
+  ['amount * 1.0 + 1', /does not fit 256 bits/],
+  ['amount / 0.5', /does not fit 256 bits/],
+  ['CAST(amount AS DECIMAL(38, 0))', /Could not convert/],
+  ['u256_sub(0, 1)', /does not fit u256/],
+  ['to_i256(amount)', /does not fit i256/],
+  ["to_u256('-1')", /does not fit u256/],
+  ['id > 0', /not a number/],
   ['amount + 1', /does not fit 256 bits/],
   ['[-amount - 1]', /does not fit 256 bits/],
   ['CAST(id AS NUMERIC)', /not a number/],
@@ -140,6 +171,8 @@ test.each([
   ['CAST(1 AS UBIGINT)', { kind: 'wide' }],
   ['CAST(1 AS HUGEINT)', { kind: 'wide' }],
   ['CAST(1 AS FLOAT)', { kind: 'float' }],
+  ['amount * 1e18', { kind: 'wide' }],
+  ['CAST(amount AS DECIMAL(78, 18))', { kind: 'decimal', precision: 96, scale: 18 }],
   ['1.50', { kind: 'decimal', precision: 3, scale: 2 }],
   ["unhex('ff')", { kind: 'binary' }],
   ["DATE '2020-01-01'", { kind: 'date' }],

@@ -1,13 +1,18 @@
 import { BIGINT, BLOB, BOOLEAN, DOUBLE, type DuckDBType, DuckDBTypeId, TIMESTAMP, VARCHAR } from '@duckdb/node-api';
-import { cast } from '../build.ts';
-import { someWide, toText, wouldRound } from '../exact.ts';
+import type { Dialect } from '../../definition/definition.ts';
+import type { ScriptFunction } from '../../engine/functions.ts';
+import { call, cast } from '../build.ts';
+import { toText } from '../exact.ts';
 import { Refusal } from '../refusal.ts';
 import * as types from '../types.ts';
-import { type Binder, type Dialect, derive, type Value } from '../value.ts';
+import { type Binder, derive, type Value } from '../value.ts';
 import { expand } from './template.ts';
 
 /** A template, as `expand` takes it, or code. Both get operands that fit the form's parameters. */
-type Body = string | ((operands: Value[], binder: Binder) => Value | Promise<Value>);
+type Body = string | ((operands: Operands, binder: Binder) => Value | Promise<Value>);
+
+/** As many as the form has parameters. */
+export type Operands = [Value, Value, Value, ...Value[]];
 
 /**
  * Functions by their forms, such as `'name|alias(text, int)'` or `'name(text, any...)'`. Of the forms of one name, the
@@ -22,27 +27,33 @@ export interface Form {
   body: FunctionTable[string];
 }
 
-const as = (type: DuckDBType, value: Value): Value =>
-  value.type.typeId === type.typeId
-    ? value
-    : {
-        ...derive(type, [value], cast((types.isWide(value.type) ? toText(value) : value).node, String(type))),
-        literal: value.literal,
-      };
+/** A written number stays as it is, for the planner to read. */
+function as(type: DuckDBType, value: Value): Value {
+  if (value.type.typeId === type.typeId || (type === BIGINT && types.isNarrow(value.type) && value.literal))
+    return value;
+  const { node } = types.holdsWide(value.type) ? toText(value) : value;
+  return { ...derive(type, [value], cast(node, String(type))), literal: value.literal };
+}
 
-/** What each kind of parameter takes besides NULL, and the type that its operand is given. */
+const ofType = (test: (type: DuckDBType) => boolean) => (value: Value) => types.isNull(value.type) || test(value.type);
+
+/** What each kind of parameter takes, and the type that its operand is given. */
 const KINDS = {
-  text: { takes: types.isText, type: VARCHAR },
-  int: { takes: types.isWhole, type: BIGINT },
-  double: { takes: (type) => types.isNarrow(type) || types.isFraction(type), type: DOUBLE },
-  boolean: { takes: types.isBoolean, type: BOOLEAN },
-  bytes: { takes: (type) => type.typeId === DuckDBTypeId.BLOB, type: BLOB },
-  time: { takes: types.isMoment, type: TIMESTAMP },
-  whole: { takes: types.isWhole },
-  number: { takes: types.isNumber },
-  list: { takes: (type) => types.itemTypeOf(type) !== undefined },
+  text: { takes: ofType(types.isText), type: VARCHAR },
+  int: { takes: ofType(types.isWhole), type: BIGINT },
+  double: { takes: ofType(types.isNumber), type: DOUBLE },
+  boolean: { takes: ofType(types.isBoolean), type: BOOLEAN },
+  bytes: { takes: ofType(({ typeId }) => typeId === DuckDBTypeId.BLOB), type: BLOB },
+  time: { takes: ofType(types.isMoment), type: TIMESTAMP },
+  interval: { takes: ofType(({ typeId }) => typeId === DuckDBTypeId.INTERVAL) },
+  whole: { takes: ofType(types.isWhole) },
+  number: { takes: ofType(types.isNumber) },
+  list: { takes: ofType((type) => types.itemTypeOf(type) !== undefined) },
+  map: { takes: ({ type }) => type.typeId === DuckDBTypeId.MAP },
+  /** Text that is written in place. */
+  literal: { takes: ({ type, literal }) => types.isText(type) && literal !== undefined },
   any: { takes: () => true },
-} satisfies Record<string, { takes(type: DuckDBType): boolean; type?: DuckDBType }>;
+} satisfies Record<string, { takes(value: Value): boolean; type?: DuckDBType }>;
 
 type Kind = keyof typeof KINDS;
 
@@ -56,7 +67,7 @@ export function formsOf(...tables: FunctionTable[]): Map<string, Form[]> {
   return functions;
 }
 
-export const describeForm = (name: string, { kinds, isVariadic }: Form): string =>
+const describeForm = (name: string, { kinds, isVariadic }: Form): string =>
   `${name}(${kinds.join(', ')}${isVariadic ? ', …' : ''})`;
 
 const kindAt = ({ kinds }: Form, place: number) => KINDS[kinds[Math.min(place, kinds.length - 1)] as Kind];
@@ -64,14 +75,12 @@ const kindAt = ({ kinds }: Form, place: number) => KINDS[kinds[Math.min(place, k
 function fits(form: Form, operands: readonly Value[]): boolean {
   const surplus = operands.length - form.kinds.length;
   if (surplus < 0 || (surplus > 0 && !form.isVariadic)) return false;
-  return operands.every(({ type }, place) => types.isNull(type) || kindAt(form, place).takes(type));
+  return operands.every((operand, place) => kindAt(form, place).takes(operand));
 }
 
 export async function applyForms(name: string, forms: Form[], operands: Value[], binder: Binder): Promise<Value> {
   const form = forms.find((candidate) => fits(candidate, operands));
   if (!form) {
-    if (someWide(operands) && forms.some(({ kinds }) => kinds.includes('double')))
-      throw wouldRound(`The function ${name}`);
     const given = operands.map(({ type }) => types.typeSql(type)).join(', ');
     const hint = `It takes ${forms.map((one) => describeForm(name, one)).join(' or ')}.`;
     throw new Refusal(`There is no function ${name}(${given}).`, hint);
@@ -81,5 +90,27 @@ export async function applyForms(name: string, forms: Form[], operands: Value[],
     return 'type' in kind ? as(kind.type, operand) : operand;
   });
   const body = typeof form.body === 'object' ? form.body[binder.dialect] : form.body;
-  return typeof body === 'string' ? expand(body, ready, binder) : body(ready, binder);
+  return typeof body === 'string' ? expand(body, ready, binder) : body(ready as Operands, binder);
 }
+
+/** The meaning of a word that was written as an operand, such as a unit of time. */
+export function chosen<Meaning>(what: string, { literal = '' }: Value, meanings: Record<string, Meaning>): Meaning {
+  const word = literal.toLowerCase();
+  if (Object.hasOwn(meanings, word)) return meanings[word] as Meaning;
+  throw new Refusal(`The ${what} ${literal} is not supported.`, `Write one of ${Object.keys(meanings).join(', ')}.`);
+}
+
+/** A body that calls a JavaScript function with the operands. */
+export const inScript =
+  (script: ScriptFunction) =>
+  (operands: readonly Value[], { engine }: Binder): Value => {
+    engine.define(script);
+    return derive(script.returns ?? VARCHAR, operands, call(script.name, ...operands.map(({ node }) => node)));
+  };
+
+/** The most items of a list, or characters of a text, that a function makes of a number. */
+export const MADE_MAX = 1_000_000;
+
+/** A template that fails the row, where a number from the chain would otherwise use up the memory. */
+export const bounded = (size: string, template: string): string =>
+  `CASE WHEN ${size} > ${MADE_MAX} THEN error('a list or text would be longer than ${MADE_MAX}') ELSE ${template} END`;

@@ -1,7 +1,12 @@
+import { ARROW } from './arrow.ts';
+import { BYTES } from './bytes.ts';
 import { formsOf } from './forms.ts';
+import { JSON_FUNCTIONS } from './json.ts';
 import { LISTS } from './lists.ts';
+import { NUMBERS } from './numbers.ts';
+import { STRUCTS } from './structs.ts';
 import { TEXT } from './text.ts';
 import { TIME } from './time.ts';
 
 /** The functions of Mirror's and Turbo's SQL that DuckDB lacks, or that mean something else there. */
-export const FUNCTIONS = formsOf(TEXT, TIME, LISTS);
+export const FUNCTIONS = formsOf(NUMBERS, TEXT, BYTES, TIME, LISTS, STRUCTS, JSON_FUNCTIONS, ARROW);

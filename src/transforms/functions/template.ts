@@ -1,36 +1,24 @@
-import { HIDDEN_PREFIX } from '../../engine/columns.ts';
-import { call, column, lambda } from '../build.ts';
-import { parseQuery } from '../syntax.ts';
-import { childrenOf, type Expression, type Select, withChildren } from '../tree.ts';
-import type { Binder, Value } from '../value.ts';
+import { LIST, SQLNULL } from '@duckdb/node-api';
+import { call, column, lambda, sharing } from '../build.ts';
+import { childrenOf, type Expression, withChildren } from '../tree.ts';
+import { itemTypeOf } from '../types.ts';
+import { type Binder, derive, type Value } from '../value.ts';
 
 /** In a template, these names stand for the operands. */
 const PARAMETERS = [...'abcdefgh'];
-/** A larger operand is computed once and not copied, or nested calls would grow exponentially. */
-const COPIED_NODES_MAX = 8;
-
-const parsed = new Map<string, Expression>();
+const ITEM = '_cm_element';
 
 const placeOf = (node: Expression): number =>
   node.class === 'COLUMN_REF' ? PARAMETERS.indexOf(node.column_names.join('.')) : -1;
 
 const usesOf = (node: Expression): number[] => [placeOf(node), ...childrenOf(node).flatMap(usesOf)];
 
-function isSmall(root: Expression): boolean {
-  const pending = [root];
-  for (const node of pending) if (pending.push(...childrenOf(node)) > COPIED_NODES_MAX) return false;
-  return true;
-}
-
 /** The template's own nodes get no location, as they have none in the user's text. */
 function filled(node: Expression, operands: readonly Expression[]): Expression {
-  const children = childrenOf(node);
-  if (children.length === 0) return operands[placeOf(node)] ?? { ...node, query_location: Infinity };
-  const own = withChildren(
-    node,
-    children.map((child) => filled(child, operands)),
+  const children = childrenOf(node).map((child) => filled(child, operands));
+  return (
+    operands[placeOf(node)] ?? { ...withChildren(node, children), alias: node.alias ?? '', query_location: Infinity }
   );
-  return { ...own, alias: node.alias ?? '', query_location: Infinity };
 }
 
 /**
@@ -38,27 +26,29 @@ function filled(node: Expression, operands: readonly Expression[]): Expression {
  * The parameters of its lambdas start with `_cm_`, so that they hide no column.
  */
 export async function expand(template: string, operands: readonly Value[], binder: Binder): Promise<Value> {
-  const tree =
-    parsed.get(template) ?? ((await parseQuery(binder.engine, `SELECT ${template}`)) as Select).select_list[0];
-  parsed.set(template, tree as Expression);
-  const uses = usesOf(tree as Expression);
-  const isShared = (node: Expression, place: number) => uses.indexOf(place) < uses.lastIndexOf(place) && !isSmall(node);
-  return binder.apply(operands, (nodes) => {
-    const names = nodes.map((node, place) => (isShared(node, place) ? `${HIDDEN_PREFIX}operand_${place}` : undefined));
-    const body = filled(
-      tree as Expression,
-      nodes.map((node, place) => (names[place] ? column(names[place]) : node)),
-    );
-    const shared = nodes.filter((_, place) => names[place]);
-    return shared.length === 0
-      ? body
-      : call(
-          'invoke',
-          lambda(
-            names.filter((name) => name !== undefined),
-            body,
-          ),
-          ...shared,
-        );
+  const tree = await binder.parse(template);
+  const uses = usesOf(tree);
+  const repeated = operands.flatMap((_, place) => (uses.indexOf(place) < uses.lastIndexOf(place) ? [place] : []));
+  return binder.apply(operands, (nodes) =>
+    sharing(
+      repeated.map((place) => nodes[place] as Expression),
+      (...shared) =>
+        filled(
+          tree,
+          nodes.map((node, place) => shared[repeated.indexOf(place)] ?? node),
+        ),
+    ),
+  );
+}
+
+/** A list with each item changed. The change may read nothing but its item. */
+export async function mapItems(list: Value, change: (item: Value) => Value | Promise<Value>): Promise<Value> {
+  const changed = await change({
+    node: column(ITEM),
+    type: itemTypeOf(list.type) ?? SQLNULL,
+    constant: false,
+    hex: list.hex,
   });
+  const node = call('list_transform', list.node, lambda([ITEM], changed.node));
+  return { ...derive(LIST(changed.type), [list], node), hex: changed.hex };
 }

@@ -1,62 +1,144 @@
-import { TIMESTAMP, VARCHAR } from '@duckdb/node-api';
-import { call, cast, integer, text } from '../build.ts';
-import { toText } from '../exact.ts';
+import { DuckDBTypeId } from '@duckdb/node-api';
+import type { Dialect } from '../../definition/definition.ts';
 import { Refusal } from '../refusal.ts';
-import type { Expression } from '../tree.ts';
-import { isFraction, isWide } from '../types.ts';
-import { derive, type Value } from '../value.ts';
-import type { FunctionTable } from './forms.ts';
+import type { Binder, Value } from '../value.ts';
+import { chosen, type FunctionTable, type Operands } from './forms.ts';
+import { expand } from './template.ts';
+import { timeFormat } from './time-formats.ts';
 
-const toLong = (value: Value): Expression => cast((isWide(value.type) ? toText(value) : value).node, 'BIGINT');
+const FROM_SECONDS = 'make_timestamp(a::BIGINT * 1000000)';
+const PLAIN_FORMAT = "'%Y-%m-%d %H:%M:%S'";
+/** The first and the last second of the years 0 to 9999, outside which Flink gives NULL. */
+const [SECONDS_MIN, SECONDS_MAX] = [-62_167_219_200, 253_402_300_799];
 
-function timestampFrom(count: Value, microsecondsEach: number): Value {
-  const units = isFraction(count.type) ? cast(count.node, 'DOUBLE') : toLong(count);
-  return derive(
-    TIMESTAMP,
-    [count],
-    call('make_timestamp', cast(call('*', units, integer(microsecondsEach)), 'BIGINT')),
-  );
-}
+/** Text that is no time gives NULL in Mirror, and is an error in Turbo. */
+const READ = { mirror: 'TRY_CAST(a AS TIMESTAMPTZ)::TIMESTAMP', turbo: 'a::TIMESTAMPTZ::TIMESTAMP' };
+const PARSE = { mirror: 'try_strptime(a, b)', turbo: 'strptime(a, b)' };
 
-const TIME_FIELDS = new Map(
-  Object.entries({ yyyy: '%Y', MM: '%m', dd: '%d', HH: '%H', mm: '%M', ss: '%S', "'T'": 'T' }),
+type Templates = Record<Dialect, string>;
+
+const around = ({ mirror, turbo }: Templates, wrap: (time: string) => string): Templates => ({
+  mirror: wrap(mirror),
+  turbo: wrap(turbo),
+});
+
+/** For a template whose `b` is a format. */
+const formatted =
+  (template: string | Templates) =>
+  ([value, format]: Operands, binder: Binder) =>
+    expand(
+      typeof template === 'string' ? template : template[binder.dialect],
+      [value, timeFormat(format, binder)],
+      binder,
+    );
+
+const UNITS = Object.fromEntries(
+  'year quarter month week day hour minute second millisecond microsecond'.split(' ').map((unit) => [unit, unit]),
 );
+const OF_A_DATE = ['year', 'quarter', 'month', 'week', 'day'];
+const singular = (word: Value): Value => ({ ...word, literal: word.literal?.replace(/s$/i, '') });
+const unitOf = (unit: Value): string => chosen('unit', singular(unit), UNITS);
 
-/** From the pattern letters of Java to those of strftime. */
-function timeFormat(format: Value | undefined): Expression {
-  const pattern = format ? format.literal : 'yyyy-MM-dd HH:mm:ss';
-  const hint = "Write it in place, from yyyy, MM, dd, HH, mm, ss, 'T' and punctuation.";
-  if (pattern === undefined) throw new Refusal('A time format must be a plain string.', hint);
-  return text(
-    pattern.replace(/'T'|([a-zA-Z])\1*|['%]/g, (field) => {
-      const translated = TIME_FIELDS.get(field);
-      if (!translated) throw new Refusal(`${field} is not supported in a time format.`, hint);
-      return translated;
-    }),
-  );
+/** Flink's weeks start on Sunday. */
+const floorTo = (unit: string, time: string): string =>
+  unit === 'week'
+    ? `(date_trunc('week', ${time} + INTERVAL 1 DAY) - INTERVAL 1 DAY)`
+    : `date_trunc('${unit}', ${time})`;
+
+/** A date stays one, as long as the unit is whole days. */
+function moved(template: string, unit: string, operands: Value[], binder: Binder): Promise<Value> {
+  const isDate = operands[0]?.type.typeId === DuckDBTypeId.DATE && OF_A_DATE.includes(unit);
+  return expand(`(${template})::${isDate ? 'DATE' : 'TIMESTAMP'}`, operands, binder);
 }
 
-const fromUnixTime = (operands: Value[]): Value =>
-  derive(
-    VARCHAR,
-    operands,
-    call('strftime', timestampFrom(operands[0] as Value, 1_000_000).node, timeFormat(operands[1])),
-  );
+const PLAIN_PARTS = 'millennium century decade year isoyear quarter month week day doy isodow hour minute second'.split(
+  ' ',
+);
+const partsOf = (own: Record<string, string>) => ({
+  ...Object.fromEntries(PLAIN_PARTS.map((part) => [part, `date_part('${part}', a)`])),
+  ...own,
+});
+const PARTS = {
+  mirror: partsOf({
+    dow: 'dayofweek(a) + 1',
+    epoch: 'floor(epoch(a))::BIGINT',
+    millisecond: 'millisecond(a) % 1000',
+    microsecond: 'microsecond(a) % 1000000',
+  }),
+  turbo: partsOf({
+    dow: 'dayofweek(a)',
+    epoch: 'epoch(a)',
+    millisecond: 'millisecond(a)',
+    microsecond: 'microsecond(a)',
+  }),
+};
+
+function checkZone({ literal = '' }: Value): void {
+  try {
+    // DuckDB reads an offset such as GMT+8 with the opposite sign, so only names pass.
+    if (/\d/.test(literal)) throw new RangeError();
+    new Intl.DateTimeFormat('en', { timeZone: literal });
+  } catch {
+    throw new Refusal(`The time zone ${literal} is not supported.`, 'Write a name, such as UTC or America/New_York.');
+  }
+}
 
 export const TIME: FunctionTable = {
-  'from_unixtime(number)': fromUnixTime,
-  'from_unixtime(number, text)': fromUnixTime,
-  'to_timestamp(number)': ([seconds]) => timestampFrom(seconds as Value, 1_000_000),
-  'to_timestamp(text)': 'TRY_CAST(a AS TIMESTAMP)',
-  'to_timestamp(text, text)': (operands) =>
-    derive(TIMESTAMP, operands, call('try_strptime', (operands[0] as Value).node, timeFormat(operands[1]))),
-  'to_timestamp_ltz(number, int)'([count, precision]) {
-    if (precision?.literal !== '0' && precision?.literal !== '3') {
-      throw new Refusal(
-        'The precision of TO_TIMESTAMP_LTZ is 0 for seconds, or 3 for milliseconds.',
-        'Write one of them.',
-      );
-    }
-    return timestampFrom(count as Value, precision.literal === '0' ? 1_000_000 : 1000);
+  'from_unixtime(int)': { mirror: `strftime(${FROM_SECONDS}, ${PLAIN_FORMAT})`, turbo: FROM_SECONDS },
+  'from_unixtime(int, literal)': {
+    mirror: formatted(`strftime(${FROM_SECONDS}, b)`),
+    turbo(operands, binder) {
+      checkZone(operands[1]);
+      return expand(`${FROM_SECONDS}::TIMESTAMPTZ`, operands, binder);
+    },
   },
+  'to_timestamp|to_timestamp_seconds(int)': FROM_SECONDS,
+  'to_timestamp(double)': 'make_timestamp((a * 1000000)::BIGINT)',
+  'to_timestamp(text)': READ,
+  'to_timestamp(time)': 'a',
+  'to_timestamp(text, literal)': formatted(PARSE),
+  'to_timestamp_seconds(text)': around(READ, (time) => `date_trunc('second', ${time})`),
+  'to_timestamp_seconds(time)': "date_trunc('second', a)",
+  'to_timestamp_millis(int)': 'make_timestamp(a::BIGINT * 1000)',
+  'to_timestamp_micros(int)': 'make_timestamp(a::BIGINT)',
+  'to_timestamp_nanos(int)': 'make_timestamp(a::BIGINT // 1000)',
+  'to_timestamp_ltz(double, int)'([count, precision], binder) {
+    const each = chosen('precision', precision, { 0: 1000, 3: 1 });
+    const isInRange = `a * ${each} BETWEEN ${SECONDS_MIN}000 AND ${SECONDS_MAX}999`;
+    return expand(`CASE WHEN ${isInRange} THEN make_timestamp(trunc(a * ${each})::BIGINT * 1000) END`, [count], binder);
+  },
+  'to_date(text)': around(READ, (time) => `${time}::DATE`),
+  'to_date(time)': 'a::DATE',
+  'to_date(int)': "DATE '1970-01-01' + a::INTEGER",
+  'to_date(text, literal)': formatted(around(PARSE, (time) => `${time}::DATE`)),
+  'unix_timestamp|to_unixtime(text)': around(READ, (time) => `floor(epoch(${time}))::BIGINT`),
+  'unix_timestamp|to_unixtime(time)': 'floor(epoch(a))::BIGINT',
+  'unix_timestamp|to_unixtime(text, literal)': formatted(around(PARSE, (time) => `floor(epoch(${time}))::BIGINT`)),
+  'date_format|to_char(time, literal)': formatted('strftime(a, b)'),
+  'date_format(text, literal)': formatted(`strftime(${READ.mirror}, b)`),
+  'convert_tz(text, literal, literal)'(operands, binder) {
+    operands.slice(1).forEach(checkZone);
+    return expand(`strftime(timezone(c, timezone(b, TRY_CAST(a AS TIMESTAMP))), ${PLAIN_FORMAT})`, operands, binder);
+  },
+  'timezone(literal, any)'(operands, binder) {
+    checkZone(operands[0]);
+    return expand('timezone(a, b)', operands, binder);
+  },
+
+  'date_part|datepart(literal, time)': ([part, time], binder) =>
+    expand(chosen('part', singular(part), PARTS[binder.dialect]), [time], binder),
+  'dayofweek(time)': 'dayofweek(a) + 1',
+  'date_trunc|datetrunc(literal, time)': ([unit, time], binder) =>
+    expand(`date_trunc('${unitOf(unit)}', a)`, [time], binder),
+  'date_bin(interval, time)': "time_bucket(a, b, TIMESTAMP '1970-01-01')",
+  'date_bin(interval, time, time)': 'time_bucket(a, b, c)',
+  'floor(any, literal)': ([time, unit], binder) => moved(floorTo(unitOf(unit), 'a'), unitOf(unit), [time], binder),
+  'ceil|ceiling(any, literal)'([time, written], binder) {
+    const unit = unitOf(written);
+    return moved(`${floorTo(unit, 'a - INTERVAL 1 MICROSECOND')} + INTERVAL 1 ${unit}`, unit, [time], binder);
+  },
+  'timestampadd(literal, int, any)': ([unit, count, time], binder) =>
+    moved(`a + INTERVAL (b) ${unitOf(unit)}`, unitOf(unit), [time, count], binder),
+  'timestampdiff(literal, time, time)': ([unit, ...times], binder) =>
+    expand(`date_sub('${unitOf(unit)}', a, b)`, times, binder),
 };
