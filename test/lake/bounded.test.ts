@@ -13,7 +13,7 @@ import { tidy } from '../../src/control/tidy.ts';
 import { openEngine } from '../../src/engine/engine.ts';
 import { holdingsOf, selectHeld } from '../../src/lake/contents.ts';
 import { LocalChain } from '../../src/lake/local-chain.ts';
-import { ModelChain, RpcError } from '../support/model-chain.ts';
+import { ModelChain } from '../support/model-chain.ts';
 import { serveChain } from '../support/model-node.ts';
 import { seeded } from '../support/random.ts';
 import { startServer } from '../support/server.ts';
@@ -95,14 +95,12 @@ test.each([
 });
 
 test('narrow ranges are joined, and serve the same rows without a call', async () => {
-  const chain = new ModelChain(7, 'narrow').mine(1250);
-  const honest = chain.methods.eth_getLogs;
-  chain.methods.eth_getLogs = (filter) => {
-    if (filter.toBlock - filter.fromBlock < 2) return honest(filter);
-    throw new RpcError(-32600, 'You can make eth_getLogs requests with up to a 2 block range.');
-  };
+  const chain = new ModelChain(7, 'narrow').mine(250);
   const home = mirrored(chain, await serveChain(chain));
-  const ids = await home.mirror('erc20_transfers', { end_block: 149 });
+  // Each run leaves a segment, and none is settled before the last has ended.
+  for (let end_block = 9; end_block <= 149; end_block += 20) await home.mirror('erc20_transfers', { end_block });
+  const ids = home.ids('erc20_transfers');
+  chain.mine(1000);
   expect(await home.check()).toMatchObject({ code: 0 });
   expect(home.catalog('SELECT from_block, to_block, confirmed FROM segments')).toEqual([
     { from_block: 0, to_block: 149, confirmed: 1 },
