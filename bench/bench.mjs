@@ -32,6 +32,7 @@ const chain = createChain(blocks);
 
 async function runProgram(job, place, sink) {
   place.write(pipelineOf(sink.type, job, { end_block: blocks - 1 }, sink));
+  Object.assign(place.env, job.env);
   const { seconds, stdout } = await timeNode(place, '--import', REPORT_USAGE, MAIN, 'run', 'bench.yaml');
   const { maxRSS, userCPUTime, systemCPUTime } = JSON.parse(stdout);
   const cpuSeconds = Number(((userCPUTime + systemCPUTime) / 1e6).toFixed(1));

@@ -1,11 +1,13 @@
 // A made-up chain with blocks about as full as Ethereum's, and a JSON-RPC node that serves it cheaply.
 import { createHash } from 'node:crypto';
 import { createServer } from 'node:http';
+import { seal, transactionsRootOf } from './seal.mjs';
 
 const TRANSFER = '0xddf252ad1be2c89b69c2b068fc378daa952ba7f163c4a11628f55a4df523b3ef';
 /** So many different blocks repeat. Each repeat has its own hashes, and its own share of the holders. */
 const PATTERNS = 61;
 const TRANSACTIONS = 150;
+const BLOCKS_TO_COME = 100;
 
 const digest = (text) => createHash('sha256').update(String(text)).digest('hex');
 const hex = (number) => `0x${number.toString(16)}`;
@@ -56,12 +58,16 @@ function pattern(index) {
     gas: '0x30d40',
     gasPrice: `0x1${draw(8)}`,
     nonce: hex(below(1000)),
-    type: '0x2',
+    type: '0x0',
+    v: '0x1b',
+    r: '0x1',
+    s: '0x1',
     input: `0x${draw(8)}${word(draw(40)).slice(2).repeat(below(12))}`,
   }));
   const transfers = receipts.flatMap(({ logs }) => logs).filter(({ topics }) => topics[0] === TRANSFER);
   const parts = (value) => JSON.stringify(value).split(/\{(hash|number|time|salt)\}/);
   return {
+    transactionsRoot: transactionsRootOf(transactions),
     receipts: parts(receipts),
     transfers: parts(transfers),
     transactions: parts(transactions),
@@ -72,31 +78,32 @@ function pattern(index) {
 /** Raising its `length` adds blocks. */
 export function createChain(length) {
   const patterns = Array.from({ length: PATTERNS }, (_, index) => pattern(index));
-  const hashOf = (number) => `0x${digest(`block ${number}`)}`;
   const timeOf = (number) => hex(1_700_000_000 + 12 * number);
+  const headers = [];
 
-  function render(number, what) {
-    const values = {
-      hash: hashOf(number),
-      number: hex(number),
-      time: timeOf(number),
-      salt: hashOf(number).slice(2, 10),
-    };
+  function render(number, what, hash = headerOf(number).hash) {
+    const values = { hash, number: hex(number), time: timeOf(number), salt: digest(`block ${number}`).slice(0, 8) };
     return patterns[number % PATTERNS][what].map((part, index) => (index % 2 ? values[part] : part)).join('');
   }
+
+  function headerOf(number) {
+    for (let next = headers.length; next <= number; next++) {
+      const { transactionsRoot } = patterns[next % PATTERNS];
+      const parentHash = headers.at(-1)?.hash ?? word('');
+      const fields = { number: hex(next), timestamp: timeOf(next), parentHash, transactionsRoot };
+      headers.push(seal(fields, JSON.parse(render(next, 'receipts', ''))));
+    }
+    return headers[number];
+  }
+  // Ahead of time, so that it is not timed.
+  headerOf(length + BLOCKS_TO_COME);
 
   const methods = {
     eth_chainId: () => '"0x7a69"',
     eth_getBlockByNumber(tag, full) {
       const number = { latest: chain.length - 1, finalized: chain.length - 65 }[tag] ?? Number(tag);
       if (number >= chain.length) return 'null';
-      const header = {
-        number: hex(number),
-        hash: hashOf(number),
-        parentHash: hashOf(number - 1),
-        timestamp: timeOf(number),
-      };
-      return `${JSON.stringify(header).slice(0, -1)},"transactions":${render(number, full ? 'transactions' : 'hashes')}}`;
+      return `${JSON.stringify(headerOf(number)).slice(0, -1)},"transactions":${render(number, full ? 'transactions' : 'hashes')}}`;
     },
     eth_getBlockReceipts: (tag) => render(Number(tag), 'receipts'),
     eth_getLogs({ fromBlock, toBlock, address, topics }) {

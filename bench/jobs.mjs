@@ -24,6 +24,7 @@ const transfers = {
 
 export const JOBS = {
   transfers,
+  'transfers-proven': { ...transfers, env: { CHAINMIRROR_VERIFY: 'full' } },
   'transfers-from-lake': { ...transfers, warm: true },
   'transfers-to-sqlite': { ...transfers, sqlite: true },
   'latest-per-holder': {

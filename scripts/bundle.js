@@ -23,7 +23,7 @@ export async function build() {
   const esbuild = await import('esbuild');
   const { outputFiles, metafile } = await esbuild.build({
     absWorkingDir: ROOT,
-    entryPoints: ['src/cli/main.ts'],
+    entryPoints: { main: 'src/cli/main.ts', 'lines-thread': 'src/lake/lines-thread.ts' },
     outdir: join(DIST, 'cli'),
     bundle: true,
     splitting: true,

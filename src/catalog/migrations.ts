@@ -126,6 +126,11 @@ function lakeAndOutbox(db: Catalog): Statement[] {
       created_at: 'bigint',
     }),
     db.schema.createIndex('retired_by_reason').on('retired').columns(['reason', 'id']),
+    table(db, 'chain_facts', {
+      chain: 'text',
+      chain_id: 'bigint',
+      fact: 'text',
+    }).addPrimaryKeyConstraint('chain_facts_key', ['chain', 'chain_id', 'fact']),
     table(db, 'upkeep', {
       chain: 'text',
       chain_id: 'bigint',

@@ -215,6 +215,8 @@ export interface Tables {
   segments: SegmentsTable;
   retired: RetiredTable;
   upkeep: UpkeepTable;
+  /** Which checks have been found to hold on a chain, and which not to. */
+  chain_facts: { chain: string; chain_id: number; fact: string };
   /** The last checks of each chain. `report` is JSON. */
   checks: { id: Generated<number>; chain: string; report: string };
 }

@@ -68,7 +68,8 @@ export class Heads {
   }
 
   async recent(): Promise<ChainView> {
-    return this.#view && this.#clock.now() - this.#viewAt < VIEW_AGE_MS_MAX ? this.#view : this.fresh();
+    const ageMax = VIEW_AGE_MS_MAX + (this.#node.settings.headIntervalMs ?? 0);
+    return this.#view && this.#clock.now() - this.#viewAt < ageMax ? this.#view : this.fresh();
   }
 
   /** Callers at the same time share one call. */
@@ -117,11 +118,12 @@ export class Heads {
   }
 
   async #poll(): Promise<void> {
-    this.#listen();
+    const { headIntervalMs } = this.#node.settings;
+    if (headIntervalMs === null) this.#listen();
     if (!this.#unread) {
       const polling = pollIntervalMs(this.#blockTimeMs);
       // Polling goes on beside a socket, which can die in silence and says nothing of a rollback.
-      const ms = this.#socketLive ? POLL_MS.withSocket : polling;
+      const ms = headIntervalMs ?? (this.#socketLive ? POLL_MS.withSocket : polling);
       await scoped(this.#closed.signal, (scope) =>
         Promise.race([this.#clock.sleep(ms, scope.signal), this.#announced.next(scope.signal)]),
       );

@@ -49,9 +49,11 @@ export function covers(wide: LogFilter, narrow: LogFilter): boolean {
   return JSON.stringify(intersect(wide, narrow)) === JSON.stringify(intersect(narrow, ALL_LOGS));
 }
 
-export function matchesLog(filter: LogFilter, log: { address: string; topics: readonly string[] }): boolean {
-  const values = [log.address, ...log.topics];
-  return fieldsOf(filter).every((field, index) => field?.includes(values[index]?.toLowerCase() ?? '') ?? true);
+/** Answers a test of whether a log passes a filter. */
+export function logTest(filter: LogFilter): (log: { address: string; topics: readonly string[] }) => boolean {
+  const fields = fieldsOf(filter).flatMap((field, index) => (field ? { allowed: new Set(field), index } : []));
+  return ({ address, topics }) =>
+    fields.every(({ allowed, index }) => allowed.has((index === 0 ? address : topics[index - 1])?.toLowerCase() ?? ''));
 }
 
 export const longestList = (filter: LogFilter): number =>

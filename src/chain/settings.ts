@@ -4,8 +4,8 @@ import type { ChainProfile } from './known-chains.ts';
 
 /** What an operator has chosen for one chain. */
 export interface ChainSettings {
-  /** `full` proves every block. */
-  verify: 'default' | 'full';
+  /** `full` proves every block. `linked` takes a block that cannot be proven on the structural checks. */
+  verify: 'default' | 'full' | 'linked';
   /** If set, filtered logs are read at the checked level at the head too, once in so many milliseconds. */
   headIntervalMs: number | null;
 }
@@ -23,8 +23,8 @@ export const variableSet = (profile: ChainProfile, env: NodeJS.ProcessEnv, what 
 
 export function parseVerify(text: string, origin: string): ChainSettings['verify'] {
   const word = text.trim().toLowerCase();
-  if (word === 'default' || word === 'full') return word;
-  throw critical(`${origin} is neither "full" nor "default".`, { hint: 'Write "full" to prove every block.' });
+  if (word === 'default' || word === 'full' || word === 'linked') return word;
+  throw critical(`${origin} is not "full", "default" or "linked".`, { hint: 'Write "full" to prove every block.' });
 }
 
 export function parseHeadInterval(text: string, origin: string): number | null {
@@ -41,5 +41,5 @@ export function settingsOf(profile: ChainProfile, env: NodeJS.ProcessEnv, stored
   const headIntervalMs = variable ? parseHeadInterval(String(env[variable]), variable) : stored.headIntervalMs;
   return [everywhere, stored.verify].includes('full')
     ? { verify: 'full', headIntervalMs: null }
-    : { verify: 'default', headIntervalMs };
+    : { verify: everywhere === 'linked' ? everywhere : stored.verify, headIntervalMs };
 }

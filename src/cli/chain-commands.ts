@@ -19,7 +19,10 @@ export function addChainCommands(chain: Command): void {
       '--rpc <urls...>',
       "HTTP URLs, and perhaps a WebSocket URL; options follow a #, as in 'URL#role=archive&per-second=25'",
     )
-      .option('--verify <level>', '"full" proves every block; "default" only samples filtered history')
+      .option(
+        '--verify <level>',
+        '"full" proves every block; "default" only samples filtered history; "linked" lets unprovable blocks pass',
+      )
       .option('--head-interval <time>', 'read filtered logs at the head by range, this often (10s), or "off"')
       .action(async (name: string, { rpc, verify, headInterval, ...options }: ChainFlags) => {
         const saved = await call(operation, { name, rpc, verify, head_interval: headInterval });

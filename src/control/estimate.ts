@@ -6,7 +6,7 @@ import { matchesNothing } from '../chain/log-filter.ts';
 import { holdingsOf } from '../lake/contents.ts';
 import type { LocalChain } from '../lake/local-chain.ts';
 import { blocksWithin } from '../lake/ranges.ts';
-import { routeOf } from '../lake/route.ts';
+import { isEnough, routeOf } from '../lake/route.ts';
 import { type Need, serves } from '../lake/segment.ts';
 import { needOf, widestOf } from '../pipeline/convoys.ts';
 import type { PlannedSource } from '../transforms/plan.ts';
@@ -53,7 +53,7 @@ export const wholeBlockCalls = (tables: readonly string[]): number =>
 async function lacking(chain: LocalChain, need: Need, from: number, to: number): Promise<number> {
   const held = (await holdingsOf(await chain.lake()))
     .filter((holding) => serves(holding, need))
-    .flatMap(({ ranges }) => ranges);
+    .flatMap(({ segments }) => segments.filter((segment) => isEnough(segment, chain.node.settings)));
   return Math.max(0, to - from + 1) - blocksWithin(held, { from, to });
 }
 
@@ -95,7 +95,12 @@ export async function estimateChain(chain: LocalChain, all: readonly Stretch[]):
     return wholeBlockCalls(tables) + (ranged.length * CALLS_A_RANGE) / range;
   };
   const recent = Math.min(toFetch, Math.max(0, to - final));
-  const calls = Math.ceil((toFetch - recent) * callsABlock(false) + recent * callsABlock(true));
+  const { verify, headIntervalMs } = chain.node.settings;
+  const atHead = routeOf(needs, headIntervalMs === null);
+  const calls = Math.ceil(
+    (toFetch - recent) * callsABlock(verify === 'full') + recent * callsABlock(headIntervalMs === null),
+  );
+  const polls = MONTH_MS / (headIntervalMs ?? pollIntervalMs(blockMs));
   const follows = stretches.some(({ toBlock }) => toBlock === null);
   return {
     chain: chain.node.profile.name,
@@ -108,7 +113,10 @@ export async function estimateChain(chain: LocalChain, all: readonly Stretch[]):
     disk_bytes: Math.round(toFetch * rowsABlock * ASSUMED.bytesARow),
     // A poll brings the new block's header, so only its receipts or transactions are extra.
     calls_a_month: follows
-      ? Math.round(MONTH_MS / pollIntervalMs(blockMs) + (MONTH_MS / blockMs) * (routeOf(needs, true).tables.length - 1))
+      ? Math.round(
+          polls * (1 + atHead.ranged.length * CALLS_A_RANGE) +
+            (MONTH_MS / blockMs) * Math.max(0, atHead.tables.length - 1),
+        )
       : 0,
     remote: isRemote(chain),
   };

@@ -24,6 +24,8 @@ export interface Slice {
   rows: number;
   /** The lake's revision before it was read. */
   revision: number;
+  /** How the chain's blocks have fallen short of proof so far, in sentences for the user. */
+  caveats: string[];
 }
 
 /**

@@ -4,16 +4,22 @@ import type { Spool } from '../base/files.ts';
 import { clamp } from '../base/lists.ts';
 import type { Endpoint } from '../chain/endpoint.ts';
 import type { ChainView } from '../chain/heads.ts';
+import type { Prover } from '../chain/proof/prover.ts';
 import type { Engine } from '../engine/engine.ts';
 import { quoteText } from '../engine/quote.ts';
 import { readParquet } from './lake.ts';
 import { selectFromJson, selectLowercase, selectMisfit, type TableName } from './tables.ts';
 
-/** What one fetch works with. */
-export interface Fetching {
+/** An endpoint, and what its answers are held against. */
+export interface Asking {
   endpoint: Endpoint;
-  engine: Engine;
   view: ChainView;
+  prover: Prover;
+}
+
+/** What one fetch works with. */
+export interface Fetching extends Asking {
+  engine: Engine;
   /** Gives an unused path for a temporary file. */
   draft(): string;
   spool: Spool;

@@ -107,4 +107,5 @@ const joined = (first: Slice, second: Slice): Slice => ({
   pieces: first.pieces.map((pieces, index) => [...pieces, ...(second.pieces[index] ?? [])]),
   rows: first.rows + second.rows,
   revision: Math.min(first.revision, second.revision),
+  caveats: [...new Set([...first.caveats, ...second.caveats])],
 });

@@ -1,56 +1,33 @@
 import { appendFile } from 'node:fs/promises';
 import { allFinished } from '../base/changes.ts';
 import { clamp, numbersFrom, sumOf } from '../base/lists.ts';
-import { fetchHeaders, type Header, type Link, linkOf, lower, parentOf, type Raw, toHex } from '../chain/headers.ts';
-import { ALL_LOGS } from '../chain/log-filter.ts';
-import { asJsonLines } from '../chain/reply.ts';
-import { type Execution, fetchExecutions } from '../chain/whole-blocks.ts';
+import { fetchHeaders, type Header, type Link, linkOf, parentOf } from '../chain/headers.ts';
+import { ALL_LOGS, type LogFilter } from '../chain/log-filter.ts';
+import { bloomTest } from '../chain/proof/bloom.ts';
+import { examineHeader } from '../chain/proof/examine.ts';
+import { misfit } from '../chain/proof/prover.ts';
+import { blockLines, type LinesDone, type LinesJob, writeLines } from './block-lines.ts';
 import { convert, describeRange, type Fetching } from './convert.ts';
 import type { Draft } from './lake.ts';
-import { type BlockTable, fieldNames } from './tables.ts';
+import { writeLinesOnThread } from './lines-pool.ts';
+import type { Level } from './segment.ts';
+import type { BlockTable } from './tables.ts';
 
 /** About so many transactions and logs are in memory at once, for each range being fetched. */
 const ITEMS_A_GROUP = 3000;
 const BLOCKS_A_GROUP_MAX = 100;
+/** A thread takes long to start, so it is only for large replies with many blocks still to come. */
+const FOR_A_THREAD = { bytes: 2 ** 20, blocksBehind: 128 };
 
-const TRANSACTION_FIELDS = fieldNames('transactions');
-
-/** Each table's objects out of one block. A transaction is merged with its receipt. */
-const OBJECTS: Record<BlockTable, (header: Header, execution: Execution | undefined) => Raw[]> = {
-  blocks: ({ raw }) => [{ ...raw, transactions: undefined, transactionCount: toHex(raw.transactions.length) }],
-  transactions: (header, execution) =>
-    (header.raw.transactions as Raw[]).map((transaction) => {
-      const receipt = execution?.receipts.get(lower(transaction.hash));
-      const merged: Raw = {};
-      for (const name of TRANSACTION_FIELDS) merged[name] = transaction[name] ?? receipt?.[name] ?? undefined;
-      merged.effectiveGasPrice ??= merged.gasPrice;
-      return stamped(merged, header);
-    }),
-  logs: (header, execution) => execution?.logs.map((log) => stamped(log, header)) ?? [],
-};
-
-function stamped(item: Raw, { raw }: Header): Raw {
-  item.blockNumber = raw.number;
-  item.blockHash = raw.hash;
-  item.blockTimestamp = raw.timestamp;
-  return item;
-}
-
-async function fetchGroup(
-  { endpoint, view }: Fetching,
-  tables: readonly BlockTable[],
-  numbers: readonly number[],
-): Promise<{ headers: Header[]; executions: Execution[] }> {
-  const full = tables.includes('transactions');
-  const inHand = !full && numbers.at(-1) === view.head.number ? [view.head] : [];
-  const headers = [
-    ...(await fetchHeaders(endpoint, numbers.slice(0, numbers.length - inHand.length), full)),
-    ...inHand,
-  ];
-  const bare = full && headers.find(({ raw }) => raw.transactions.some((item) => typeof item !== 'object'));
-  if (bare) throw endpoint.fault('refused', `block ${bare.number}`, 'the node gave hashes in place of transactions');
-  const executions = tables.some((table) => table !== 'blocks') ? await fetchExecutions(endpoint, headers) : [];
-  return { headers, executions };
+export interface BlocksWanted {
+  from: number;
+  to: number;
+  /** Which logs to keep; all, if absent. */
+  filter?: LogFilter;
+  /** It ends early once it has so many rows. */
+  rowsMax: number;
+  /** A guess at the transactions and logs in a block. */
+  itemsABlock: number;
 }
 
 export interface FetchedBlocks {
@@ -61,25 +38,58 @@ export interface FetchedBlocks {
   repeatsLogIndex: boolean;
 }
 
-/** Fetches whole blocks that link by parent hash, into one draft for each table. Ends early at `itemsMax`. */
+/** Where each table's rows go, and which logs. */
+interface Output extends Pick<LinesJob, 'filter'> {
+  files: Partial<Record<BlockTable, string>>;
+  mayHoldWanted(bloom: unknown): boolean;
+}
+
+async function headersOf({ endpoint, view }: Fetching, numbers: readonly number[], full: boolean): Promise<Header[]> {
+  const inHand = !full && numbers.at(-1) === view.head.number ? [view.head] : [];
+  const headers = await fetchHeaders(endpoint, numbers.slice(0, numbers.length - inHand.length), full);
+  const bare = full && headers.find(({ raw }) => raw.transactions.some((item) => !item || typeof item !== 'object'));
+  if (bare) throw endpoint.fault('refused', `block ${bare.number}`, 'the node gave hashes in place of transactions');
+  return [...headers, ...inHand];
+}
+
+/** Verifies some blocks, and adds their rows to the files. */
+async function takeGroup(
+  { endpoint, view, prover }: Fetching,
+  headers: readonly Header[],
+  { files, filter, mayHoldWanted }: Output,
+): Promise<LinesDone & { level: Level }> {
+  const ofHeaders = headers.map(examineHeader);
+  const needsReceipts = (header: Header, index: number): boolean => {
+    if (files.transactions || !files.logs) return Boolean(files.transactions);
+    return !ofHeaders[index]?.passed || !prover.trustsBloom(header) || mayHoldWanted(header.raw.logsBloom);
+  };
+  const bodies = await prover.bodiesOf(endpoint, headers.filter(needsReceipts));
+  const bytes = sumOf(bodies, ({ receipts }) => (receipts instanceof Uint8Array ? receipts.length : 0));
+  const behind = view.head.number - (headers[0]?.number ?? 0);
+  const write = bytes >= FOR_A_THREAD.bytes && behind > FOR_A_THREAD.blocksBehind ? writeLinesOnThread : writeLines;
+  const outcome = await write({ bodies, filter, files });
+  if ('problem' in outcome) throw misfit(endpoint, outcome.block, outcome.problem);
+  const level = await prover.judge({ endpoint, headers, head: view.head.number }, [...ofHeaders, ...outcome.findings]);
+  if (files.blocks) await appendFile(files.blocks, blockLines(headers));
+  return { ...outcome, level };
+}
+
+/** Fetches whole blocks and proves them, as far as the chain allows, into one draft for each table. */
 export async function fetchBlocks(
   fetching: Fetching,
   tables: readonly BlockTable[],
-  range: { from: number; to: number; itemsMax: number; itemsABlock: number },
+  { from, filter = ALL_LOGS, ...wanted }: BlocksWanted,
 ): Promise<FetchedBlocks> {
   const { endpoint, view, draft } = fetching;
-  const { from } = range;
-  const files = tables.map((table) => ({ table, path: draft() }));
+  const files = Object.fromEntries(tables.map((table) => [table, draft()])) as Record<BlockTable, string>;
+  const output = { files, filter, mayHoldWanted: bloomTest(filter) };
   const links: Link[] = [];
-  let { itemsABlock } = range;
-  let [to, items, repeatsLogIndex] = [from - 1, 0, false];
-  while (to < range.to && items < range.itemsMax) {
+  const total = { to: from - 1, items: 0, rows: 0, repeatsLogIndex: false };
+  let [level, itemsABlock]: [Level, number] = ['proven', wanted.itemsABlock];
+  while (total.to < wanted.to && total.rows < wanted.rowsMax) {
     const count = clamp(Math.ceil(ITEMS_A_GROUP / itemsABlock), 1, BLOCKS_A_GROUP_MAX);
-    const { headers, executions } = await fetchGroup(
-      fetching,
-      tables,
-      numbersFrom(to + 1, Math.min(range.to, to + count)),
-    );
+    const numbers = numbersFrom(total.to + 1, Math.min(wanted.to, total.to + count));
+    const headers = await headersOf(fetching, numbers, tables.includes('transactions'));
     for (const header of headers) {
       if (links.length === 0) links.push(parentOf(header));
       if (links.at(-1)?.hash !== header.parentHash) {
@@ -87,22 +97,22 @@ export async function fetchBlocks(
       }
       links.push(linkOf(header));
     }
-    for (const file of files) {
-      await appendFile(
-        file.path,
-        asJsonLines(headers.flatMap((header, index) => OBJECTS[file.table](header, executions[index]))),
-      );
-    }
-    const read = headers.length + sumOf(executions, ({ receipts, logs }) => receipts.size + logs.length);
-    repeatsLogIndex ||= executions.some(({ logs }) => logs.some((log) => log.repeat));
-    [to, items, itemsABlock] = [to + headers.length, items + read, read / headers.length];
+    const blocks = headers.filter(({ isNull }) => !isNull);
+    const group = await takeGroup(fetching, blocks, output);
+    if (group.level === 'linked') level = 'linked';
+    total.to += numbers.length;
+    total.items += numbers.length + group.items;
+    total.rows += numbers.length + group.rows;
+    total.repeatsLogIndex ||= group.repeatsLogIndex;
+    itemsABlock = 1 + group.items / numbers.length;
   }
 
+  const { to } = total;
   const kept = links.filter(({ number }) => number < from || number === to || number > view.settled);
-  const drafts = files.map(async ({ table, path }): Promise<Draft> => {
-    const converted = await convert(fetching, table, path, describeRange(from, to));
-    const need = { table, filter: ALL_LOGS };
-    return { ...converted, need, from, to, links: kept, level: 'linked', endpoint: endpoint.label };
+  const drafts = tables.map(async (table): Promise<Draft> => {
+    const converted = await convert(fetching, table, files[table], describeRange(from, to));
+    const need = { table, filter: table === 'logs' ? filter : ALL_LOGS };
+    return { ...converted, need, from, to, links: kept, level, endpoint: endpoint.label };
   });
-  return { drafts: await allFinished(drafts), to, items, repeatsLogIndex };
+  return { ...total, drafts: await allFinished(drafts) };
 }

@@ -75,7 +75,7 @@ async function tryRange(fetching: Fetching, wanted: Query, rowsABlock: number): 
   // Read again afterwards, the last header pins the range to one fork.
   const ends = await fetchHeaders(endpoint, [...new Set([from, wanted.to])]);
   const [first, anchor] = [ends[0], ends.at(-1)] as [Header, Header];
-  const source = { endpoint, anchor };
+  const source = { ...fetching, anchor };
   const reply = await download(fetching, source, wanted, rowsABlock);
   if (typeof reply !== 'object') return reply;
 

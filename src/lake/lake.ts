@@ -39,6 +39,7 @@ export const toSegment = (row: Selectable<Tables['segments']>): Segment => ({
   to: row.to_block,
   fetchedTo: row.fetched_to,
   links: (JSON.parse(row.links) as Link[]).filter(({ number }) => number <= row.to_block),
+  level: row.level as Level,
   rows: row.rows,
   file: row.file,
   digest: row.digest,

@@ -8,9 +8,10 @@ import { findFork } from '../chain/fork.ts';
 import { firstBlockAt, type Link, parentOf } from '../chain/headers.ts';
 import { type Depths, Heads } from '../chain/heads.ts';
 import type { ChainNode } from '../chain/node.ts';
+import { Prover } from '../chain/proof/prover.ts';
 import { type Engine, limited } from '../engine/engine.ts';
 import type { ChainService, ChainState, Slice } from './chain-service.ts';
-import type { Fetching } from './convert.ts';
+import type { Asking } from './convert.ts';
 import { Lake, toSegment } from './lake.ts';
 import { ChainReader } from './reader.ts';
 import type { Need, Segment } from './segment.ts';
@@ -22,6 +23,13 @@ export interface LocalChainParts {
   clock: Clock;
   depths?: Depths;
   folders: { lake: string; scratch: string };
+}
+
+interface Opened {
+  id: number;
+  lake: Lake;
+  prover: Prover;
+  reader: ChainReader;
 }
 
 /** Fewer than an endpoint's requests at once, so that the head never queues behind history. */
@@ -43,7 +51,7 @@ export class LocalChain implements ChainService {
   #lake: Lake | undefined;
   #lastSeen: ChainState | undefined;
   #backfilledAt = Number.NEGATIVE_INFINITY;
-  #opened: Promise<{ id: number; lake: Lake; reader: ChainReader }> | undefined;
+  #opened: Promise<Opened> | undefined;
   #swept: { when: string; done: Promise<void> } | undefined;
 
   constructor(parts: LocalChainParts) {
@@ -77,9 +85,9 @@ export class LocalChain implements ChainService {
   }
 
   /** Lends an endpoint to a fetch that goes past the lake. */
-  async fetching<T>(errand: Errand, work: (parts: Pick<Fetching, 'endpoint' | 'view'>) => Promise<T>): Promise<T> {
-    const view = await this.#heads.recent();
-    return this.node.using((endpoint) => work({ endpoint, view }), errand);
+  async fetching<T>(errand: Errand, work: (parts: Asking) => Promise<T>): Promise<T> {
+    const [{ prover }, view] = [await this.#open(), await this.#heads.recent()];
+    return this.node.using((endpoint) => work({ endpoint, view, prover }), errand);
   }
 
   get isBackfilling(): boolean {
@@ -172,17 +180,20 @@ export class LocalChain implements ChainService {
     }
   }
 
-  #open(): Promise<{ id: number; lake: Lake; reader: ChainReader }> {
+  #open(): Promise<Opened> {
     const { node, catalog, engine, clock, folders } = this.#parts;
     this.#opened ??= node.identify().then(
-      (id) => {
+      async (id) => {
+        const prover = await Prover.open(node, catalog, id);
         const lake = new Lake(catalog, folders.lake, { name: node.profile.name, id }, clock);
         this.#lake = lake;
         const check = (links: readonly Link[]): Promise<boolean[]> => this.areCanonical(links);
         return {
           id,
           lake,
+          prover,
           reader: new ChainReader({
+            prover,
             lake,
             node,
             engine: limited(engine, CONVERSIONS_AT_ONCE),

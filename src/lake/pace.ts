@@ -23,6 +23,11 @@ export class Pace {
     this.#widest = Math.max(this.#widest, blocks);
   }
 
+  /** Less is more likely to get through, and the blocks before a faulty one then do. */
+  failed(blocks: number): void {
+    this.#widest = Math.min(this.#widest, Math.ceil(blocks / 2) / GROWTH_MAX);
+  }
+
   get isGuess(): boolean {
     return this.#rowsABlock === undefined;
   }

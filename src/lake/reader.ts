@@ -5,20 +5,19 @@ import type { Endpoint } from '../chain/endpoint.ts';
 import { RpcFault } from '../chain/faults.ts';
 import type { CanonicalCheck } from '../chain/fork.ts';
 import type { ChainView } from '../chain/heads.ts';
-import { ALL_LOGS } from '../chain/log-filter.ts';
 import type { ChainNode } from '../chain/node.ts';
+import type { Prover } from '../chain/proof/prover.ts';
 import type { Engine } from '../engine/engine.ts';
 import type { Slice } from './chain-service.ts';
 import type { Fetching } from './convert.ts';
-import { fetchBlocks } from './fetch-blocks.ts';
+import { type FetchedBlocks, fetchBlocks } from './fetch-blocks.ts';
 import { fetchLogs } from './fetch-logs.ts';
 import { addTraces } from './fetch-traces.ts';
 import type { Lake } from './lake.ts';
 import { Pace } from './pace.ts';
 import { revisionOf } from './retired.ts';
-import { type Route, routeOf } from './route.ts';
-import { anchorOf, coverageFrom, type Need, piecesOf, type Segment, serves } from './segment.ts';
-import type { TableName } from './tables.ts';
+import { brings, Interests, isEnough, type Route, routeOf } from './route.ts';
+import { anchorOf, coverageFrom, type Need, piecesOf, type Segment } from './segment.ts';
 import { vouchFor } from './vouch.ts';
 
 /** Blocks that are wanted, and about how many rows to take at once. */
@@ -39,6 +38,7 @@ interface Job extends Wish {
 interface ReaderParts {
   lake: Lake;
   node: ChainNode;
+  prover: Prover;
   engine: Engine;
   scratch: string;
   spool: Spool;
@@ -47,18 +47,20 @@ interface ReaderParts {
 
 const WHOLE_BLOCKS_MAX = 1000;
 
-const brings = ({ route }: Job, wanted: readonly Need[]): boolean =>
-  wanted.some((need) => route.tables.includes(need.table) || route.ranged.some((fetched) => serves(fetched, need)));
+/** What a job finds out. */
+type Read = Omit<Slice, 'revision' | 'caveats'>;
 
 /** Serves ranges of one chain from the lake, and fetches only what it lacks and nobody else is fetching. */
 export class ChainReader {
   readonly #parts: ReaderParts;
   readonly #paces = new Map<string, Pace>();
   readonly #underWay = new Map<Job, Promise<unknown>>();
+  readonly #interests: Record<'head' | 'history', Interests>;
   #repeatsLogIndex: boolean;
 
   constructor(parts: ReaderParts) {
     this.#parts = parts;
+    this.#interests = { head: new Interests(parts.lake.clock), history: new Interests(parts.lake.clock) };
     this.#repeatsLogIndex = parts.node.profile.repeatsLogIndex ?? false;
   }
 
@@ -68,8 +70,9 @@ export class ChainReader {
     const paces = route.ranged.map((need) => this.#paceOf(need));
     const spans = paces.map((pace) => pace.spanUnder(caps, wish.rows));
     if (route.tables.length > 0) {
-      paces.push(this.#paceOf(route.tables));
-      spans.push(Math.min(WHOLE_BLOCKS_MAX, this.#paceOf(route.tables).span(wish.rows)));
+      const pace = this.#paceOf(['kept', route.tables, route.filter]);
+      paces.push(pace);
+      spans.push(Math.min(WHOLE_BLOCKS_MAX, pace.span(wish.rows)));
     }
     const to = Math.min(limit, from - 1 + Math.min(...spans));
     // A range of unknown density counts as a full one, so that few go out before the first has come back.
@@ -83,7 +86,7 @@ export class ChainReader {
       const earlier = [...this.#underWay];
       const job = await this.#survey(wish, view);
       const others = [...earlier, ...this.#underWay].filter(
-        ([other]) => other.to >= job.from && brings(other, job.missing),
+        ([other]) => other.to >= job.from && job.missing.some((need) => brings(other.route, need)),
       );
       const bringing = others.find(([other]) => other.from <= job.from);
       if (bringing) {
@@ -93,18 +96,22 @@ export class ChainReader {
       job.to = Math.min(job.to, ...others.map(([other]) => other.from - 1));
       const slice = this.#do(job, view).finally(() => this.#underWay.delete(job));
       this.#underWay.set(job, slice);
-      return { ...(await slice), revision };
+      return { ...(await slice), revision, caveats: this.#parts.prover.caveats };
     }
   }
 
   async #survey(wish: Wish, view: ChainView): Promise<Job> {
     const { needs, from, rows } = wish;
+    const { settings } = this.#parts.node;
+    // Up to here, filtered logs may be read at the checked level.
+    const checkable =
+      settings.verify === 'full' ? -1 : settings.headIntervalMs === null ? view.final : view.head.number;
     const held = new Map<Need, Segment[]>();
     const reach = (segment: Segment): number => anchorOf(segment, view.head.number).number;
     let { to } = wish;
     for (const need of needs) {
       const usable = (await this.#parts.lake.segmentsFrom(need, from)).filter(
-        (segment) => reach(segment) >= Math.max(from, segment.from),
+        (segment) => reach(segment) >= Math.max(from, segment.from) && isEnough(segment, settings),
       );
       const coverage = coverageFrom(usable, from, to, rows);
       if ('run' in coverage) held.set(need, coverage.run);
@@ -112,16 +119,17 @@ export class ChainReader {
     }
     const missing = needs.filter((need) => !held.has(need));
     const isDistrusted = this.#parts.node.current.health.distrusted !== null;
-    const route = routeOf(missing, from > view.final || this.#repeatsLogIndex || isDistrusted);
-    return { ...wish, to: route.ranged.length > 0 ? Math.min(to, view.final) : to, held, missing, route };
+    const wanted = this.#interests[from > view.final ? 'head' : 'history'].with(needs);
+    const route = routeOf(missing, from > checkable || this.#repeatsLogIndex || isDistrusted, wanted);
+    return { ...wish, to: route.ranged.length > 0 ? Math.min(to, checkable) : to, held, missing, route };
   }
 
-  #do(job: Job, view: ChainView): Promise<Omit<Slice, 'revision'>> {
-    const { lake, node, engine, scratch, spool, areCanonical } = this.#parts;
+  #do(job: Job, view: ChainView): Promise<Read> {
+    const { lake, node, prover, engine, scratch, spool, areCanonical } = this.#parts;
     const { needs, from } = job;
-    const work = (endpoint: Endpoint): Promise<Omit<Slice, 'revision'>> =>
+    const work = (endpoint: Endpoint): Promise<Read> =>
       withDrafts(scratch, async (draft) => {
-        const { found, to, fetches } = await this.#fetch({ endpoint, engine, view, draft, spool }, job);
+        const { found, to, fetches } = await this.#fetch({ endpoint, prover, engine, view, draft, spool }, job);
         const runs = needs.map((need) => (found.get(need) ?? []).filter((segment) => segment.from <= to));
         // One fetch vouches for itself; anything more has to be shown to lie on one fork.
         const fresh = fetches === 1 && job.held.size === 0 ? runs[0]?.[0] : undefined;
@@ -159,35 +167,39 @@ export class ChainReader {
     }
     if (tables.length === 0) return { found, to, fetches };
 
-    const pace = this.#paceOf(tables);
-    const fetched = await fetchBlocks(
-      fetching,
-      tables.filter((table) => table !== 'traces'),
-      {
-        from,
-        to,
-        itemsMax: 2 * job.rows,
-        itemsABlock: pace.rowsIn(1),
-      },
-    );
-    if (tables.includes('traces')) await addTraces(fetching, fetched, this.#parts.node.endpoints);
-    pace.observe(fetched.to - from + 1, fetched.items);
-    this.#repeatsLogIndex ||= fetched.repeatsLogIndex;
+    const fetched = await this.#fetchWhole(fetching, { ...job, to, route: { ...job.route, tables } });
     for (const draft of fetched.drafts) {
       const wanting = job.needs.filter((need) => need.table === draft.need.table && !found.has(need));
       // What came along unasked is kept too, so that no other pipeline has to fetch these blocks.
-      if (wanting.length === 0 && (await this.#holdsAny(draft.need.table, from, fetched.to))) continue;
+      if (wanting.length === 0 && (await this.#holdsAny(draft.need, from, fetched.to))) continue;
       const segment = await lake.add(draft);
       for (const need of wanting) found.set(need, [segment]);
     }
     return { found, to: fetched.to, fetches: fetches + 1 };
   }
 
-  async #holdsAny(table: TableName, from: number, to: number): Promise<boolean> {
-    return (await this.#parts.lake.segmentsFrom({ table, filter: ALL_LOGS }, from)).some((held) => held.from <= to);
+  async #fetchWhole(fetching: Fetching, { from, to, rows, route: { tables, filter } }: Job): Promise<FetchedBlocks> {
+    const [kept, read] = [this.#paceOf(['kept', tables, filter]), this.#paceOf(['read', tables, filter])];
+    const fetched = await fetchBlocks(
+      fetching,
+      tables.filter((table) => table !== 'traces'),
+      { from, to, filter, rowsMax: 2 * rows, itemsABlock: read.rowsIn(1) },
+    ).catch((error: unknown) => {
+      kept.failed(to - from + 1);
+      throw error;
+    });
+    if (tables.includes('traces')) await addTraces(fetching, fetched, this.#parts.node.endpoints);
+    kept.observe(fetched.to - from + 1, fetched.to - from + 1 + sumOf(fetched.drafts, (draft) => draft.rows));
+    read.observe(fetched.to - from + 1, fetched.items);
+    this.#repeatsLogIndex ||= fetched.repeatsLogIndex;
+    return fetched;
   }
 
-  #paceOf(route: Need | TableName[]): Pace {
+  async #holdsAny(need: Need, from: number, to: number): Promise<boolean> {
+    return (await this.#parts.lake.segmentsFrom(need, from)).some((held) => held.from <= to);
+  }
+
+  #paceOf(route: unknown): Pace {
     const key = JSON.stringify(route);
     const pace = this.#paces.get(key) ?? new Pace();
     this.#paces.set(key, pace);

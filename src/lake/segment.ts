@@ -13,6 +13,7 @@ export const serves = (wide: Need, narrow: Need): boolean =>
 
 /**
  * How a segment was verified. `linked`: whole blocks, joined by parent hashes, with a receipt for each transaction.
+ * `proven`: the same, with each header's hash and receipts root worked out anew.
  * `checked`: an `eth_getLogs` range, anchored by the hash of its last block.
  */
 export type Level = 'proven' | 'linked' | 'checked';
@@ -26,6 +27,7 @@ export interface Segment {
   fetchedTo: number;
   /** Ascending. Always the block before `from`, and `to`; near the head, every block that is known. */
   links: Link[];
+  level: Level;
   rows: number;
   file: string | null;
   digest: string | null;

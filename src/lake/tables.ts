@@ -29,6 +29,7 @@ const hex = (name: string, pattern = '0x[0-9a-f]*'): RawColumn => ({
   pattern,
 });
 const WORD = '0x[0-9a-f]{64}';
+const NO_HASH = `'0x${'0'.repeat(64)}'`;
 const hash = (name: string): RawColumn => hex(name, WORD);
 const address = (name: string): RawColumn => hex(name, '0x[0-9a-f]{40}');
 const quantity = (name: string): RawColumn => hex(name, '0x[0-9a-f]{1,64}');
@@ -112,8 +113,12 @@ const TABLES: Record<TableName, Record<string, RawColumn>> = {
   },
   logs: {
     ...IN_BLOCK,
-    transaction_hash: hash('transactionHash'),
-    transaction_index: long('transactionIndex'),
+    // A system's log, which has no transaction, names one of zeros.
+    transaction_hash: { ...hash('transactionHash'), sql: `nullif("transactionHash", ${NO_HASH})` },
+    transaction_index: {
+      ...long('transactionIndex'),
+      sql: `CASE WHEN "transactionHash" = ${NO_HASH} THEN NULL ELSE "transactionIndex"::BIGINT END`,
+    },
     log_index: required({
       fields: { logIndex: 'VARCHAR', removed: 'BOOLEAN' },
       sql: `CASE WHEN removed THEN error('a log is marked as removed') ELSE "logIndex"::BIGINT END`,

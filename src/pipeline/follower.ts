@@ -37,6 +37,7 @@ export class Follower {
   readonly #feeds = new Map<string, Feed>();
   /** For each lane, the head and tip that were last found to agree. */
   readonly #agreed = new Map<Lane, string>();
+  readonly #told = new Set<string>();
   /** The lake's repairs up to this revision are in every lane. */
   #repairedThrough = 0;
 
@@ -118,12 +119,18 @@ export class Follower {
     // Blocks that are not final are not read ahead of history, as they may be gone before their turn.
     const reach = convoy.from <= view.final ? view.final : view.head.number;
     const slice = await feed.next(convoy.from, Math.min(convoy.limit, reach, await this.#replaceLimit(convoy)));
+    for (const caveat of slice.caveats) if (!this.#told.has(caveat)) this.#tell(caveat);
     if (await this.#continues(convoy, slice)) {
       await step(this.#bench, this.chain, slice, view, convoy.inputsOf(slice));
       return true;
     }
     if (await this.#mend()) return false;
     throw transient(`Block ${slice.from} from the node does not link to its block ${slice.from - 1}.`);
+  }
+
+  #tell(caveat: string): void {
+    this.#told.add(caveat);
+    this.#bench.log('warn', caveat);
   }
 
   /** Keeps the rows that one step replaces to a few entries' worth, however few the new ones are. */

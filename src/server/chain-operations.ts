@@ -11,7 +11,7 @@ import { type Context, name, named, operation, text, yesOrNo } from './operation
 const chain = withUsers.extend({ chain_id: z.number().nullable() });
 const rpc = z.array(text).min(1).max(100);
 const settings = {
-  verify: text.optional().describe('"full" or "default".'),
+  verify: text.optional().describe('"full", "default" or "linked".'),
   head_interval: text.optional().describe('A time such as "10s", or "off".'),
 };
 

@@ -1,7 +1,7 @@
 import { describe, expect, test, vi } from 'vitest';
 import { fetchHeader, fetchHeaders } from '../../src/chain/headers.ts';
 import { Heads } from '../../src/chain/heads.ts';
-import { fetchExecutions } from '../../src/chain/whole-blocks.ts';
+import { fetchBodies } from '../../src/chain/whole-blocks.ts';
 import { ModelChain } from '../support/model-chain.ts';
 import { behind, eachCall, refusing } from '../support/node-faults.ts';
 import { callsTo, nodeOf } from './rig.ts';
@@ -88,7 +88,7 @@ describe('failover', () => {
     const asked = [];
     for (const minutes of [0, 1, 10]) {
       clock.time += minutes * 60_000;
-      await node.using(async (one) => fetchExecutions(one, await fetchHeaders(one, [number])));
+      await node.using(async (one) => fetchBodies(one, chain.id, await fetchHeaders(one, [number])));
       asked.push(callsTo(endpoint, 'eth_getBlockReceipts').length);
     }
     expect(asked).toEqual([1, 1, 2]);

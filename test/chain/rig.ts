@@ -6,7 +6,7 @@ import { expect, onTestFinished } from 'vitest';
 import { isTransient } from '../../src/base/errors.ts';
 import { openCatalog } from '../../src/catalog/catalog.ts';
 import { chainNamed } from '../../src/chain/known-chains.ts';
-import { matchesLog } from '../../src/chain/log-filter.ts';
+import { logTest } from '../../src/chain/log-filter.ts';
 import { ChainNode } from '../../src/chain/node.ts';
 import { openEngine } from '../../src/engine/engine.ts';
 import { Feed } from '../../src/lake/feed.ts';
@@ -71,7 +71,7 @@ export async function rigOf(chain, endpoints) {
     const rows = await engine.all(`
       SELECT block_number::INT AS block, log_index::INT AS index, address, topic0, data
       FROM '${join(folders.lake, file)}' WHERE block_number BETWEEN ${from} AND ${to}`);
-    return rows.filter(({ address, topic0 }) => matchesLog(FILTER, { address, topics: [topic0] }));
+    return rows.filter(({ address, topic0 }) => logTest(FILTER)({ address, topics: [topic0] }));
   }
 
   /** Reads a range as a pipeline does, trying again after a transient error until too many have come in a row. */
@@ -98,7 +98,7 @@ export async function rigOf(chain, endpoints) {
   }
 
   async function expectWhole(from = 0, to = chain.head - 32) {
-    const wanted = chain.logs(chain.blocks.slice(from, to + 1)).filter((log) => matchesLog(FILTER, log));
+    const wanted = chain.logs(chain.blocks.slice(from, to + 1)).filter(logTest(FILTER));
     expect(await read(from, to)).toEqual(wanted.map(({ block, logIndex, data }) => [block.number, logIndex, data]));
   }
   return { node, clock, local, catalog, failures, read, expectWhole };

@@ -7,6 +7,8 @@ import { readRecordings, rowsOf, serveRecordings } from '../support/recordings.t
 import { needs, referenceDir } from '../support/skip.ts';
 
 const DATASETS = ['raw_blocks', 'raw_logs', 'receipt_transactions', 'erc20_transfers'];
+/** One block of Arbitrum before Nitro, and two that are made out of ethereum-etl's rows. */
+const UNPROVABLE = /Block (18413838|17173049|17173050) of \w+ fails the check/;
 
 const mapValues = (row, change) =>
   Object.fromEntries(Object.entries(row).map(([name, value]) => [name, change(value, name)]));
@@ -35,7 +37,7 @@ async function mirror(recordings) {
   const running = space.start('run', space.write({ name: 'recorded', apiVersion: 3, sources, sinks }));
   const { code, stderr } = await running.ended;
   expect(code, stderr).toBe(0);
-  expect(stderr).not.toContain('WARN');
+  expect(stderr.match(/WARN.*/g)?.filter((warning) => !UNPROVABLE.test(warning)) ?? []).toEqual([]);
   const read = (index, dataset) =>
     space
       .sqlite(`SELECT * FROM ${dataset}`, `c${index}.db`)

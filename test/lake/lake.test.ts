@@ -107,6 +107,7 @@ test('sql sees each row of the canonical chain once, with exact amounts', async 
   await mirror('erc20_transfers', { end_block: 250 });
   chain.reorg(10);
   await mirror('erc20_transfers');
+  await mirror('blocks', { start_at: 368 });
   const transfers = chain.transfers();
   expect(
     await sql('SELECT id, amount, block_number FROM model.erc20_transfers ORDER BY block_number, log_index'),

@@ -32,7 +32,8 @@ export async function recordingsFromEtl(folder) {
   return blocks.map((block) => {
     const own = transactions.filter(({ blockHash }) => blockHash === block.hash);
     return {
-      chainId: 1,
+      // These lack fields that proof needs, which on Ethereum's id would be a fault.
+      chainId: 7,
       block: {
         ...block,
         transactions: own.map((item) => ({

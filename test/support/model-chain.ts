@@ -162,8 +162,12 @@ export class ModelChain {
       const block = this.blocks.find(({ transactions }) => transactions.some((one) => one.hash === hash));
       return block ? this.#receipts(block).find(({ transactionHash }) => transactionHash === hash) : null;
     },
-    eth_getLogs: ({ fromBlock, toBlock, address, topics = [] }) =>
-      this.logs(this.blocks.slice(Number(fromBlock), Number(toBlock) + 1))
+    eth_getLogs: ({ fromBlock, toBlock, blockHash, address, topics = [] }) =>
+      this.logs(
+        blockHash
+          ? this.blocks.filter(({ hash }) => hash === blockHash)
+          : this.blocks.slice(Number(fromBlock), Number(toBlock) + 1),
+      )
         .filter((log) => !address?.length || address.includes(log.address))
         .filter((log) => topics.every((allowed, index) => !allowed?.length || allowed.includes(log.topics[index])))
         .map((log) => this.#render(log)),

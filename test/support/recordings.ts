@@ -15,8 +15,8 @@ export function readRecordings(reference, folder) {
   });
 }
 
-function answer({ chainId, block, receipts }, { method, params }) {
-  const isAsked = ['latest', 'finalized'].includes(params?.[0]) || Number(params?.[0]) === Number(block.number);
+function answer({ chainId, block, receipts }, { method, params }, number) {
+  const isAsked = ['latest', 'finalized'].includes(params?.[0]) || Number(params?.[0]) === number;
   if (method === 'eth_chainId') return { result: `0x${Number(chainId).toString(16)}` };
   if (method === 'eth_getBlockReceipts') return { result: isAsked ? receipts : null };
   if (method !== 'eth_getBlockByNumber') return { error: { code: -32601, message: 'Method not found' } };
@@ -24,13 +24,17 @@ function answer({ chainId, block, receipts }, { method, params }) {
   return { result: isAsked ? { ...block, transactions } : null };
 }
 
+/** Answers a request, or a batch, as a node would that has one recording and no other block. */
+export function answerFrom(recording, request, number = Number(recording.block.number)) {
+  const reply = (call) => ({ jsonrpc: '2.0', id: call.id, ...answer(recording, call, number) });
+  return Array.isArray(request) ? request.map(reply) : reply(request);
+}
+
 /** At the path `/N`, a node that has recording N and no other block. */
 export async function serveRecordings(recordings) {
   const server = createServer(async (request, response) => {
     if (request.method !== 'POST') return response.writeHead(405).end();
-    const reply = (call) => ({ jsonrpc: '2.0', id: call.id, ...answer(recordings[request.url.slice(1)], call) });
-    const body = await json(request);
-    response.end(JSON.stringify(Array.isArray(body) ? body.map(reply) : reply(body)));
+    response.end(JSON.stringify(answerFrom(recordings[request.url.slice(1)], await json(request))));
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   return {

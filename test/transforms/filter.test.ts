@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { matchesLog, matchesNothing } from '../../src/chain/log-filter.ts';
+import { logTest, matchesNothing } from '../../src/chain/log-filter.ts';
 import { address, capitals, log, plan, problemOf, run, runWithPosition, TRANSFER, word } from './support.ts';
 
 const [A, B, C] = [0xa, 0xb, 0xc].map(address);
@@ -194,7 +194,7 @@ test('what is pushed down never changes a result', async () => {
     for (const value of logFilter.topics.flatMap((allowed) => allowed ?? [])) expect(value).toMatch(/^0x[0-9a-f]{64}$/);
     const fetched = raw.filter(
       ({ block_number: block }, index) =>
-        block >= fromBlock && block <= (toBlock ?? block) && matchesLog(logFilter, logs[index]),
+        block >= fromBlock && block <= (toBlock ?? block) && logTest(logFilter)(logs[index]),
     );
     expect((await runWithPosition(planned, fetched)).map(({ id }) => id)).toEqual(everything.map(({ id }) => id));
   });

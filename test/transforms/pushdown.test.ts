@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { matchesAll, matchesLog, matchesNothing } from '../../src/chain/log-filter.ts';
+import { logTest, matchesAll, matchesNothing } from '../../src/chain/log-filter.ts';
 import { describePlan } from '../../src/cli/plan-text.ts';
 import { planPipeline } from '../../src/transforms/planner.ts';
 import { address, bound, capitals, define, engine, log, plan, problemOf, word } from './support.ts';
@@ -166,7 +166,7 @@ test('pushdown through any graph never changes a result', async () => {
     const fetchedBy = ({ logFilter, fromBlock, toBlock }) =>
       raw.filter((_, index) => {
         const { block } = logs[index];
-        return block >= fromBlock && block <= (toBlock ?? block) && matchesLog(logFilter, logs[index]);
+        return block >= fromBlock && block <= (toBlock ?? block) && logTest(logFilter)(logs[index]);
       });
     const fetched = Object.fromEntries(planned.sources.map((source) => [source.name, fetchedBy(source)]));
     if (Object.values(fetched).every(({ length }) => length === raw.length)) return;

@@ -1,5 +1,5 @@
 import { fetchHeader } from '../../chain/headers.ts';
-import { matchesLog } from '../../chain/log-filter.ts';
+import { logTest } from '../../chain/log-filter.ts';
 import { type Anchored, type Answer, askAll, rowsOf } from './queries.ts';
 import { executionOf } from './sample.ts';
 
@@ -26,8 +26,8 @@ async function lacksAnEnd(source: Anchored, answer: Answer): Promise<boolean> {
     ]);
   }
   // With all the logs in one block, asking again meets the same cap, and only receipts can tell.
-  const { logs } = await executionOf(source.endpoint, await fetchHeader(source.endpoint, first.number));
-  if (logs.filter((log) => matchesLog(filter, log)).length > first.logs) return true;
+  const { logs } = await executionOf(source, await fetchHeader(source.endpoint, first.number));
+  if (logs.filter(logTest(filter)).length > first.logs) return true;
   return differs(source, answer, [
     [from, first.number - 1, 0],
     [first.number + 1, to, 0],

@@ -5,6 +5,7 @@ import { isRefusal } from '../../chain/faults.ts';
 import { type Header, lower, type Raw, toHex } from '../../chain/headers.ts';
 import { type LogFilter, longestList, splitFilter } from '../../chain/log-filter.ts';
 import { asJsonLines } from '../../chain/reply.ts';
+import type { Asking } from '../convert.ts';
 import { describeRange } from '../convert.ts';
 
 /** One `eth_getLogs`. */
@@ -20,8 +21,7 @@ export interface Answer extends Query {
 }
 
 /** An endpoint, and the last header of the range that is being read from it. */
-export interface Anchored {
-  endpoint: Endpoint;
+export interface Anchored extends Asking {
   anchor: Header;
 }
 

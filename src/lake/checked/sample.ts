@@ -1,10 +1,10 @@
 import { numbersFrom } from '../../base/lists.ts';
-import type { Endpoint } from '../../chain/endpoint.ts';
 import { isFault, isRefusal } from '../../chain/faults.ts';
 import { fetchHeader, fetchHeaders, type Header, type Link, lower } from '../../chain/headers.ts';
-import { matchesLog } from '../../chain/log-filter.ts';
-import { type Execution, fetchExecutions, type Log } from '../../chain/whole-blocks.ts';
+import { logTest } from '../../chain/log-filter.ts';
+import type { Execution, Log } from '../../chain/proof/assemble.ts';
 import type { Engine } from '../../engine/engine.ts';
+import type { Asking } from '../convert.ts';
 import { readParquet } from '../lake.ts';
 import { type Anchored, askAll, type Query } from './queries.ts';
 
@@ -18,9 +18,11 @@ export interface Served extends Query {
 /** Headers looked at in each try to find a block with logs. */
 const CANDIDATES = 4;
 
-/** A block's receipts, which also show how the endpoint numbers logs. */
-export async function executionOf(endpoint: Endpoint, header: Header): Promise<Execution> {
-  const [execution] = (await fetchExecutions(endpoint, [header])) as [Execution];
+/** A block's proven receipts, which also show how the endpoint numbers logs. */
+export async function executionOf({ endpoint, prover, view }: Asking, header: Header): Promise<Execution> {
+  const [execution] = (await prover.executionsOf({ endpoint, headers: [header], head: view.head.number })) as [
+    Execution,
+  ];
   const { logs } = execution;
   endpoint.learned.numbersLogsByBlock ||=
     logs[0]?.transactionHash !== logs.at(-1)?.transactionHash && !logs.some((log) => log.repeat);
@@ -90,11 +92,11 @@ async function compare(source: Anchored, engine: Engine, served: Served, header:
   if (heard && (heard.hash !== header.hash || (heard.timestamp ?? header.timestamp) !== header.timestamp)) {
     throw endpoint.fault('refused', place, "its logs disagree with the block's header");
   }
-  const { logs, receipts } = await executionOf(endpoint, header).catch((error: unknown) => {
-    const isBare = isFault(error, 'refused') && /receipt is missing|no receipt/.test(error.detail);
+  const { logs, receipts } = await executionOf(source, header).catch((error: unknown) => {
+    const isBare = isFault(error, 'refused') && /no receipt/.test(error.detail);
     throw isBare ? endpoint.fault('pruned', place, 'the node has the header, and not all the receipts') : error;
   });
-  const wanted = new Set(logs.filter((log) => matchesLog(served.filter, log)).map(describe));
+  const wanted = new Set(logs.filter(logTest(served.filter)).map(describe));
   const got = heard ? await servedLogs(engine, served.path, number) : [];
   // Some chains have system logs that no receipt holds.
   const alien = got.some(({ log, transaction }) => !wanted.delete(log) && receipts.has(transaction));

@@ -35,7 +35,7 @@ export async function hidesRepeats(fetching: Fetching, blocks: readonly BlockSum
   const doubtful = blocks.filter(({ lastTransaction }) => lastTransaction !== 0);
   for (const block of doubtful.sort((a, b) => (b.lastTransaction ?? 0) - (a.lastTransaction ?? 0))) {
     if (endpoint.learned.numbersLogsByBlock) break;
-    const { logs } = await executionOf(endpoint, await fetchHeader(endpoint, block.number));
+    const { logs } = await executionOf({ ...fetching, endpoint }, await fetchHeader(endpoint, block.number));
     if (logs.some((log) => log.repeat)) return true;
   }
   return false;

@@ -1,3 +1,4 @@
+import type { Engine } from '../../engine/engine.ts';
 import { hashAt, type Segment } from '../segment.ts';
 import type { Check, Finding } from './check.ts';
 
@@ -7,14 +8,17 @@ interface Block {
   parent: string;
 }
 
+export const blocksIn = (engine: Engine, rows: string): Promise<Block[]> =>
+  engine.all(
+    `SELECT block_number::DOUBLE AS number, block_hash AS hash, parent_hash AS parent FROM (${rows}) ORDER BY number`,
+  );
+
 /** Each block names the one before it, from the link at which its segment begins to the one at which it ends. */
 export const parentLinks: Check = {
   name: 'parent links',
   async find({ engine, need, segments, rows }) {
     if (need.table !== 'blocks') return [];
-    const blocks = await engine.all<Block>(
-      `SELECT block_number::DOUBLE AS number, block_hash AS hash, parent_hash AS parent FROM (${rows}) ORDER BY number`,
-    );
+    const blocks = await blocksIn(engine, rows);
     const findings: Finding[] = [];
     let next = 0;
     for (const { from, to, links } of segments) {

@@ -1,11 +1,9 @@
-import { dirname } from 'node:path';
 import { abandonable } from '../../base/changes.ts';
 import { isTransient, transient } from '../../base/errors.ts';
-import { Spool, withDrafts } from '../../base/files.ts';
+import { Spool } from '../../base/files.ts';
 import { backoffMs } from '../../base/retry.ts';
 import type { Link } from '../../chain/headers.ts';
 import type { Engine } from '../../engine/engine.ts';
-import { filterConditions } from '../contents.ts';
 import { describeRange, type Fetching, writeSegmentFile } from '../convert.ts';
 import { fetchBlocks } from '../fetch-blocks.ts';
 import { fetchLogs } from '../fetch-logs.ts';
@@ -36,7 +34,7 @@ export interface Wanted extends Range {
 }
 
 const TRIES_MAX = 4;
-const WHOLE_BLOCKS = { itemsMax: 80_000, itemsABlock: 400 };
+const WHOLE_BLOCKS = { rowsMax: 80_000, itemsABlock: 400 };
 const WEAKEST_FIRST: readonly Level[] = ['checked', 'linked', 'proven'];
 
 export const selectDrafts = ({ table }: Need, drafts: readonly Draft[]): string => {
@@ -44,21 +42,12 @@ export const selectDrafts = ({ table }: Need, drafts: readonly Draft[]): string 
   return paths.length > 0 ? `SELECT * FROM ${readParquet(paths)}` : selectNothing(table);
 };
 
-async function fromWholeBlocks({ node }: LocalChain, outer: Fetching, need: Need, range: Range): Promise<Draft> {
-  const { table } = need;
-  const path = outer.draft();
-  // Only the rows that pass the filter outlast this call.
-  return withDrafts(dirname(path), async (draft) => {
-    const fetching = { ...outer, draft };
-    const fetched = await fetchBlocks(fetching, [table === 'traces' ? 'transactions' : table], {
-      ...range,
-      ...WHOLE_BLOCKS,
-    });
-    if (table === 'traces') await addTraces(fetching, fetched, node.endpoints);
-    const all = fetched.drafts.at(-1) as Draft;
-    const query = `SELECT * FROM (${selectDrafts(need, [all])}) WHERE ${filterConditions(need.filter).join(' AND ') || 'true'}`;
-    return { ...all, need, path, rows: await writeSegmentFile(fetching.engine, query, path) };
-  });
+async function fromWholeBlocks({ node }: LocalChain, fetching: Fetching, need: Need, range: Range): Promise<Draft> {
+  const { table, filter } = need;
+  const wanted = { ...range, ...WHOLE_BLOCKS, filter };
+  const fetched = await fetchBlocks(fetching, [table === 'traces' ? 'transactions' : table], wanted);
+  if (table === 'traces') await addTraces(fetching, fetched, node.endpoints);
+  return fetched.drafts.at(-1) as Draft;
 }
 
 /** As much of the start of a range as one request or one group of blocks gives. */

@@ -1,0 +1,76 @@
+import { appendFileSync } from 'node:fs';
+import { type Header, lower, type Raw, toHex } from '../chain/headers.ts';
+import { type LogFilter, logTest } from '../chain/log-filter.ts';
+import type { Body, Execution, Log } from '../chain/proof/assemble.ts';
+import { examineBody } from '../chain/proof/examine.ts';
+import type { Finding } from '../chain/proof/finding.ts';
+import { asJsonLines } from '../chain/reply.ts';
+import { fieldNames } from './tables.ts';
+
+/** Blocks to examine, and the files that their rows are added to. It is plain data, so any thread can do it. */
+export interface LinesJob {
+  bodies: Body[];
+  filter: LogFilter;
+  files: { logs?: string; transactions?: string };
+}
+
+export interface LinesDone {
+  findings: Finding[];
+  /** Transactions and logs that were read, and those that were written. */
+  items: number;
+  rows: number;
+  repeatsLogIndex: boolean;
+}
+
+export type LinesOutcome = LinesDone | { block: number; problem: string };
+
+const TRANSACTION_FIELDS = fieldNames('transactions');
+
+export const blockLines = (headers: readonly Header[]): string =>
+  asJsonLines(
+    headers.map(({ raw }) => ({ ...raw, transactions: undefined, transactionCount: toHex(raw.transactions.length) })),
+  );
+
+/** A row's block and time are always the header's. */
+function stamped(row: Raw, { raw }: Header): Raw {
+  row.blockNumber = raw.number;
+  row.blockHash = raw.hash;
+  row.blockTimestamp = raw.timestamp;
+  return row;
+}
+
+const logLines = (header: Header, logs: readonly Log[]): string => asJsonLines(logs.map((log) => stamped(log, header)));
+
+/** A transaction is merged with its receipt. */
+function transactionLines(header: Header, { receipts }: Execution): string {
+  const rows = (header.raw.transactions as Raw[]).map((transaction) => {
+    const receipt = receipts.get(lower(transaction.hash));
+    const merged: Raw = {};
+    for (const name of TRANSACTION_FIELDS) merged[name] = transaction[name] ?? receipt?.[name] ?? undefined;
+    // A creation has none, whatever its receipt says.
+    merged.to = transaction.to;
+    merged.effectiveGasPrice ??= merged.gasPrice;
+    return stamped(merged, header);
+  });
+  return asJsonLines(rows);
+}
+
+export function writeLines({ bodies, filter, files }: LinesJob): LinesOutcome {
+  const done: LinesDone = { findings: [], items: 0, rows: 0, repeatsLogIndex: false };
+  const isWanted = logTest(filter);
+  const lines = { logs: '', transactions: '' };
+  for (const body of bodies) {
+    const examined = examineBody(body);
+    if (typeof examined === 'string') return { block: body.header.number, problem: examined };
+    const logs = files.logs ? examined.logs.filter(isWanted) : [];
+    lines.logs += logLines(body.header, logs);
+    if (files.transactions) lines.transactions += transactionLines(body.header, examined);
+    done.findings.push(...examined.findings);
+    done.items += examined.receipts.size + examined.logs.length;
+    done.rows += logs.length + (files.transactions ? examined.receipts.size : 0);
+    done.repeatsLogIndex ||= examined.logs.some(({ repeat }) => repeat);
+  }
+  if (files.logs) appendFileSync(files.logs, lines.logs);
+  if (files.transactions) appendFileSync(files.transactions, lines.transactions);
+  return done;
+}

@@ -1,0 +1,12 @@
+// The entry point of a worker thread. It is bundled as a file of its own.
+import { parentPort } from 'node:worker_threads';
+import { messageOf } from '../base/errors.ts';
+import { type LinesJob, writeLines } from './block-lines.ts';
+
+parentPort?.on('message', (job: LinesJob) => {
+  try {
+    parentPort?.postMessage({ outcome: writeLines(job) });
+  } catch (error) {
+    parentPort?.postMessage({ failure: { message: messageOf(error), code: (error as NodeJS.ErrnoException).code } });
+  }
+});
