@@ -194,7 +194,7 @@ describe('a rule for the rows of a key, in Postgres', () => {
     });
     const running = space.start('run', file);
     const sorted = (rows) => rows.map((row) => JSON.stringify(row)).sort();
-    for (const change of [() => {}, () => chain.mine(8), () => chain.reorg(12, 13), () => chain.reorg(15, 16)]) {
+    for (const change of [() => {}, () => chain.mine(30), () => chain.reorg(33, 1), () => chain.reorg(4, 40)]) {
       change();
       for (const [table, [, replaces]] of Object.entries(RULES)) {
         const held = new Map();

@@ -27,10 +27,14 @@ function expected(chain, rule) {
   return [...held.values()].map(({ id }) => id).sort();
 }
 
-test.each([1, 2])('seed %i: each rule holds through deep reorgs and restores', async (seed) => {
+// The second has a history of more entries than one query reads.
+test.each([
+  [1, 30],
+  [2, 1],
+])('seed %i: each rule holds through deep reorgs and restores', async (seed, entryRows) => {
   const random = seeded(seed);
   const chain = new ModelChain(7, seed).mine(60);
-  const sim = new Simulator({ left: chain }, { depths: { ...DEPTHS, finalMin: 4, settling: 3 }, entryRows: 30 });
+  const sim = new Simulator({ left: chain }, { depths: { ...DEPTHS, finalMin: 4, settling: 3 }, entryRows });
   onTestFinished(() => sim.close());
   const sinks = Object.entries(RULES).map(([name, winner]) => ({ name, type: 'blackhole', from: 'scored', winner }));
   const parts = {

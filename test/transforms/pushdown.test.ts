@@ -38,6 +38,7 @@ test.each([
     null,
     [[Y]],
   ],
+  [[`SELECT id FROM t WHERE CASE WHEN address = '${A}' THEN 'x' ELSE 'y' END IN ('x', 'y')`], null, []],
   [[`SELECT id FROM t WHERE SUBSTRING(topics, 68, 66) = '${Y}' AND LEFT(topics, 66) = '${X}'`], null, [[X], [Y]]],
   [[`SELECT id FROM t WHERE split_part(topics, ',', 1) = '${X}' OR split(topics, ',')[1] = '${Y}'`], null, [[X, Y]]],
   [[`SELECT id FROM t WHERE topics ILIKE '${capitals(X)}%' OR starts_with(topics, '${Y}')`], null, [[X, Y]]],
