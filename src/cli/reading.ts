@@ -35,7 +35,7 @@ export async function list(
 export async function get(name: string, flags: Printing & { version?: number; definition?: boolean }): Promise<void> {
   const file = await call('getPipeline', { name, version: flags.version });
   const data = flags.definition
-    ? { sources: file.sources, transforms: file.transforms ?? {}, sinks: file.sinks }
+    ? { apiVersion: file.apiVersion, sources: file.sources, transforms: file.transforms ?? {}, sinks: file.sinks }
     : file;
   return show(flags, data, asYaml(data));
 }

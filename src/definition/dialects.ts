@@ -79,7 +79,11 @@ function modernNode(section: string, name: string, node: unknown, isListed: bool
     isListed ? isReference(key) || key === 'name' : isReference(key) && value === name;
   const entries = respelt(node, rewriting.asWritten([section, name])).filter((entry) => !isItsName(entry));
   const fields = rewriting.gather([section, name], entries);
-  const isDataset = section === 'sources' && String(fields.type ?? 'dataset').toLowerCase() === 'dataset';
+  const isDataset =
+    section === 'sources' &&
+    String(fields.type ?? 'dataset')
+      .trim()
+      .toLowerCase() === 'dataset';
   return isDataset && fields.dataset_name == null && name.includes('.') ? { ...fields, dataset_name: name } : fields;
 }
 

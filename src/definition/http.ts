@@ -13,6 +13,9 @@ export const MASK = '***';
 
 export const HTTP_AUTH_FORM = '{"type":"httpauth","secretKey":"Authorization","secretValue":"Bearer TOKEN"}';
 
+/** Hiding a header's "1" would garble every status code, and so short a value is no credential. */
+const HIDDEN_LENGTH_MIN = 3;
+
 const isWebUrl = (text: string): boolean => /^https?:\/\/\S+$/i.test(text) && URL.canParse(text);
 
 function checkTemplate(typed: string): void {
@@ -91,7 +94,7 @@ export function resolveHttp(target: HttpTarget, secret: SecretReader): ResolvedH
   // A server may quote a token without its "Bearer", and a client may encode a value or lower a host's name.
   const forms = [...hidden, ...headers.flatMap(([, value]) => [value, value.split(' ').at(-1) as string])]
     .flatMap((value) => [value, value.toLowerCase(), encodeURIComponent(value)])
-    .filter((value) => value !== '')
+    .filter((value) => value.length >= HIDDEN_LENGTH_MIN)
     .sort((a, b) => b.length - a.length);
   return {
     url,

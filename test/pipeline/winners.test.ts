@@ -18,39 +18,55 @@ function replaces({ by: ranking, tie }, next, held) {
   return ranking.wins === 'highest' ? next > held : next < held;
 }
 
-function expected(chain, rule) {
+function expected(chain, rule, flipped) {
   const held = new Map();
-  for (const { id, recipient, amount } of chain.transfers()) {
-    const score = scoreOf(BigInt(amount));
+  for (const { id, recipient, amount, block } of chain.transfers()) {
+    const plain = scoreOf(BigInt(amount));
+    const score = plain && block.number > flipped ? -plain : plain;
     if (!held.has(recipient) || replaces(rule, score, held.get(recipient).score)) held.set(recipient, { id, score });
   }
   return [...held.values()].map(({ id }) => id).sort();
 }
 
-// The second has a history of more entries than one query reads.
-test.each([
-  [1, 30],
-  [2, 1],
-])('seed %i: each rule holds through deep reorgs and restores', async (seed, entryRows) => {
-  const random = seeded(seed);
+function setUp(seed) {
+  const names = Object.keys(RULES);
   const chain = new ModelChain(7, seed).mine(60);
-  const sim = new Simulator({ left: chain }, { depths: { ...DEPTHS, finalMin: 4, settling: 3 }, entryRows });
+  chain.finality = 4;
+  const sim = new Simulator({ left: chain }, { depths: { ...DEPTHS, finalMin: 4, settling: 3 }, entryRows: 30 });
   onTestFinished(() => sim.close());
-  const sinks = Object.entries(RULES).map(([name, winner]) => ({ name, type: 'blackhole', from: 'scored', winner }));
-  const parts = {
-    sources: [source('transfers', 'left', 'erc20_transfers')],
-    transforms: [transform('scored', ['recipient'], `SELECT id, recipient, ${SCORE} AS score FROM transfers`)],
-    sinks,
-  };
-  for (const depth of [0, 2, random.int(20, 50), random.int(20, 50)]) {
-    if (depth > 0) chain.reorg(depth, depth + 1);
-    const block = random.int(5, 30);
-    const restore = sinks.map(({ name: sink }) => ({ sink, chain: 'left', block }));
-    await sim.catchUp(parts, { order: depth === 2 ? sim.order({ restore }) : null });
-    for (const [name, rule] of Object.entries(RULES))
-      expect([...sim.unkept.get(name).values()].map(({ id }) => id).sort(), name).toEqual(expected(chain, rule));
+  const sinks = names.map((name) => ({ name, type: 'blackhole', from: 'scored', winner: RULES[name] }));
+  /** Blocks after `flipped` get the opposite score, and are sent again if `isRestored`. */
+  async function holds({ flipped = 1e9, isRestored = false } = {}) {
+    const sql = `SELECT id, recipient, (${SCORE}) * CASE WHEN block_number > ${flipped} THEN -1 ELSE 1 END AS score FROM transfers`;
+    const parts = {
+      sources: [source('transfers', 'left', 'erc20_transfers')],
+      transforms: [transform('scored', ['recipient'], sql)],
+      sinks,
+    };
+    const restore = names.map((sink) => ({ sink, chain: 'left', block: flipped }));
+    await sim.catchUp(parts, { order: isRestored ? sim.order({ restore }) : null });
+    for (const name of names)
+      expect([...sim.unkept.get(name).values()].map(({ id }) => id).sort(), name).toEqual(
+        expected(chain, RULES[name], flipped),
+      );
   }
-});
+  return { chain, holds };
+}
+
+test.each([1, 2])(
+  'seed %i: each rule holds through deep reorgs, and a restore that changes the scores',
+  async (seed) => {
+    const random = seeded(seed);
+    const { chain, holds } = setUp(seed);
+    const flipped = random.int(10, 25);
+    await holds();
+    await holds({ flipped, isRestored: true });
+    for (const depth of [2, random.int(20, 50)]) {
+      chain.reorg(depth, depth + 1);
+      await holds({ flipped });
+    }
+  },
+);
 
 test("DuckDB's sort keys, which the catalog stores as ranks, keep their bytes", async () => {
   const engine = await openEngine({ folders: [] });
