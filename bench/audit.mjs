@@ -1,5 +1,5 @@
 // Times `pipeline audit` of a table that is right, and then its repair of rows that were changed by hand.
-// Usage: npm run bench:audit -- --pg postgres://user@127.0.0.1/postgres [--blocks 5000] [--runs 3] [job…]
+// Usage: npm run build && node bench/audit.mjs --pg postgres://user@127.0.0.1/postgres [--blocks 5000] [--runs 3] [job…]
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { DatabaseSync } from '@photostructure/sqlite';
