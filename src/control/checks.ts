@@ -91,7 +91,6 @@ export async function runCheck(
         ...workshop,
         engine: await workshop.lendEngine(),
         lake,
-        profile: chainNamed(chain),
         chain: () => nodeOf(chains, lake, pacing.signal),
       },
       options,

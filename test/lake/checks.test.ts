@@ -49,7 +49,8 @@ test('a log that the node leaves out every time is found by --deep, which record
   expect(placesOf(await home.check('--deep'))).toEqual([['proof', number, false]]);
   expect(await home.check('--deep', '--repair')).toMatchObject({ code: 0, faults_repaired: 1 });
   expect(home.repairs()).toEqual([[number, number]]);
-  expect(home.catalog(`SELECT * FROM segments WHERE level = 'checked'`)).toEqual([]);
+  expect(home.catalog('SELECT DISTINCT level FROM segments')).toEqual([{ level: 'proven' }]);
+  expect(await home.check('--deep')).toMatchObject({ status: 'clean', segments_read_again: 0 });
 });
 
 test('the second reading is from another endpoint, and where that one is wrong, receipts say so', async () => {
@@ -106,11 +107,24 @@ test('each check finds its fault, and a repair retires just that block', async (
   expect(await home.check()).toMatchObject({ code: 0, status: 'clean' });
 });
 
-test('indexes that restart in each transaction are no fault', async () => {
-  const chain = Object.assign(chainOf('restarts', 100), { restartsLogIndex: true });
-  const home = mirrored(chain, await serveChain(chain));
-  await home.mirror('logs');
-  expect(await home.check()).toMatchObject({ code: 0, rows: 100 + chain.logs().length, segments_read_again: 0 });
+function withIndexGaps(chain) {
+  const logs = chain.logs.bind(chain);
+  chain.logs = (blocks) => logs(blocks).map((log) => ({ ...log, logIndex: log.logIndex + 2 * log.transactionIndex }));
+}
+
+test.each([
+  ['indexes that restart in each transaction', 7, (chain) => Object.assign(chain, { restartsLogIndex: true })],
+  ['gaps in the indexes of a chain that is known for them', 1329, withIndexGaps],
+  ['gaps in the indexes of a chain whose rules were learned', 7, withIndexGaps],
+  ['heights without a block', 314, (chain) => Object.assign(chain, { nullRounds: 0.2 })],
+])('%s are no fault', async (_, id, change) => {
+  const chain = new ModelChain(id, 'exceptions');
+  change(chain);
+  const home = mirrored(chain.mine(100), await serveChain(chain));
+  await home.mirror('receipt_transactions');
+  const report = await home.check();
+  expect(report).toMatchObject({ code: 0, faults: [], segments_read_again: 0 });
+  expect(report.rows).toBeGreaterThan(chain.logs().length);
 });
 
 test('a deleted or damaged file is fetched again, and no pipeline is troubled with it', async () => {

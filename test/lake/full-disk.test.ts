@@ -50,7 +50,12 @@ async function onSmallDisk(chain) {
     leaveFree(bytes) {
       rmSync(join(seen, 'ballast'), { force: true });
       const { bavail, bsize } = statfsSync(seen);
-      appendFileSync(join(seen, 'ballast'), Buffer.alloc(Math.max(0, bavail * bsize - bytes)));
+      try {
+        appendFileSync(join(seen, 'ballast'), Buffer.alloc(Math.max(0, bavail * bsize - bytes)));
+      } catch (error) {
+        // A running server may have taken some of that room meanwhile.
+        if (error.code !== 'ENOSPC') throw error;
+      }
     },
     expectChain() {
       for (const [table, key] of [

@@ -167,7 +167,6 @@ export class Simulator {
           const parts = {
             ...workshop,
             lake: await chain.lake(),
-            profile: chain.node.profile,
             chain: async () => chain,
           };
           results.push(...(await work(parts)));

@@ -33,6 +33,18 @@ function orNone(error: unknown): [] {
   throw error;
 }
 
+export async function readRulebook(catalog: Catalog, chain: { chain: string; chain_id: number }): Promise<Rulebook> {
+  const rows = await catalog
+    .selectFrom('chain_facts')
+    .select('fact')
+    .where((is) => is.and(chain))
+    .execute();
+  return new Rulebook(
+    chain.chain_id,
+    rows.map(({ fact }) => fact),
+  );
+}
+
 /** Decides what a block that fails a check means on one chain, and remembers the chain's rules across restarts. */
 export class Prover {
   readonly #node: ChainNode;
@@ -43,21 +55,15 @@ export class Prover {
   readonly #inTurn = pLimit(1);
   #fruitlessSurveys = 0;
 
-  private constructor(node: ChainNode, catalog: Catalog, id: number, facts: readonly string[]) {
+  private constructor(node: ChainNode, catalog: Catalog, id: number, rules: Rulebook) {
     this.#node = node;
     this.#catalog = catalog;
     this.#chain = { chain: node.profile.name, chain_id: id };
-    this.#rules = new Rulebook(id, facts);
+    this.#rules = rules;
   }
 
   static async open(node: ChainNode, catalog: Catalog, id: number): Promise<Prover> {
-    const rows = await catalog
-      .selectFrom('chain_facts')
-      .select('fact')
-      .where((is) => is.and({ chain: node.profile.name, chain_id: id }))
-      .execute();
-    const facts = rows.map(({ fact }) => fact);
-    return new Prover(node, catalog, id, facts);
+    return new Prover(node, catalog, id, await readRulebook(catalog, { chain: node.profile.name, chain_id: id }));
   }
 
   /** A sentence for each way in which blocks have been taken that failed a check. */

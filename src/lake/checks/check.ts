@@ -1,4 +1,4 @@
-import type { ChainProfile } from '../../chain/known-chains.ts';
+import type { Rulebook } from '../../chain/proof/rulebook.ts';
 import type { Engine } from '../../engine/engine.ts';
 import type { Range } from '../ranges.ts';
 import type { Need, Segment } from '../segment.ts';
@@ -6,7 +6,9 @@ import type { Need, Segment } from '../segment.ts';
 /** Some segments of one collection, in order. No two share a block, and their files are intact. */
 export interface Batch {
   engine: Engine;
-  profile: ChainProfile;
+  chainId: number;
+  /** The chain's named exceptions, and the rules that have been learned of it. */
+  rules: Rulebook;
   need: Need;
   segments: readonly Segment[];
   /** A query for their rows. */
@@ -20,7 +22,7 @@ export interface Finding extends Range {
   detail: string;
 }
 
-/** Something that holds for the rows of any chain, unless the chain's profile names an exception. */
+/** Something that holds for the rows of any chain, unless the chain's rules excuse it. */
 export interface Check {
   name: string;
   find(batch: Batch): Promise<Finding[]>;

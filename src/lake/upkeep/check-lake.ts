@@ -3,7 +3,6 @@ import { abandonable, allFinished } from '../../base/changes.ts';
 import { MirrorError } from '../../base/errors.ts';
 import { withDrafts } from '../../base/files.ts';
 import { sumOf } from '../../base/lists.ts';
-import type { ChainProfile } from '../../chain/known-chains.ts';
 import type { Engine } from '../../engine/engine.ts';
 import { CHECKSUMS, withLossesFound } from '../checks/checksums.ts';
 import { daysOf } from '../checks/missing-blocks.ts';
@@ -23,7 +22,6 @@ import type { Workshop } from './workshop.ts';
 export interface CheckParts extends Workshop {
   engine: Engine;
   lake: Lake;
-  profile: ChainProfile;
   /** Fails if the chain has no endpoint, or none that serves the lake's chain. */
   chain(): Promise<LocalChain>;
 }
@@ -80,11 +78,11 @@ class LakeCheck {
 
   /** What the files alone show to be wrong with each segment. */
   async #examine(batch: readonly Stored[]): Promise<{ segment: Stored; found: Found[] }[]> {
-    const { lake, engine, profile } = this.#parts;
+    const { lake, engine } = this.#parts;
     const segments = await withLossesFound(lake, await reload(lake, batch));
     // What has been proven twice and came out the same is how this chain is.
     const open = segments.filter(({ absence, level, confirmed }) => !absence && !(level === 'proven' && confirmed));
-    const all = await inspect(lake, engine, profile, open);
+    const all = await inspect(lake, engine, open);
     return segments.map((segment) => {
       const { from, to, absence } = segment;
       if (absence === 'lost')

@@ -60,7 +60,8 @@ async function isSameFork({ chain, signal }: Rereading, segment: Stored, reading
 export async function compare(rereading: Rereading, asked: Stored, deep: boolean): Promise<Verdict | null> {
   const { lake, engine } = rereading;
   const { from, to, collection: need } = asked;
-  const wanted = { from, to, need, wholeBlocks: deep || asked.level !== 'checked' };
+  const rowsABlock = asked.rows / (asked.fetchedTo - from + 1);
+  const wanted = { from, to, need, rowsABlock, wholeBlocks: deep || asked.level !== 'checked' };
   const reading = await reread(rereading, { ...wanted, avoid: asked.endpoint });
   const [segment] = await reload(lake, [asked]);
   if (segment?.to !== to || !(await isSameFork(rereading, segment, reading))) return null;

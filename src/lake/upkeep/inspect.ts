@@ -1,4 +1,4 @@
-import type { ChainProfile } from '../../chain/known-chains.ts';
+import { readRulebook } from '../../chain/proof/prover.ts';
 import type { Engine } from '../../engine/engine.ts';
 import type { Finding } from '../checks/check.ts';
 import { CHECKS } from '../checks/checks.ts';
@@ -42,16 +42,12 @@ async function selectBlocks(lake: Lake, from: number, to: number): Promise<strin
 }
 
 /** Runs every check over a batch of segments whose files are intact. */
-export async function inspect(
-  lake: Lake,
-  engine: Engine,
-  profile: ChainProfile,
-  segments: readonly Stored[],
-): Promise<Found[]> {
+export async function inspect(lake: Lake, engine: Engine, segments: readonly Stored[]): Promise<Found[]> {
   const [first, last] = [segments[0], segments.at(-1)];
   if (!first || !last) return [];
   const blocks = (): Promise<string> => selectBlocks(lake, first.from, last.to);
-  const batch = { engine, profile, need: first.collection, segments, rows: selectStored(lake, segments), blocks };
+  const chain = { chainId: lake.chain.chain_id, rules: await readRulebook(lake.catalog, lake.chain) };
+  const batch = { ...chain, engine, need: first.collection, segments, rows: selectStored(lake, segments), blocks };
   const found: Found[][] = [];
   for (const { name, find } of CHECKS) found.push((await find(batch)).map((one) => ({ ...one, check: name })));
   return found.flat();

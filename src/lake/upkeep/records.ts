@@ -5,14 +5,13 @@ import type { Catalog, Tables } from '../../catalog/schema.ts';
 import { type Collection, type Draft, type Lake, selectPieces, toSegment } from '../lake.ts';
 import type { Range } from '../ranges.ts';
 import { retire } from '../retired.ts';
-import { type Level, piecesOnce, type Segment } from '../segment.ts';
+import { piecesOnce, type Segment } from '../segment.ts';
 
 type Row = Selectable<Tables['segments']>;
 
 /** A segment with all that the catalog says of it. */
 export interface Stored extends Segment, Pick<Row, 'endpoint' | 'bytes' | 'absence' | 'fingerprint'> {
   collection: Collection;
-  level: Level;
   confirmed: boolean;
   readAt: number;
   createdAt: number;
@@ -21,7 +20,6 @@ export interface Stored extends Segment, Pick<Row, 'endpoint' | 'bytes' | 'absen
 export const toStored = (collection: Collection, row: Row): Stored => ({
   ...toSegment(row),
   collection,
-  level: row.level as Level,
   endpoint: row.endpoint,
   bytes: row.bytes,
   absence: row.absence,

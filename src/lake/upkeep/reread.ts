@@ -29,6 +29,8 @@ export interface Wanted extends Range {
   need: Need;
   /** From headers and receipts, and not by `eth_getLogs`. */
   wholeBlocks: boolean;
+  /** About how many rows a block of it has. */
+  rowsABlock?: number;
   /** Another endpoint than this one reads it, if there is another. */
   avoid?: string;
 }
@@ -54,10 +56,10 @@ async function fromWholeBlocks({ node }: LocalChain, fetching: Fetching, need: N
 async function readStart(
   chain: LocalChain,
   fetching: Fetching,
-  { need, wholeBlocks, from, to }: Wanted,
+  { need, wholeBlocks, rowsABlock = 0, from, to }: Wanted,
 ): Promise<Draft> {
   if (wholeBlocks) return fromWholeBlocks(chain, fetching, need, { from, to });
-  const outcome = await fetchLogs(fetching, need.filter, { from, to, rows: 0 });
+  const outcome = await fetchLogs(fetching, need.filter, { from, to, rows: rowsABlock * (to - from + 1) });
   if (typeof outcome === 'object') return outcome;
   return fromWholeBlocks(chain, fetching, need, { from, to: outcome === 'one block is too much' ? from : to });
 }
