@@ -173,6 +173,21 @@ function control(db: Catalog): Statement[] {
       sealed: 'text',
       created_at: 'bigint',
     }).addPrimaryKeyConstraint('vault_key', ['kind', 'name']),
+    table(db, 'endpoints', {
+      chain: 'text',
+      endpoint: 'text',
+      standing: 'text?',
+      distrusted: 'text?',
+      alerted: 'text?',
+    }).addPrimaryKeyConstraint('endpoints_key', ['chain', 'endpoint']),
+    table(db, 'calls', {
+      chain: 'text',
+      endpoint: 'text',
+      day: 'text',
+      method: 'text',
+      purpose: 'text',
+      calls: 'bigint',
+    }).addPrimaryKeyConstraint('calls_key', ['chain', 'endpoint', 'day', 'method', 'purpose']),
     table(db, 'tokens', {
       name: 'text',
       digest: 'text',

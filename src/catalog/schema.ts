@@ -196,7 +196,19 @@ interface AlertsTable {
   created_at: number;
 }
 
+/** What is known of an endpoint, each as JSON: how it stands, why it is distrusted, and what has been alerted on. */
+interface EndpointsTable {
+  chain: string;
+  endpoint: string;
+  standing: Generated<string | null>;
+  distrusted: Generated<string | null>;
+  alerted: Generated<string | null>;
+}
+
 export interface Tables {
+  endpoints: EndpointsTable;
+  /** JSON-RPC calls of this month. `day` is in UTC. */
+  calls: { chain: string; endpoint: string; day: string; method: string; purpose: string; calls: number };
   pipelines: PipelinesTable;
   /** For the name of each deleted pipeline, its last epoch. Its sinks still hold positions, which are void. */
   deleted: { pipeline: string; epoch: number };

@@ -44,6 +44,8 @@ interface Answer {
   error?: { code?: unknown; message?: unknown; data?: unknown } | string | null;
 }
 
+/** How much of a node's complaint is read, and how much is shown. */
+const COMPLAINT_LENGTH_MAX = 2000;
 const DETAIL_LENGTH_MAX = 400;
 
 /** One endpoint as all its users share it: single requests, and all that is known of it. */
@@ -106,6 +108,7 @@ export class Connection {
   }
 
   close(): void {
+    this.health.close();
     this.gate.close();
     this.transport.close();
   }
@@ -138,7 +141,7 @@ export class Connection {
 
 /** Other calls' results are left out, as words in them would be taken for the node's complaint. */
 const excerpt = (answers: readonly Answer[], body: Buffer): string =>
-  answers.some((answer) => 'result' in answer) ? '' : `: ${body.toString('utf8', 0, 2000)}`;
+  answers.some((answer) => 'result' in answer) ? '' : `: ${body.toString('utf8', 0, COMPLAINT_LENGTH_MAX)}`;
 
 function parseAnswers(text: string): Answer[] {
   try {
@@ -153,5 +156,6 @@ function describeError(error: NonNullable<Answer['error']>): string {
   return parts
     .filter((part) => part !== undefined && part !== null)
     .map((part) => (typeof part === 'string' ? part : JSON.stringify(part)))
-    .join(' ');
+    .join(' ')
+    .slice(0, COMPLAINT_LENGTH_MAX);
 }

@@ -87,14 +87,12 @@ export class Endpoint {
       const [fault] = faultsOf(outcomes);
       const [seen, ...answered] = outcomes.slice(0, fault && outcomes.indexOf(fault)) as { result: unknown }[];
       const isThrottled = fault?.fault === 'throttled';
-      if (isThrottled) gate.slowDown(tries);
+      if (isThrottled) gate.slowDown(asked.length, tries);
       if (seen && !witness.accepts(seen.result)) {
         if (++absences === ABSENCES_MAX) throw this.fault('absent', method, witness.absence);
       } else if (answered.length > 0) {
         return answered.map(({ result }) => result);
-      } else if (isThrottled && tries++ < THROTTLED_TRIES_MAX) {
-        gate.batchFailed(asked.length);
-      } else {
+      } else if (!isThrottled || tries++ === THROTTLED_TRIES_MAX) {
         if (isFault(fault, 'silent')) gate.batchFailed(asked.length);
         if (seen || !isRefusal(fault)) throw fault;
         // One call alone tells a refusal of the batch from a refusal of what is in it.
@@ -109,7 +107,7 @@ export class Endpoint {
   async callIntoFile(method: string, params: Params, path: string): Promise<void> {
     for (let tries = 1; ; tries++) {
       const [outcome] = await this.#connection.send([{ method, params }], this.#purpose, { path });
-      if (isFault(outcome, 'throttled') && tries < THROTTLED_TRIES_MAX) this.#connection.gate.slowDown(tries);
+      if (isFault(outcome, 'throttled') && tries < THROTTLED_TRIES_MAX) this.#connection.gate.slowDown(1, tries);
       else if (outcome instanceof RpcFault) throw outcome;
       else if (outcome === undefined) return;
       else if (Array.isArray(outcome.result)) return writeFile(path, asJsonLines(outcome.result));
@@ -136,7 +134,7 @@ export class Endpoint {
       const failed = calls.filter((_, index) => outcomes[index] instanceof RpcFault);
       const throttled = faults.find(({ fault }) => fault === 'throttled');
       if (faults[0].fault === 'silent') gate.batchFailed(calls.length);
-      if (throttled && tries < THROTTLED_TRIES_MAX) gate.slowDown(tries);
+      if (throttled && tries < THROTTLED_TRIES_MAX) gate.slowDown(calls.length, tries);
       else if (
         throttled ||
         (calls.length === 1 && !reading.insists) ||
@@ -145,7 +143,7 @@ export class Endpoint {
         throw throttled ?? faults[0];
       // One call alone tells a refusal of the batch from a refusal of what is in it.
       else again = await this.#inBatches(method, failed.splice(0, 1), { ...reading, insists: false }, tries);
-      gate.batchFailed(calls.length);
+      if (!throttled) gate.batchFailed(calls.length);
       again.push(...(await this.#inBatches(method, failed, reading, throttled ? tries + 1 : tries)));
     }
     return outcomes.map((outcome) => (outcome instanceof RpcFault ? again.shift() : outcome.result));

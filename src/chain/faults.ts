@@ -117,7 +117,8 @@ export function statedCap(detail: string, blocks: number): { blocks: number } | 
     .map(([digits]) => Number(digits.replaceAll(',', '')))
     .filter((number) => number > 0);
   if (/\b(results|logs)\b/i.test(detail)) return numbers[0] ? { rows: numbers[0] } : null;
-  const below = numbers.filter((number) => number < blocks);
+  const maximum = Number(/\bmax\w*[ a-z]*[ :=(]+(\d[\d,]*)/i.exec(detail)?.[1]?.replaceAll(',', ''));
+  const below = (numbers.includes(maximum) ? [maximum] : numbers).filter((number) => number < blocks);
   return /range|blocks|maximum/i.test(detail) && below.length > 0 ? { blocks: Math.max(...below) } : null;
 }
 

@@ -4,6 +4,8 @@ import { backoffMs } from '../base/retry.ts';
 
 const REQUESTS_AT_ONCE_MAX = 16;
 const BATCH_CALLS_MAX = 100;
+const SMALL_BATCH = 6;
+const TRIES_OF_SMALL_BATCH = 4;
 const PAUSE_MS_MAX = 60_000;
 /** Limits that were lowered creep back up, by a step after so many requests in a row have succeeded. */
 const SUCCESSES_TO_GROW = 50;
@@ -21,6 +23,7 @@ export class Gate {
   #lastSecond: { at: number; calls: number }[] = [];
   #pausedUntil = 0;
   #successes = 0;
+  #largestTaken = 0;
   #pairFailed = false;
 
   constructor(callsASecond: number, clock: Clock) {
@@ -41,7 +44,10 @@ export class Gate {
     this.#pausedUntil = Math.max(this.#pausedUntil, this.#clock.now() + Math.min(ms, PAUSE_MS_MAX));
   }
 
-  slowDown(tries: number): void {
+  /** A small batch stays, for its witness, unless the rate limit seems never to let so many calls through. */
+  slowDown(calls: number, tries: number): void {
+    if (calls > SMALL_BATCH) this.batchCalls = Math.min(this.batchCalls, Math.max(SMALL_BATCH, Math.ceil(calls / 2)));
+    else if (calls > this.#largestTaken && tries >= TRIES_OF_SMALL_BATCH) this.batchFailed(calls);
     this.#requests.concurrency = Math.ceil(this.#requests.concurrency / 2);
     this.pause(backoffMs(tries + 1, this.#clock));
   }
@@ -54,6 +60,7 @@ export class Gate {
   }
 
   notice(calls: number, succeeded: boolean): void {
+    if (succeeded) this.#largestTaken = Math.max(this.#largestTaken, calls);
     if (succeeded && calls > 1) this.#pairFailed = false;
     this.#successes = succeeded ? this.#successes + 1 : 0;
     if (this.#successes < SUCCESSES_TO_GROW) return;

@@ -106,7 +106,7 @@ export class Heads {
         const { finalMin, finalMax, finalAssumed, settling } = this.#depths;
         const finalized = (await this.#finalizedAt(endpoint, head.number)) ?? head.number - finalAssumed;
         const final = clamp(finalized, head.number - finalMax, head.number - finalMin);
-        endpoint.health.head = head.number;
+        this.#node.gaveHead(endpoint, head.number);
         return { head, final, settled: final - settling };
       },
       { purpose: 'head' },

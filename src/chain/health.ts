@@ -31,6 +31,7 @@ export class Health {
   #pruned: Mark | null = null;
   #distrusted: Mark | null = null;
   #run = { failures: 0, at: 0 };
+  #isClosed = false;
 
   constructor(clock: Clock) {
     this.#clock = clock;
@@ -55,7 +56,7 @@ export class Health {
   }
 
   failed(kind: FaultKind | 'behind', cause: string, era = this.era): void {
-    if (era !== this.era) return;
+    if (era !== this.era || this.#isClosed) return;
     const now = this.#clock.now();
     this.era++;
     this.#run = { failures: now - this.#run.at < FORGIVEN_MS ? this.#run.failures + 1 : 1, at: now };
@@ -80,6 +81,11 @@ export class Health {
   /** Takes over what another process has found. */
   recall(distrusted: Mark): void {
     this.#distrusted = distrusted;
+  }
+
+  /** What fails from now on was cut off by us. */
+  close(): void {
+    this.#isClosed = true;
   }
 
   #inForce(mark: Mark | null): Mark | null {

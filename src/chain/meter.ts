@@ -1,4 +1,5 @@
 import type { Clock } from '../base/clock.ts';
+import { sumOf } from '../base/lists.ts';
 
 /** What calls are counted under. */
 export type Purpose = 'head' | 'backfill' | 'verification' | 'check' | 'repair' | 'other';
@@ -19,6 +20,8 @@ export const dayOf = (epochMs: number): string => new Date(epochMs).toISOString(
 /** How every day of a period begins. */
 export const prefixOf = (period: Period, day: string): string => (period === 'day' ? day : day.slice(0, 7));
 
+const keyOf = ({ day, method, purpose }: Tally): string => `${day} ${method} ${purpose}`;
+
 /** Counts one endpoint's calls, and holds them under its ceilings. */
 export class Meter {
   /** By method, since this process began. */
@@ -35,36 +38,48 @@ export class Meter {
   }
 
   spent(period: Period): number {
-    const today = dayOf(this.#clock.now());
-    for (const one of PERIODS) if (prefixOf(one, today) !== prefixOf(one, this.#day)) this.#spent[one] = 0;
-    this.#day = today;
+    this.#turnDay();
     return this.#spent[period];
   }
 
   /** The period whose ceiling so many more calls would pass, if any. */
   passedBy(calls: number): Period | undefined {
-    return PERIODS.findLast((period) => this.spent(period) + calls > this.ceilings[period]);
+    return PERIODS.findLast(
+      (period) => Number.isFinite(this.ceilings[period]) && this.spent(period) + calls > this.ceilings[period],
+    );
   }
 
   count(method: string, purpose: Purpose): void {
-    for (const period of PERIODS) this.#spent[period] = this.spent(period) + 1;
+    this.#turnDay();
+    for (const period of PERIODS) this.#spent[period]++;
     this.calls.set(method, (this.calls.get(method) ?? 0) + 1);
-    const key = `${this.#day} ${method} ${purpose}`;
-    const tally = this.#unstored.get(key) ?? { day: this.#day, method, purpose, calls: 0 };
-    tally.calls++;
-    this.#unstored.set(key, tally);
+    const tally = { day: this.#day, method, purpose, calls: 1 };
+    tally.calls += this.#unstored.get(keyOf(tally))?.calls ?? 0;
+    this.#unstored.set(keyOf(tally), tally);
   }
 
-  /** The calls that have not been stored yet. */
-  take(): Tally[] {
-    const tallies = [...this.#unstored.values()];
-    this.#unstored.clear();
-    return tallies;
+  get unstored(): Tally[] {
+    return [...this.#unstored.values()].map((tally) => ({ ...tally }));
   }
 
-  /** Learns what is stored for a day and its month, to which the calls since `take` are added. */
+  /** Takes calls that `unstored` gave off it. */
+  stored(tallies: readonly Tally[]): void {
+    for (const tally of tallies) {
+      const own = this.#unstored.get(keyOf(tally)) as Tally;
+      own.calls -= tally.calls;
+      if (own.calls === 0) this.#unstored.delete(keyOf(tally));
+    }
+  }
+
+  /** Learns what all processes have stored for a day and its month. */
   learn(day: string, stored: Record<Period, number>): void {
-    const since = [...this.#unstored.values()].reduce((sum, { calls }) => sum + calls, 0);
-    [this.#day, this.#spent] = [day, { day: stored.day + since, month: stored.month + since }];
+    const more = sumOf(this.unstored, ({ calls }) => calls);
+    [this.#day, this.#spent] = [day, { day: stored.day + more, month: stored.month + more }];
+  }
+
+  #turnDay(): void {
+    const today = dayOf(this.#clock.now());
+    for (const period of PERIODS) if (prefixOf(period, today) !== prefixOf(period, this.#day)) this.#spent[period] = 0;
+    this.#day = today;
   }
 }

@@ -26,6 +26,7 @@ export class ChainNode {
   readonly #identified = new Set<Connection>();
   readonly #probed = new Set<Connection>();
   #id: number | null;
+  #headGiver: Endpoint | undefined;
 
   constructor(
     profile: ChainProfile,
@@ -121,10 +122,21 @@ export class ChainNode {
     return this.using(check, { purpose: 'verification' });
   }
 
-  /** The head stands still or is too low, so the endpoint that gives it makes way. */
+  gaveHead(endpoint: Endpoint, head: number): void {
+    endpoint.health.head = head;
+    this.#headGiver = endpoint;
+  }
+
+  /** The highest head of the endpoints that answer; null while one of them has not been asked. */
+  get highest(): number | null {
+    const heads = this.endpoints.flatMap(({ health: { out, head } }) => (out && out.kind !== 'behind' ? [] : [head]));
+    return heads.length === 0 || heads.includes(null) ? null : Math.max(...(heads as number[]));
+  }
+
+  /** The head stands still or is too low, so the endpoint that gave it makes way. */
   tryAnother(): void {
-    if (this.endpoints.length === 1) return;
-    const { health, label } = this.first({ purpose: 'head' });
+    if (this.endpoints.length === 1 || !this.#headGiver) return;
+    const { health, label } = this.#headGiver;
     health.failed('behind', `${label} stays at block ${health.head}`);
   }
 

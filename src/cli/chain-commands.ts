@@ -1,7 +1,8 @@
 import type { Command } from 'commander';
+import { showChains } from './chain-list.ts';
 import { call } from './client.ts';
 import { orphaned, restarted } from './in-use.ts';
-import { type Printing, show, showTable, withOutput } from './output.ts';
+import { type Printing, show, withOutput } from './output.ts';
 
 interface ChainFlags extends Printing {
   rpc: string[];
@@ -35,20 +36,8 @@ export function addChainCommands(chain: Command): void {
       });
   }
   withOutput(chain.command('list'))
-    .description('list the chains that have endpoints')
-    .action(async (options: Printing) =>
-      showTable(
-        options,
-        await call('listChains', {}),
-        {
-          Name: (row) => row.name,
-          'Chain Id': (row) => row.chain_id,
-          Endpoints: (row) => row.endpoints.join(', '),
-          'Set By': (row) => row.set_by,
-        },
-        'No chain has an endpoint. Add one: chainmirror chain add NAME --rpc URL',
-      ),
-    );
+    .description("list the chains, with each endpoint's health and calls")
+    .action(async (options: Printing) => showChains(options, await call('listChains', {})));
   withOutput(chain.command('remove <name>'))
     .description("forget a chain's endpoints; its data stays in the lake")
     .option('-f, --force', 'also if a pipeline uses it')

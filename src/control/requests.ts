@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { count } from '../base/units.ts';
 import type { Engine } from '../engine/engine.ts';
 import type { Order } from '../pipeline/resume.ts';
+import { parseRollback } from '../pipeline/rollback.ts';
 import type { Chains } from './chains.ts';
 import { isHealthy, type Request, type SnapshotReason } from './lifecycle.ts';
 import type { Change, Kept } from './pipelines.ts';
@@ -102,22 +103,21 @@ export function command(
   name: string,
   kind: keyof typeof STATUS_OF,
   fromSnapshot?: string,
+  retractTo?: string,
 ): Promise<Receipt> {
   return control.supervisor.inTurn(async () => {
     const kept = control.supervisor.get(name);
     requireIdle(kept);
     const status = STATUS_OF[kind];
     const { restore, notes } = await chooseRestore(control, name, fromSnapshot ?? 'new');
-    if (status === kept.lifecycle.status && kind !== 'restart' && !restore)
+    const chains = [...new Set(kept.definition.sources.map(({ chain }) => chain))];
+    const rollback = retractTo === undefined ? undefined : parseRollback(retractTo, chains);
+    const order = restore ? { at: orderTime(kept), restore } : rollback && { at: orderTime(kept), rollback };
+    if (status === kept.lifecycle.status && kind !== 'restart' && !order)
       return { name, request: null, notes: [`It is ${status} already.`] };
-    const asksForOne = fromSnapshot?.toLowerCase() === 'new' || (kind === 'restart' && !restore);
+    const asksForOne = fromSnapshot?.toLowerCase() === 'new' || (kind === 'restart' && !order);
     const snapshot: SnapshotReason | null = kind === 'pause' ? 'pause' : asksForOne ? 'request' : null;
-    return submit(
-      control,
-      kept,
-      { kind, status, snapshot, change: restore ? { order: { at: orderTime(kept), restore } } : {} },
-      notes,
-    );
+    return submit(control, kept, { kind, status, snapshot, change: order ? { order } : {} }, notes);
   });
 }
 

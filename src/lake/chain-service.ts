@@ -10,6 +10,8 @@ export interface ChainState {
   settled: number;
   /** When the head last changed, in epoch milliseconds. */
   movedAt: number;
+  /** The highest head among all the endpoints that answer, once each has been asked. */
+  highest: number | null;
 }
 
 /** Whole blocks of one fork, with all the data that was asked for in the lake. */
@@ -48,6 +50,8 @@ export interface ChainService {
   firstBlockAt(seconds: number): Promise<number>;
   /** Stops serving whatever a reorg has taken off the canonical chain. */
   dropOrphans(): Promise<void>;
+  /** Stops serving the blocks that a rollback has taken. */
+  dropAbove(block: number): Promise<void>;
   /** The endpoint in use is behind, so another should have a turn. */
   tryAnother(): Promise<void>;
 }
@@ -61,6 +65,7 @@ export const CHAIN_CALLS = [
   'areCanonical',
   'firstBlockAt',
   'dropOrphans',
+  'dropAbove',
   'tryAnother',
 ] as const satisfies readonly (keyof ChainService)[];
 

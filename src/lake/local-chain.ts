@@ -74,7 +74,13 @@ export class LocalChain implements ChainService {
   async state(age: 'recent' | 'fresh'): Promise<ChainState> {
     const { head, final, settled } = await this.#heads[age]();
     const { number, hash, timestamp } = head;
-    this.#lastSeen = { head: { number, hash, timestamp }, final, settled, movedAt: this.#heads.movedAt };
+    this.#lastSeen = {
+      head: { number, hash, timestamp },
+      final,
+      settled,
+      movedAt: this.#heads.movedAt,
+      highest: this.node.highest,
+    };
     return this.#lastSeen;
   }
 
@@ -150,6 +156,15 @@ export class LocalChain implements ChainService {
     const fork = await findFork((links) => this.areCanonical(links), [segment.links], head.number);
     if (fork) await lake.cut(segment, fork.ancestor?.number);
     return fork !== null;
+  }
+
+  async dropAbove(block: number): Promise<void> {
+    const lake = await this.lake();
+    for (const { id } of await lake.collections()) {
+      const above: Segment[] = [];
+      for await (const page of lake.newestFirst(id)) above.push(...page.filter(({ to }) => to > block));
+      for (const segment of above) await lake.cut(segment, block);
+    }
   }
 
   async tryAnother(): Promise<void> {

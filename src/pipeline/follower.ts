@@ -10,6 +10,7 @@ import type { Lane } from './lane.ts';
 import { ENTRIES_A_QUERY } from './ledger.ts';
 import { replayAside, takeInRepairs } from './rebuild.ts';
 import { findLaneFork, retract } from './retract.ts';
+import { Shortfall } from './rollback.ts';
 import { step } from './step.ts';
 import type { Workbench } from './workbench.ts';
 
@@ -28,8 +29,7 @@ export class Follower {
   finished = false;
   /** Repairs or replays may have yet to be carried into the lanes' past. */
   rebuilding = true;
-  /** Set while the endpoint's head is below the lanes. */
-  behind: string | null = null;
+  readonly shortfall: Shortfall;
 
   readonly #bench: Workbench;
   readonly #service: ChainService;
@@ -43,6 +43,7 @@ export class Follower {
 
   constructor(bench: Workbench, chain: string, service: ChainService, lanes: readonly Lane[]) {
     this.chain = chain;
+    this.shortfall = new Shortfall(chain, bench.log);
     this.#bench = bench;
     this.#service = service;
     this.#lanes = lanes.filter((lane) => boundsOf(lane.checkpoint, this.chain));
@@ -84,7 +85,7 @@ export class Follower {
       this.finished = finished;
       this.#bench.outbox.changes.notify();
     }
-    this.behind = ahead > head ? `The endpoint of ${this.chain} is at block ${head}, behind our block ${ahead}.` : null;
+    this.shortfall.observe(view, ahead, this.#bench.clock.now());
     if (ahead > head) await this.#service.tryAnother();
 
     for (const convoy of moving) {

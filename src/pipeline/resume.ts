@@ -21,6 +21,7 @@ import type { Cursor, Lane } from './lane.ts';
 import type { Outbox } from './outbox.ts';
 import type { Log } from './progress.ts';
 import { tableOf } from './renames.ts';
+import { type Rollback, rolledBack } from './rollback.ts';
 
 /** Something that a pipeline does once, at its next start, however often it is given. */
 export interface Order {
@@ -30,6 +31,8 @@ export interface Order {
   restore?: { sink: string; chain: string; block: number }[];
   /** Where sources start, in place of their `start_at`, until that changes. */
   starts?: { source: string; startAt: StartAt }[];
+  /** Takes back the rows of later blocks, unless the node has them. */
+  rollback?: Rollback;
 }
 
 export interface Resumption {
@@ -152,7 +155,12 @@ async function updatedCheckpoint(resumption: Resumption, cursor: Cursor, wanted:
   const { outbox, order } = resumption;
   const checkpoint = redefined(cursor.checkpoint, wanted);
   if (!order || order.at <= checkpoint.orderedAt) return checkpoint;
-  if (!order.restore) return { ...checkpoint, orderedAt: order.at };
+  const ordered = { ...checkpoint, orderedAt: order.at };
+  if (!order.restore) {
+    const service = resumption.chains.get(order.rollback?.chain ?? '')?.service;
+    if (!order.rollback || !service) return ordered;
+    return rolledBack({ ledger: outbox.ledger, service, log: resumption.log }, cursor, ordered, order.rollback);
+  }
   const blocks = new Map<string, number>();
   for (const { chain, position } of checkpoint.tracks) {
     const listed = order.restore.find(

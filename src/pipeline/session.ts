@@ -103,9 +103,7 @@ export class Session {
           hint: 'Look for a lock on its table, or an overloaded server.',
           patient: false,
         })),
-        ...this.#followers.flatMap(({ behind }) =>
-          behind ? { cause: behind, hint: 'Wait for it to sync, or use another endpoint.', patient: false } : [],
-        ),
+        ...this.#followers.flatMap(({ shortfall }) => shortfall.trouble ?? []),
       ],
     };
   }

@@ -1,12 +1,11 @@
 import * as z from 'zod';
-import { endpointsInEnvironment } from '../chain/addresses.ts';
-import { chainNamed } from '../chain/known-chains.ts';
 import { type ChainChange, saveChain } from '../control/chains.ts';
 import { chainsOf } from '../control/planning.ts';
 import { missing, Refusal } from '../control/refusal.ts';
 import { parseDatasetName } from '../definition/dataset-name.ts';
+import { chainView, viewChains } from './chain-view.ts';
 import { reach, requireUnused, usersOf, withUsers } from './in-use.ts';
-import { type Context, name, named, operation, text, yesOrNo } from './operation.ts';
+import { type Context, name, operation, text, yesOrNo } from './operation.ts';
 
 const chain = withUsers.extend({ chain_id: z.number().nullable() });
 const rpc = z.array(text).min(1).max(100);
@@ -32,30 +31,12 @@ async function putChain(context: Context, own: string, change: ChainChange): Pro
 
 export const CHAIN_OPERATIONS = {
   listChains: operation(
-    'List the chains that have endpoints',
+    "List the chains, with each endpoint's health and calls",
     {},
-    z.array(
-      named.extend({
-        chain_id: z.number().nullable(),
-        endpoints: z.array(z.string()).describe('Hosts only.'),
-        set_by: z.enum(['chain add', 'variable']),
-      }),
-    ),
-    async (_, { store }) => {
-      const variables = Object.keys(store.env).flatMap(
-        (variable) => /^CHAINMIRROR_RPC_(\w+)$/.exec(variable)?.[1] ?? [],
-      );
-      const fromVariables = variables.map(chainNamed).flatMap((profile) => {
-        const endpoints = endpointsInEnvironment(profile, store.env)?.map(({ origin }) => origin);
-        return endpoints ? { name: profile.name, chain_id: profile.id, endpoints, set_by: 'variable' as const } : [];
-      });
-      const stored = (await store.vault.list<{ id: number | null; endpoints: string[] }>('chain')).map((item) => ({
-        name: item.name,
-        chain_id: item.shown.id,
-        endpoints: item.shown.endpoints,
-        set_by: 'chain add' as const,
-      }));
-      return [...new Map([...stored, ...fromVariables].map((one) => [one.name, one])).values()];
+    z.array(chainView),
+    async (_, { store, server }) => {
+      await server?.chains.record();
+      return viewChains(store);
     },
   ),
 

@@ -55,7 +55,7 @@ export async function runServer({ home, host, port, program, stop, report, onRea
     openStore(home, process.env),
     openEngine({ folders: [home.server.scratch, home.lake] }),
   ]);
-  const chains = new Chains(store, engine, home.server.scratch);
+  const chains = new Chains(store, engine, home.server.scratch, report);
   const supervisor = new Supervisor({ store, chains, program, report });
   const upkeep = new Upkeep({ store, chains, log: (_, message) => report(message) });
   const server = {

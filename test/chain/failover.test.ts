@@ -2,6 +2,7 @@ import { describe, expect, test, vi } from 'vitest';
 import { fetchHeader, fetchHeaders } from '../../src/chain/headers.ts';
 import { Heads } from '../../src/chain/heads.ts';
 import { fetchBodies } from '../../src/chain/whole-blocks.ts';
+import { Shortfall } from '../../src/pipeline/rollback.ts';
 import { ModelChain } from '../support/model-chain.ts';
 import { behind, eachCall, refusing } from '../support/node-faults.ts';
 import { callsTo, nodeOf } from './rig.ts';
@@ -146,5 +147,35 @@ describe('ceilings', () => {
     expect(endpoints.map(({ sent }) => sent.length)).toEqual([3, 2]);
     clock.time += 1;
     expect(await served(node)).toBe(A);
+  });
+});
+
+describe('a head below our position', () => {
+  async function observed(heads) {
+    const { node, clock } = nodeOf(
+      chain,
+      heads.map((head) => ({ tamper: head === null ? outage : behind(() => head) })),
+    );
+    const [following, warnings, causes] = [new Heads(node, clock), [], []];
+    const shortfall = new Shortfall('model', (_level, message) => warnings.push(message));
+    for (let polls = 0; polls < 20; polls++, clock.time += 3000) {
+      const { head } = await following.fresh();
+      shortfall.observe({ head, highest: node.highest }, 90, clock.time);
+      causes.push(shortfall.trouble?.cause);
+      // Each of two pipelines says so.
+      if (head.number < 90) for (const _ of [1, 2]) node.tryAnother();
+    }
+    return { warnings, causes };
+  }
+
+  test('is no rollback while one endpoint has our block', async () => {
+    const { warnings, causes } = await observed([50, 60, 99]);
+    expect([warnings, causes.at(-1)]).toEqual([[], undefined]);
+  });
+
+  test('is a suspected one when all that answer stay there, and the command is offered once', async () => {
+    const { warnings, causes } = await observed([50, null, 60]);
+    expect(causes[0]).toBe('The endpoint of model is at block 50, behind our block 90.');
+    expect(warnings).toEqual([expect.stringMatching(/^Suspected rollback of model.*\n.*--retract-to model:60/)]);
   });
 });

@@ -45,6 +45,24 @@ describe('what limits cost', () => {
     expect(endpoint.sent.length).toBeLessThan(1.5 * 200);
   });
 
+  test.each([
+    ['keeps batches for a witness', 10, 2],
+    ['is met even where it allows no batch', 1, 1],
+  ])('a steady rate limit %s', async (_name, rate, batch) => {
+    const capped = NODE_FAULTS['a range cap with a hex hint, under HTTP 400']();
+    const endpoint = {};
+    const { expectWhole, clock, node } = await rigOf(chain, [endpoint]);
+    let [allowed, at] = [rate, clock.time];
+    endpoint.tamper = (request, honest) => {
+      [allowed, at] = [Math.min(rate, allowed + ((clock.time - at) * rate) / 1000), clock.time];
+      if (allowed < [request].flat().length) return { status: 429, body: '' };
+      allowed -= [request].flat().length;
+      return capped(request, honest);
+    };
+    await expectWhole();
+    expect(node.current.gate.batchCalls).toBeGreaterThanOrEqual(batch);
+  });
+
   test("no query is wider than the operator's ceiling", async () => {
     const endpoint = { options: 'max-blocks=7' };
     await (await rigOf(chain, [endpoint])).expectWhole();

@@ -2,6 +2,7 @@ import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { ModelChain, RpcError, TOKENS, TRANSFER } from '../support/model-chain.ts';
 import { serveChain } from '../support/model-node.ts';
+import { NODE_FAULTS } from '../support/node-faults.ts';
 import { workspace } from '../support/program.ts';
 
 const newChain = () => new ModelChain(7, 'providers').mine(400);
@@ -29,51 +30,19 @@ function wrap(chain, method, change) {
   chain.methods[method] = (...params) => change(() => honest(...params), ...params);
 }
 
-const widthOf = ({ fromBlock, toBlock }) => Number(toBlock) - Number(fromBlock) + 1;
-const errorReply = (id, code, message, data) => ({ jsonrpc: '2.0', id, error: { code, message, data } });
+// Each of these also runs in process, with many more, in field-faults.test.ts.
+test.each([
+  'a range cap with a hex hint, under HTTP 400',
+  'a range cap under HTTP 413',
+  'a large batch drops the connection',
+  'a throughput limit under HTTP 429',
+  'logs are cut off in silence',
+])('every transfer is written though %s', async (name) => {
+  const chain = newChain();
+  await expectWhole(chain, NODE_FAULTS[name](chain));
+});
 
-describe('limits on eth_getLogs', () => {
-  test.each([
-    ['a stated range cap', -32600, 'You can make requests with up to a 10 block range. Try [0x0, 0x9]', undefined],
-    [
-      'a cap that only the data states',
-      -32602,
-      'invalid params',
-      { payload: 'range 32 is bigger than range limit 10' },
-    ],
-  ])('%s is learned', async (_name, code, message, data) => {
-    const chain = newChain();
-    wrap(chain, 'eth_getLogs', (honest, filter) => {
-      if (widthOf(filter) > 10) throw new RpcError(code, message, data);
-      return honest();
-    });
-    await expectWhole(chain);
-    expect(chain.count('eth_getLogs')).toBeLessThan(60);
-  });
-
-  test('a refusal that states nothing, under HTTP 413 and without an id, halves the range', async () => {
-    await expectWhole(newChain(), (request, honest) =>
-      request.method === 'eth_getLogs' && widthOf(request.params[0]) > 25
-        ? { status: 413, json: errorReply(null, -32600, 'block range is too wide') }
-        : { json: honest() },
-    );
-  });
-
-  test('a block that is over the cap by itself is read from receipts', async () => {
-    const chain = newChain();
-    wrap(chain, 'eth_getLogs', (honest) => {
-      if (honest().length > 4) throw new RpcError(-32005, 'query returned more than 4 results');
-      return honest();
-    });
-    await expectWhole(chain);
-  });
-
-  test('a reply that is cut off in silence is noticed', async () => {
-    const chain = newChain();
-    wrap(chain, 'eth_getLogs', (honest) => honest().slice(0, 25));
-    await expectWhole(chain);
-  });
-
+describe('odd answers to eth_getLogs', () => {
   test('an empty reply where logs are to be expected is asked for again', async () => {
     const chain = newChain();
     wrap(chain, 'eth_getLogs', (honest, { fromBlock }) =>
@@ -91,38 +60,6 @@ describe('limits on eth_getLogs', () => {
       honest().flatMap((log) => (log.blockHash === twice.block.hash ? [log, log] : [log])),
     );
     await expectWhole(chain);
-  });
-});
-
-describe('batches and rate limits', () => {
-  test('answers are matched by id, whatever their order', async () => {
-    await expectWhole(newChain(), (request, honest) => ({
-      json: Array.isArray(request) ? honest().reverse() : honest(),
-    }));
-  });
-
-  test('a node that refuses every batch is asked one call at a time', async () => {
-    await expectWhole(newChain(), (request, honest) => ({
-      json: Array.isArray(request) ? errorReply(null, -32000, 'batch limit exceeded') : honest(),
-    }));
-  });
-
-  test('calls left unanswered in a batch are asked again', async () => {
-    await expectWhole(newChain(), (request, honest) => ({
-      json: Array.isArray(request) ? honest().slice(0, 3) : honest(),
-    }));
-  });
-
-  test('throttling, of a request or of one item, slows down and leaves the range alone', async () => {
-    const [calm, throttled] = [newChain(), newChain()];
-    await expectWhole(calm);
-    let requests = 0;
-    await expectWhole(throttled, (request, honest) => {
-      if (++requests % 4 !== 0) return { json: honest() };
-      if (!Array.isArray(request)) return { status: 429, json: errorReply(request.id, 429, 'over capacity') };
-      return { json: [errorReply(request[0].id, -32016, 'over rate limit'), ...honest(request.slice(1))] };
-    });
-    expect(throttled.count('eth_getLogs')).toBeLessThanOrEqual(calm.count('eth_getLogs') + 6);
   });
 });
 
