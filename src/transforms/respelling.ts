@@ -1,9 +1,7 @@
 // Flink's and DataFusion's syntax that DuckDB's parser lacks, said in other words before that parser sees it.
+import { quoteName } from '../engine/quote.ts';
 import { Refusal } from './refusal.ts';
 import type { Token } from './tokens.ts';
-
-/** SQL without any of these words needs no respelling. */
-export const RESPELLED_WORDS = /\b(array|row|struct|map|json\w*|timestamp(add|diff)|to|local|unsigned|time)\b/i;
 
 /** Stands on the right of IS [NOT] DISTINCT FROM, for IS JSON. */
 export const JSON_TEST = '_cm_json_test';
@@ -55,6 +53,11 @@ class Respelling {
     return this.#tokens[index]?.word ?? '';
   }
 
+  asName(index: number): string {
+    const text = this.#tokens[index]?.text ?? '';
+    return /^["`]/.test(text) ? text : quoteName(text);
+  }
+
   says(index: number, phrase: string): boolean {
     return phrase.split(' ').every((word, place) => this.word(index + place) === word);
   }
@@ -88,7 +91,7 @@ function respellType(sql: Respelling, start: number): void {
     if (angles) {
       sql.put(at++, angles[0], 2);
       closers.push(angles[1]);
-    } else if (/^>+$/.test(word)) sql.put(at, closers.splice(-word.length).reverse().join(''));
+    } else if (word === '>') sql.put(at, closers.pop() as string);
     else if (sql.says(at, 'not null')) sql.put(at, '', 2);
   } while (closers.length > 0 && sql.word(++at));
 }
@@ -125,23 +128,23 @@ function respellJsonReader(sql: Respelling, at: number): void {
 }
 
 /** `struct(x AS name)` is `struct_pack(name := x)`, if each field has a name. */
-function respellStruct(sql: Respelling, at: number, spelling: (index: number) => string): void {
+function respellStruct(sql: Respelling, at: number): void {
   const { parts } = sql.inside(at + 1);
   let opener = at + 1;
   for (const part of parts) {
     if (sql.word(part) === ',') opener = part;
     if (sql.word(part) !== 'as') continue;
     sql.put(at, 'struct_pack');
-    sql.put(opener, `${sql.word(opener)}${spelling(part + 1)} :=`);
+    sql.put(opener, `${sql.word(opener)}${sql.asName(part + 1)} :=`);
     sql.put(part, '', 2);
   }
 }
 
-function respellCall(sql: Respelling, at: number, spelling: (index: number) => string): void {
+function respellCall(sql: Respelling, at: number): void {
   const name = sql.word(at);
   if (name === 'json_object' || name === 'json_array') respellJsonBuilder(sql, at);
   else if (['json_value', 'json_query', 'json_exists'].includes(name)) respellJsonReader(sql, at);
-  else if (name === 'struct') respellStruct(sql, at, spelling);
+  else if (name === 'struct') respellStruct(sql, at);
   else if (/^timestamp(add|diff)$/.test(name) && /^\w+$/.test(sql.word(at + 2)))
     sql.put(at + 2, `'${sql.word(at + 2)}'`);
   else if (name === 'time' && sql.word(at + 3) === ')') sql.put(at + 1, '', 3);
@@ -151,12 +154,12 @@ function respellCall(sql: Respelling, at: number, spelling: (index: number) => s
   }
 }
 
-function respellAt(sql: Respelling, at: number, spelling: (index: number) => string): void {
+function respellAt(sql: Respelling, at: number): void {
   const [word, next] = [sql.word(at), sql.word(at + 1)];
   if (next === '<' && Object.hasOwn(TYPE_WITH_ANGLES, word) && ['as', '::'].includes(sql.word(at - 1)))
     respellType(sql, at);
   else if (next === '<' && word === 'array') respellType(sql, at);
-  else if (next === '(') respellCall(sql, at, spelling);
+  else if (next === '(') respellCall(sql, at);
   else if (sql.says(at, 'map [')) {
     sql.put(at, 'map_of(', 2);
     sql.put(sql.inside(at + 1).end, ')');
@@ -165,7 +168,7 @@ function respellAt(sql: Respelling, at: number, spelling: (index: number) => str
     sql.put(at, `u${word === 'int' ? 'integer' : word}`, 2);
   else if (sql.says(at, 'similar to'))
     throw sql.refusal(at, 'SIMILAR TO is not supported.', 'Use LIKE, or REGEXP(text, pattern).');
-  else if (word === 'to' && BEFORE_A_VALUE.includes(sql.word(at - 1))) sql.put(at, `"${spelling(at)}"`);
+  else if (word === 'to' && BEFORE_A_VALUE.includes(sql.word(at - 1))) sql.put(at, sql.asName(at));
   else if (sql.says(at, 'is json') || sql.says(at, 'is not json')) {
     const after = at + (next === 'not' ? 3 : 2);
     const kind = ['value', 'scalar', 'array', 'object'].find((one) => one === sql.word(after));
@@ -181,9 +184,7 @@ function respellAt(sql: Respelling, at: number, spelling: (index: number) => str
 export function respell(source: Buffer, tokens: readonly Token[]): { sql: string; placeOf(byte: number): number } {
   const sql = new Respelling(tokens);
   const endOf = (index: number): number => tokens[index + 1]?.start ?? source.length;
-  const spelling = (index: number): string =>
-    /^(?:"(?:[^"]|"")*"|`[^`]*`|[^\s/-]*)/.exec(source.toString('utf8', tokens[index]?.start, endOf(index)))?.[0] ?? '';
-  for (const at of tokens.keys()) if (!sql.replaced.has(at) && sql.word(at - 1) !== '.') respellAt(sql, at, spelling);
+  for (const at of tokens.keys()) if (!sql.replaced.has(at) && sql.word(at - 1) !== '.') respellAt(sql, at);
 
   const pieces: Buffer[] = [];
   const marks: { at: number; original: number; isKept: boolean }[] = [];

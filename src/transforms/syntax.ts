@@ -3,7 +3,7 @@ import { quoteText } from '../engine/quote.ts';
 import { select } from './build.ts';
 import { checkCaseCopies } from './case-copies.ts';
 import { locationOf, Refusal, refusalFrom } from './refusal.ts';
-import { RESPELLED_WORDS, respell } from './respelling.ts';
+import { respell } from './respelling.ts';
 import { tokensOf } from './tokens.ts';
 import { type Expression, isCallOf, isExpression, type Located, type Query } from './tree.ts';
 
@@ -45,18 +45,14 @@ function inspect(root: Query, source: Buffer, placeOf: (byte: number) => number)
   }
 }
 
-async function inDuckDbWords(engine: Engine, sql: string): Promise<ReturnType<typeof respell>> {
-  const tokens = /case/i.test(sql) || RESPELLED_WORDS.test(sql) ? await tokensOf(engine, sql) : [];
-  checkCaseCopies(tokens);
-  return respell(Buffer.from(sql), tokens);
-}
-
 async function parse(engine: Engine, start: string, sql: string): Promise<Query> {
   if (Buffer.byteLength(sql) > SQL_BYTES_MAX) {
     throw new Refusal(`The SQL is longer than ${SQL_BYTES_MAX} bytes.`, 'Split it into steps.');
   }
   if (sql.includes('\0')) throw new Refusal('The SQL holds a NUL character.', 'Remove it.');
-  const own = await inDuckDbWords(engine, sql);
+  const tokens = tokensOf(sql);
+  checkCaseCopies(tokens);
+  const own = respell(Buffer.from(sql), tokens);
   const source = start + own.sql;
   const placeOf = (byte: number): number => own.placeOf(Math.max(0, byte - start.length));
   const [row] = await engine.all<{ tree: string }>(`SELECT json_serialize_sql(${quoteText(source)})::VARCHAR AS tree`);

@@ -150,6 +150,7 @@ describe('limits', () => {
   test.each([
     ['plainly', cases(60)],
     ['behind comments and strings', cases(60, 'log_index', "/* when end */ length('when end') + ")],
+    ['behind other quotes', cases(60, 'log_index', "/* /* */ when */ length($a$ when $a$ || e'\\' when') + ")],
     ['behind names that are keywords', cases(60, 'log_index', '{end: 1}.end + t.when + ')],
   ])('CASE in its own subject, %s', async (_, expression) => {
     const sql = selecting(expression);

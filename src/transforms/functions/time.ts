@@ -73,6 +73,9 @@ const PARTS = {
   }),
 };
 
+const binnedFrom = (origin: string): string =>
+  `if(a <= INTERVAL 0 SECOND, error('DATE_BIN takes an interval above 0'), time_bucket(a, b, ${origin}))`;
+
 function checkZone({ literal = '' }: Value): void {
   try {
     // DuckDB reads an offset such as GMT+8 with the opposite sign, so only names pass.
@@ -130,8 +133,8 @@ export const TIME: FunctionTable = {
   'dayofweek(time)': 'dayofweek(a) + 1',
   'date_trunc|datetrunc(literal, time)': ([unit, time], binder) =>
     expand(`date_trunc('${unitOf(unit)}', a)`, [time], binder),
-  'date_bin(interval, time)': "time_bucket(a, b, TIMESTAMP '1970-01-01')",
-  'date_bin(interval, time, time)': 'time_bucket(a, b, c)',
+  'date_bin(interval, time)': binnedFrom("TIMESTAMP '1970-01-01'"),
+  'date_bin(interval, time, time)': binnedFrom('c'),
   'floor(any, literal)': ([time, unit], binder) => moved(floorTo(unitOf(unit), 'a'), unitOf(unit), [time], binder),
   'ceil|ceiling(any, literal)'([time, written], binder) {
     const unit = unitOf(written);
