@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { DATASETS } from '../../src/datasets/datasets.ts';
+import { rawInput } from '../../src/transforms/plan.ts';
 import {
   address,
   bound,
@@ -11,6 +12,7 @@ import {
   problemOf,
   run,
   runWithPosition,
+  selectRaw,
   TOKEN,
   TRANSFER,
   word,
@@ -177,5 +179,31 @@ describe('hex in any letter case', () => {
   ])('%s', async (condition, count) => {
     const x = `SELECT id FROM mixed WHERE ${condition}`;
     expect(await run({ sources: { t: 'base.logs' }, transforms: { ...transforms, x } }, RAW)).toHaveLength(count);
+  });
+});
+
+describe('a condition that can fail is tried only on the rows that the ones before it let through', () => {
+  const raw = `SELECT * REPLACE (n AS log_index, if(n % 3 = 0, '12', 'nonsense') AS address)
+    FROM (${selectRaw('logs', [log(1, 0)])}), range(60000) r (n)`;
+  const GUARD = "regexp_like(reverse(address) || id, '^21')";
+
+  test.each([
+    'CAST(lower(address) AS NUMERIC) > 0',
+    'lower(address) > 0',
+    'CAST(address AS BIGINT) * amount > 0',
+    'to_u256(lower(address)) > 0',
+    'array_any_match([address], x -> CAST(x AS DOUBLE) > 0)',
+    'parse_json(lower(address)) IS NOT NULL',
+  ])('%s', async (condition) => {
+    for (const x of [
+      `SELECT id FROM t WHERE ${GUARD} AND ${condition}`,
+      `SELECT id FROM (SELECT * FROM t WHERE ${GUARD}) WHERE ${condition}`,
+      `SELECT id FROM t, UNNEST(IF(${GUARD}, [1], [])) WHERE ${condition}`,
+      `SELECT id FROM t JOIN (SELECT id FROM t WHERE ${GUARD}) USING (id) WHERE ${condition}`,
+    ]) {
+      const [{ query }] = (await plan({ transforms: { x } })).outputs;
+      const counting = `WITH ${rawInput('t')} AS NOT MATERIALIZED (${raw}) SELECT count(*) AS n FROM (${query})`;
+      expect.soft(await engine.all(counting).catch(String), x).toEqual([{ n: 20_000n }]);
+    }
   });
 });
