@@ -1,5 +1,5 @@
 // Times SQL transforms over transfers that the lake holds, into SQLite, and checks every row.
-// Usage: npm run bench:sql -- [--blocks 5000] [--runs 3]
+// Usage: npm run build && node bench/sql.mjs [--blocks 5000] [--runs 3]
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';

@@ -103,15 +103,16 @@ function checkNumbers(what: string, values: readonly Value[]): void {
   throw wouldRound(`${what} with ${types.typeSql(odd.type)}`);
 }
 
+const isWrittenWhole = ({ literal }: Value): boolean =>
+  literal !== undefined && wholeNumber(literal, 'floor') === wholeNumber(literal, 'ceil');
+
 /** Readies values that must take one type, as the arms of a CASE do. */
 export function unify(what: string, values: readonly Value[]): Value[] {
   if (!outgrowNative(values) || areSameNested(values)) return [...values];
   checkNumbers(what, values);
   const exact = values.map(exactOf);
   if (!exact.every((one) => one !== undefined)) return values.map(toDouble);
-  const isWhole = (value: Value) =>
-    isWholeOrNull(value) || wholeNumber(value.literal ?? '', 'floor') === wholeNumber(value.literal ?? '0', 'ceil');
-  const areWhole = values.every(isWhole);
+  const areWhole = values.every((value) => isWholeOrNull(value) || isWrittenWhole(value));
   const scale = areWhole ? 0 : exact.reduce((most, one) => Math.max(most, one.scale), 0);
   return values.map((value, index) => {
     const units = atScale(exact[index] as Exact, scale);

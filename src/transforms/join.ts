@@ -122,7 +122,8 @@ async function joined(lead: Side, other: Side, condition: Expression, isOuter: b
   const [own, theirs] = [lead.relation, other.relation];
   return {
     name: around.newName(),
-    sql: `SELECT ${list.join(', ')} FROM ${selectSide(lead, '')} ${isOuter ? 'LEFT ' : ''}JOIN ${selectSide(other, PLACE)} ON ${on}`,
+    // OFFSET keeps DuckDB from trying a later condition, which may fail, on rows that the join leaves out.
+    sql: `SELECT ${list.join(', ')} FROM ${selectSide(lead, '')} ${isOuter ? 'LEFT ' : ''}JOIN ${selectSide(other, PLACE)} ON ${on} OFFSET 0`,
     inputs: [own, theirs],
     passages: [
       joinPassage(lead, isOuter ? null : condition, false),

@@ -147,7 +147,8 @@ function respellCall(sql: Respelling, at: number): void {
   else if (name === 'struct') respellStruct(sql, at);
   else if (/^timestamp(add|diff)$/.test(name) && /^\w+$/.test(sql.word(at + 2)))
     sql.put(at + 2, `'${sql.word(at + 2)}'`);
-  else if (name === 'time' && sql.word(at + 3) === ')') sql.put(at + 1, '', 3);
+  else if (name === 'time' && ['as', '::'].includes(sql.word(at - 1)) && /^\d$/.test(sql.word(at + 2)))
+    sql.put(at + 1, '', 3);
   else if (['floor', 'ceil', 'ceiling'].includes(name)) {
     const { end } = sql.inside(at + 1);
     if (sql.word(end - 2) === 'to' && /^\w+$/.test(sql.word(end - 1))) sql.put(end - 2, `, '${sql.word(end - 1)}'`, 2);
