@@ -33,6 +33,8 @@ export const CALLS_WITHOUT_ASKING = 1_000_000;
 
 /** `eth_getLogs` and three headers. No range takes more calls for each block than this. */
 export const CALLS_A_RANGE = 4;
+/** Under a low cap on blocks, queries share their headers. */
+const CALLS_A_NARROW_QUERY = 1.5;
 /** Most providers allow no wider range. */
 const RANGE_ASSUMED_MAX = 10_000;
 const ASSUMED = { rowsASecond: 100_000, callsAtOnce: 8, rowsARange: 40_000, bytesARow: 100 };
@@ -87,12 +89,9 @@ export async function estimateChain(chain: LocalChain, all: readonly Stretch[]):
   }
   const callsABlock = (wholeBlocks: boolean): number => {
     const { ranged, tables } = routeOf(needs, wholeBlocks);
-    const range = Math.min(
-      RANGE_ASSUMED_MAX,
-      chain.node.current.logLimits.blocks,
-      Math.max(1, ASSUMED.rowsARange / rowsABlock),
-    );
-    return wholeBlockCalls(tables) + (ranged.length * CALLS_A_RANGE) / range;
+    const range = Math.min(RANGE_ASSUMED_MAX, Math.max(1, ASSUMED.rowsARange / rowsABlock));
+    const narrowQueries = CALLS_A_NARROW_QUERY / chain.node.current.logLimits.blocks;
+    return wholeBlockCalls(tables) + ranged.length * Math.max(CALLS_A_RANGE / range, narrowQueries);
   };
   const recent = Math.min(toFetch, Math.max(0, to - final));
   const { verify, headIntervalMs } = chain.node.settings;

@@ -34,6 +34,15 @@ test.each(Object.keys(NODE_FAULTS))('every log arrives though %s', async (name) 
   expect(struck).toBeGreaterThan(0);
 });
 
+test('under a range cap, heights without a block are passed over', async () => {
+  const gapped = Object.assign(new ModelChain(7, 'gaps').mine(1), { nullRounds: 0.3 }).mine(300);
+  const { expectWhole, node } = await rigOf(Object.assign(gapped, { nullRounds: 0 }).mine(40), [
+    { options: 'max-blocks=10' },
+  ]);
+  await expectWhole();
+  expect(node.current.health.distrusted).toBeNull();
+});
+
 describe('what limits cost', () => {
   test('a plan that allows 10 blocks a query takes few calls beside those queries', async () => {
     const endpoint = { tamper: NODE_FAULTS['a range cap with a hex hint, under HTTP 400']() };
