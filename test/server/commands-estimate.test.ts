@@ -42,9 +42,10 @@ async function chainAt(address, length) {
   mkdirSync(folders.scratch);
   const [store, engine] = await Promise.all([openStore(home, env), openEngine({ folders: [home.root] })]);
   const { catalog } = store;
-  const node = new ChainNode(chainNamed('base'), [new URL(address)], systemClock, (given) =>
-    httpTransport({ ...given, url: local }),
-  );
+  const connect = (given) => httpTransport({ ...given, url: local });
+  // These blocks' hashes are made up, and cannot be proven.
+  const settings = { verify: 'linked', headIntervalMs: null };
+  const node = new ChainNode(chainNamed('base'), [new URL(address)], systemClock, connect, settings);
   const chain = new LocalChain({ node, catalog, engine, clock: systemClock, folders });
   onTestFinished(async () => {
     await chain.close();

@@ -5,8 +5,7 @@ import { isRefusal } from '../../chain/faults.ts';
 import { type Header, lower, type Raw, toHex } from '../../chain/headers.ts';
 import { type LogFilter, longestList, splitFilter } from '../../chain/log-filter.ts';
 import { asJsonLines } from '../../chain/reply.ts';
-import type { Asking } from '../convert.ts';
-import { describeRange } from '../convert.ts';
+import { type Asking, describeRange } from '../convert.ts';
 
 /** One `eth_getLogs`. */
 export interface Query {
@@ -37,8 +36,10 @@ export const paramsOf = ({ filter: { addresses, topics }, from, to }: Query): un
 async function askSome({ endpoint, anchor }: Anchored, queries: readonly Query[]): Promise<Raw[][]> {
   const witness = {
     method: 'eth_getBlockByNumber',
-    params: [toHex(anchor.number), false],
-    accepts: (header: unknown) => lower((header as Raw | null)?.hash) === anchor.hash,
+    // A height without a block is shown by a head that has passed it.
+    params: [anchor.isNull ? 'latest' : toHex(anchor.number), false],
+    accepts: (header: Raw | null) =>
+      anchor.isNull ? Number(header?.number) >= anchor.number : lower(header?.hash) === anchor.hash,
     absence: `the backend that answers lacks block ${anchor.number}, or has another`,
   };
   const results = await endpoint.callWitnessed(witness, 'eth_getLogs', queries.map(paramsOf));
