@@ -6,7 +6,7 @@ import { parseDocument, readDocument } from '../definition/load.ts';
 import { type ApplyFlags, applyData, applyDocument } from './changing.ts';
 import { call } from './client.ts';
 import { toYaml } from './output.ts';
-import { askSecret, askText, choose, isInteractive } from './prompts.ts';
+import { askSecret, askText, choose, isInteractive, orAsk } from './prompts.ts';
 import { askSecretValue } from './store-commands.ts';
 
 export interface DefinitionFlags extends ApplyFlags {
@@ -16,6 +16,12 @@ export interface DefinitionFlags extends ApplyFlags {
   resourceSize?: string;
   saveProgress?: string;
   useLatestSnapshot?: string;
+  abi?: string;
+  chain?: string;
+  address?: string[];
+  event?: string[];
+  secret?: string;
+  sqlite?: string;
 }
 
 const ANOTHER = '';
@@ -48,29 +54,67 @@ async function askSecretName(): Promise<string> {
       ).name;
 }
 
-async function askSections(): Promise<object> {
-  const chain = await askChain();
-  const dataset = await choose(
-    'Which dataset?',
-    DATASETS.map(({ name }) => ({ value: name })),
-  );
-  const filter = await askText("A filter, such as address = '0x…', or nothing", '');
-  const start_at = await askText('Start at: latest, earliest, a block or a date', 'latest');
+const askStart = (): Promise<string> => askText('Start at: latest, earliest, a block or a date', 'latest');
+
+/** The keys of a sink, less its input and its table. */
+async function askDestination(): Promise<{ type: string }> {
   const type = await choose('Where to?', [
     { value: 'postgres' },
     { value: 'sqlite' },
     { value: 'print', label: "the pipeline's log" },
   ]);
-  const sink: Record<string, string> = { type, from: dataset };
-  if (type === 'postgres')
-    Object.assign(sink, { secret_name: await askSecretName(), schema: await askText('Schema', 'public') });
-  if (type === 'sqlite') sink.path = await askText('File', 'chain.db');
-  if (type !== 'print') sink.table = await askText('Table', `${chain}_${dataset}`);
+  return {
+    type,
+    ...(type === 'postgres' && { secret_name: await askSecretName(), schema: await askText('Schema', 'public') }),
+    ...(type === 'sqlite' && { path: await askText('File', 'chain.db') }),
+  };
+}
+
+async function destinationOf({ secret, sqlite }: DefinitionFlags): Promise<{ type: string }> {
+  const postgres = secret && { type: 'postgres', secret_name: secret, schema: 'public' };
+  const given = postgres || (sqlite && { type: 'sqlite', path: sqlite });
+  if (given) return given;
+  if (isInteractive()) return askDestination();
+  throw critical('The rows have nowhere to go.', { hint: 'Give --secret NAME for Postgres, or --sqlite FILE.' });
+}
+
+/** A source and a table for each event. */
+async function sectionsFromAbi(pipeline: string, chain: string, abi: string, flags: DefinitionFlags): Promise<object> {
+  const asked =
+    flags.address || !isInteractive() ? '' : await askText("The contracts' addresses, or nothing for all", '');
+  const { eventSources } = await import('./event-sources.ts');
+  const events = [...(await eventSources(abi, flags.event, flags.address ?? (asked ? [asked] : [])))];
+  const start_at = flags.startAt ?? (isInteractive() ? await askStart() : 'earliest');
+  const destination = await destinationOf(flags);
+  const tableOf = (event: string) =>
+    destination.type !== 'print' && { table: `${pipeline.toLowerCase().replaceAll('-', '_')}_${event}` };
+  return {
+    sources: Object.fromEntries(
+      events.map(([name, keys]) => [name, { dataset_name: `${chain}.raw_logs`, ...keys, start_at }]),
+    ),
+    sinks: Object.fromEntries(
+      events.map(([name]) => [`${name}_sink`, { ...destination, from: name, ...tableOf(name) }]),
+    ),
+  };
+}
+
+async function askSections(pipeline: string, flags: DefinitionFlags): Promise<object> {
+  const chain = await orAsk(flags.chain, '--chain', askChain);
+  if (flags.abi) return sectionsFromAbi(pipeline, chain, flags.abi, flags);
+  const dataset = await choose('Which dataset?', [
+    ...DATASETS.map(({ name }) => ({ value: name })),
+    { value: ANOTHER, label: "a contract's events, from its ABI" },
+  ]);
+  if (dataset === ANOTHER) return sectionsFromAbi(pipeline, chain, await askText("The ABI's path or URL"), flags);
+  const filter = await askText("A filter, such as address = '0x…', or nothing", '');
+  const start_at = await askStart();
+  const destination = await destinationOf(flags);
+  const table = destination.type !== 'print' && { table: await askText('Table', `${chain}_${dataset}`) };
   return {
     sources: {
       [dataset]: { type: 'dataset', dataset_name: `${chain}.${dataset}`, start_at, ...(filter && { filter }) },
     },
-    sinks: { [type]: sink },
+    sinks: { [destination.type]: { ...destination, from: dataset, ...table } },
   };
 }
 
@@ -101,13 +145,16 @@ export async function create(name: string, flags: DefinitionFlags): Promise<void
       hint: 'Change it with "chainmirror pipeline apply", or choose another name.',
     });
   }
+  if (!flags.abi && (flags.address || flags.event)) {
+    throw critical('--address and --event go with --abi.', { hint: "Give the path or URL of the contract's ABI." });
+  }
   const { data, hasSections } = await dataOf(name, flags);
   if (hasSections) return void (await applyData(data, flags));
-  if (!isInteractive())
+  if (!isInteractive() && !flags.abi)
     throw critical('There is no definition.', {
-      hint: 'Give --definition-path, or run this at a terminal to be guided.',
+      hint: 'Give --definition-path or --abi, or run this at a terminal to be guided.',
     });
-  const text = await toYaml({ ...data, apiVersion: 3, ...(await askSections()) });
+  const text = await toYaml({ ...data, apiVersion: 3, ...(await askSections(name, flags)) });
   // Saved first, so that the answers are not lost if one of them is refused.
   const file = existsSync(`${name}.yaml`) ? `${name}-${Date.now()}.yaml` : `${name}.yaml`;
   writeFileSync(file, text);

@@ -1,4 +1,6 @@
+import { withAbis } from '../control/abis.ts';
 import { checkedPlan } from '../control/planning.ts';
+import { takeVariables } from '../control/variables.ts';
 import type { Definition } from '../definition/definition.ts';
 import type { DefinitionDocument } from '../definition/load.ts';
 import { DefinitionError } from '../definition/problem.ts';
@@ -10,10 +12,14 @@ import type { Plan } from '../transforms/plan.ts';
 export async function loadPlan(
   { data, explain }: DefinitionDocument,
   open: (definition: Definition) => Promise<Engine>,
+  kept?: (pipeline: string) => Promise<Definition['abis']>,
 ): Promise<{ definition: Definition; plan: Plan; engine: Engine }> {
   try {
-    const definition = toDefinition(data, { cwd: process.cwd() });
-    const engine = await open(definition);
+    const cwd = process.cwd();
+    const written = toDefinition(data, { cwd });
+    const engine = await open(written);
+    const network = { variable: (name: string) => takeVariables(written, process.env)[name] };
+    const definition = await withAbis(written, engine, { cwd, network, kept: kept && (() => kept(written.name)) });
     return { definition, engine, plan: await checkedPlan(definition, engine) };
   } catch (error) {
     throw error instanceof DefinitionError ? explain(error.problems) : error;

@@ -186,6 +186,18 @@ function addCommon(group: Command, start: string): void {
   withOutput(group.command('state <pipeline>')).description('print the block that each sink has').action(named(state));
 }
 
+function addAbiFlags(create: Command): void {
+  const unlessDefined = (flag: string, description: string): Option =>
+    new Option(flag, description).conflicts(['definition', 'definitionPath']);
+  create
+    .addOption(unlessDefined('--abi <path or URL>', "make a table of each of a contract's events"))
+    .addOption(unlessDefined('--event <names...>', 'only of these'))
+    .addOption(unlessDefined('--address <addresses...>', 'the contracts; by default, all that emit those events'))
+    .addOption(unlessDefined('--chain <name>', 'the chain to read'))
+    .addOption(unlessDefined('--secret <name>', 'the secret of the Postgres database to write to').conflicts('sqlite'))
+    .addOption(unlessDefined('--sqlite <file>', 'the SQLite file to write to'));
+}
+
 function addMirror(group: Command): void {
   for (const verb of ['create', 'update'] as const) {
     const command = withStartFlags(withOutput(group.command(`${verb} <name>`, { hidden: verb === 'update' })));
@@ -204,6 +216,7 @@ function addMirror(group: Command): void {
       .option('--description <text>')
       .option('--status <status>', 'ACTIVE, INACTIVE or PAUSED', toStatus)
       .action(async (name: string, flags: DefinitionFlags) => (await import('./create.ts'))[verb](name, flags));
+    if (verb === 'create') addAbiFlags(command);
   }
   withOutput(group.command('get-definition <pipeline>', { hidden: true }), 'yaml').action(
     named((name, flags: Printing) => get(name, { ...flags, definition: true })),

@@ -18,6 +18,7 @@ import { Pipeline, TUNING } from '../pipeline/pipeline.ts';
 import type { Order } from '../pipeline/resume.ts';
 import { countAside } from '../pipeline/set-aside.ts';
 import type { Surroundings } from '../pipeline/surroundings.ts';
+import { lastAbis } from '../pipeline/versions.ts';
 import { createSink } from '../sinks/create-sink.ts';
 import { loadPlan } from './load-plan.ts';
 import { isForced, requireYes } from './prompts.ts';
@@ -89,13 +90,19 @@ export async function run(file: string, flags: RunFlags): Promise<void> {
   const startedAt = Date.now();
   const home = openHome(process.env);
   const display = new StatusDisplay();
+  const document = await readDocument(file);
+  const opening = openStore(home, process.env);
   const [{ definition, plan, engine }, store] = await Promise.all([
-    loadPlan(await readDocument(file), (loaded) => {
-      // Here, so that an unset variable is shown at its place in the file.
-      takeVariables(loaded, process.env);
-      return openEngine({ ...budgetOf(loaded.resourceSize), folders: [home.root] });
-    }),
-    openStore(home, process.env),
+    loadPlan(
+      document,
+      (loaded) => {
+        // Here, so that an unset variable is shown at its place in the file.
+        takeVariables(loaded, process.env);
+        return openEngine({ ...budgetOf(loaded.resourceSize), folders: [home.root] });
+      },
+      async (name) => lastAbis((await opening).catalog, name),
+    ),
+    opening,
   ]);
   const { scratch } = home.pipeline(definition.name);
   const starting = { store, engine, scratch, definition, plan, chains: new Chains(store, engine, scratch) };

@@ -1,12 +1,14 @@
 import { readdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { critical, MirrorError } from '../base/errors.ts';
+import { withAbis } from '../control/abis.ts';
 import { fieldsOf, isPartial, mergeFile } from '../control/merge.ts';
 import { checkedPlan } from '../control/planning.ts';
 import { type DefinitionDocument, parseDocument, readDocument } from '../definition/load.ts';
 import { DefinitionError } from '../definition/problem.ts';
 import { examine } from '../definition/to-definition.ts';
 import { type Engine, openEngine } from '../engine/engine.ts';
+import { UNFETCHED } from '../transforms/functions/decoding.ts';
 import { type Printing, show } from './output.ts';
 import { type Described, describePlan } from './plan-text.ts';
 
@@ -30,12 +32,17 @@ function judgePartial(file: string, data: unknown): Verdict {
 }
 
 async function judgeWhole(file: string, { data, explain }: DefinitionDocument, engine: Engine): Promise<Verdict> {
-  const { definition, problems } = examine(data, { cwd: process.cwd() });
-  if (!definition) throw new DefinitionError(problems);
-  const plan = await checkedPlan(definition, engine).catch((error: unknown) => {
+  const cwd = process.cwd();
+  const { definition: written, problems } = examine(data, { cwd });
+  if (!written) throw new DefinitionError(problems);
+  const withOthers = (error: unknown): never => {
     throw error instanceof DefinitionError ? new DefinitionError([...problems, ...error.problems]) : error;
-  });
-  const described = await describePlan(definition, plan, engine);
+  };
+  const definition = await withAbis(written, engine, { cwd }).catch(withOthers);
+  const described = await describePlan(definition, await checkedPlan(definition, engine).catch(withOthers), engine);
+  if (Object.values(definition.abis).includes(UNFETCHED)) {
+    described.lines.push('  An ABI at a URL is fetched when the pipeline first runs, and may narrow what it fetches.');
+  }
   if (problems.length === 0) return { ...described, lines: [`${file} is valid.`, ...described.lines] };
   const lines = [`The sources and transforms of ${file} are valid.`, ...described.lines];
   return { ...described, lines, error: explain(problems) };

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { DefinitionError } from '../definition/problem.ts';
 import type { Order } from '../pipeline/resume.ts';
 import { graphOf } from '../pipeline/versions.ts';
+import { withAbis } from './abis.ts';
 import { describeChanges } from './differences.ts';
 import { type Estimate, questionAbout } from './estimate.ts';
 import { type SnapshotReason, type Status, unborn } from './lifecycle.ts';
@@ -100,16 +101,20 @@ const costsOf = (starting: Starting, order: Partial<Order>, status: Status): Pro
 export async function apply(control: Control, application: Application): Promise<Applied> {
   const { store, chains, engine, supervisor } = control;
   const { kept, merged } = merge(control, application);
-  const { definition, data, asks } = merged;
-  const { name } = definition;
-  const status = application.status ?? definition.status ?? kept?.lifecycle.status ?? 'ACTIVE';
-  const isNewGraph = !kept || graphOf(kept.definition) !== graphOf(definition);
-  const isNewStatus = status !== kept?.lifecycle.status;
+  const { definition: written, asks } = merged;
+  const { name } = written;
   const held = await keptVariables(store, name);
   const hasGraph = !isPartial(fieldsOf(application.definition));
   // Earlier ones stay, for the version that goes on if this update is cancelled.
-  const variables = { ...held, ...(hasGraph && takeVariables(definition, application.variables ?? {})) };
+  const variables = { ...held, ...(hasGraph && takeVariables(written, application.variables ?? {})) };
   const hasNewValues = !isDeepStrictEqual(variables, held);
+  const access = { cwd: application.cwd ?? process.cwd(), network: { variable: (key: string) => variables[key] } };
+  const definition = hasGraph ? await withAbis(written, engine, access) : written;
+  const { abis: _, ...rest } = merged.data;
+  const data = Object.keys(definition.abis).length > 0 ? { ...rest, abis: definition.abis } : rest;
+  const status = application.status ?? definition.status ?? kept?.lifecycle.status ?? 'ACTIVE';
+  const isNewGraph = !kept || graphOf(kept.definition) !== graphOf(definition);
+  const isNewStatus = status !== kept?.lifecycle.status;
   const plan = await checkedPlan(definition, engine);
   if (isNewGraph) await requireSecrets(control, merged);
 

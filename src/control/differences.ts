@@ -29,6 +29,10 @@ export function describeChanges(before: Definition, after: Definition): string[]
       needsRebuild ||= section === 'transforms' && how === 'changed';
     }
   }
+  if (Object.entries(after.abis).some(([location, abi]) => (before.abis[location] ?? abi) !== abi)) {
+    lines.push('An ABI is changed. It applies from the present position.');
+    needsRebuild = true;
+  }
   if (needsRebuild)
     lines.push(`To rebuild earlier rows too: chainmirror pipeline restart ${after.name} --from-snapshot none`);
   if (before.description !== after.description) lines.push('The description is changed.');

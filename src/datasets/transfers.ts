@@ -9,12 +9,13 @@ import {
   wideFromHex,
 } from './dataset.ts';
 import { ADDRESS, LOG_ID, logs, OVER_LOGS } from './logs.ts';
+import { type Tail, tailAt } from './tails.ts';
 
 const TRANSFER = '0xddf252ad1be2c89b69c2b068fc378daa952ba7f163c4a11628f55a4df523b3ef';
 const TRANSFER_SINGLE = '0xc3d58168c5ae7397731d063d5bbf3d657854427343f4c083240f7aacaa2d0f62';
 const TRANSFER_BATCH = '0x4a39dc06d4c0dbc64b70af90fd698a233a518aa5d07e595d983b8c0526c8f7fb';
 
-const PLACE = [
+export const PLACE = [
   BLOCK_NUMBER,
   long('block_timestamp'),
   BLOCK_HASH,
@@ -27,22 +28,8 @@ const PLACE = [
 const addressIn = (name: string, topic: number): DatasetColumn =>
   computedText(name, `'0x' || substr(topic${topic}, 27)`, { addressInTopic: topic });
 
-/** The offset or length at a byte of the data. One that is missing or huge becomes just too large to fit. */
-const sizeAt = (byte: string): string =>
-  `least(TRY_CAST('0x' || substr(data, 3 + 2 * ${byte}, 64) AS UINTEGER), strlen(data))`;
-
-/** The array of words that is the data's first or second value. */
-function arrayAt(position: number): { length: string; fits: string; words: string } {
-  const offset = sizeAt(String(32 * position));
-  const length = sizeAt(offset);
-  return {
-    length,
-    fits: `2 + 2 * ${offset} + 64 * (1 + ${length}) <= strlen(data)`,
-    words: `regexp_extract_all(substr(data, 67 + 2 * ${offset}, 64 * ${length}), '.{64}')`,
-  };
-}
-
-const [IDS, AMOUNTS] = [arrayAt(0), arrayAt(1)];
+const [IDS, AMOUNTS] = [tailAt('data', 2, 2, 64), tailAt('data', 2, 66, 64)];
+const wordsOf = ({ digits }: Tail): string => `regexp_extract_all(${digits}, '.{64}')`;
 const FOUR_TOPICS = 'strlen(topic3) = 66';
 
 /** ERC-20 and ERC-721 share a topic. The second has a fourth topic in place of the word of data. */
@@ -94,8 +81,8 @@ export const erc1155Transfers: Dataset = {
   where: FITS.erc1155,
   items: [
     `${eachItem(`range(${IDS.length})`, 'NULL')} AS item`,
-    `'0x' || ${eachItem(IDS.words, 'substr(data, 3, 64)')} AS id_word`,
-    `'0x' || ${eachItem(AMOUNTS.words, 'substr(data, 67, 64)')} AS amount_word`,
+    `'0x' || ${eachItem(wordsOf(IDS), 'substr(data, 3, 64)')} AS id_word`,
+    `'0x' || ${eachItem(wordsOf(AMOUNTS), 'substr(data, 67, 64)')} AS amount_word`,
   ],
   columns: [
     computedText('id', `concat_ws('_', ${LOG_ID.sql}, item)`),

@@ -10,7 +10,7 @@ const NOT_EVM =
 /** Windows has no folder of these names. */
 const DEVICE_NAME = /^(?:con|prn|aux|nul|com\d|lpt\d)$/;
 
-const FROM_LOGS = 'Read raw_logs, with a filter on address and topics.';
+const FROM_LOGS = 'Read raw_logs, and name an event and its ABI, or decode them with _gs_log_decode.';
 
 /** Goldsky's other datasets, each with what comes nearest. */
 const NOT_OFFERED = new Map([

@@ -15,10 +15,21 @@ export interface Definition {
   sources: SourceDefinition[];
   transforms: TransformDefinition[];
   sinks: SinkDefinition[];
+  /** The ABIs that have been read for it, by the URL or path as written. */
+  abis: Record<string, string>;
 }
 
 export type StartAt =
   { kind: 'earliest' } | { kind: 'latest' } | { kind: 'block'; number: number } | { kind: 'time'; epochMs: number };
+
+/** One event, whose parameters become a source's columns. It has a `name`, an `abi` or both. */
+export interface EventSelection {
+  /** Its name or its signature. */
+  name: string | null;
+  /** An ABI, or the path of one. */
+  abi: string | null;
+  addresses: string[] | null;
+}
 
 export interface SourceDefinition {
   name: string;
@@ -29,6 +40,7 @@ export interface SourceDefinition {
   startBlock: number | null;
   endBlock: number | null;
   filter: string | null;
+  event?: EventSelection;
   /** Null takes the key of its dataset. */
   primaryKey: string[] | null;
 }

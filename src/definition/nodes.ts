@@ -18,7 +18,23 @@ export interface Making {
   refuse(key: string, message: string, hint: string): void;
 }
 
-export const toSource = (node: NodeOf<'sources'>, { name }: Making): SourceDefinition => ({
+function eventOf(node: NodeOf<'sources'>, refuse: Making['refuse']): Pick<SourceDefinition, 'event'> {
+  const { event = null, abi = null, address = null } = node;
+  if (event === null && abi === null) {
+    if (address) refuse('address', 'goes with an event', "Name the event, or write filter: address = '0x…'.");
+    return {};
+  }
+  if (node.dataset_name.dataset !== 'raw_logs') {
+    refuse('dataset_name', 'an event is decoded from logs', `Write ${node.dataset_name.chain}.raw_logs.`);
+  }
+  if (abi && /^\s*https?:/i.test(abi)) {
+    const hint = 'Save it in a file, or have "chainmirror pipeline create --abi" write the sources.';
+    refuse('abi', "a source's columns must be known without the network, so this cannot be a URL", hint);
+  }
+  return { event: { name: event, abi, addresses: address } };
+}
+
+export const toSource = (node: NodeOf<'sources'>, { name, refuse }: Making): SourceDefinition => ({
   name,
   ...node.dataset_name,
   startAt: node.start_at ?? { kind: 'earliest' },
@@ -26,6 +42,7 @@ export const toSource = (node: NodeOf<'sources'>, { name }: Making): SourceDefin
   endBlock: node.end_block ?? null,
   // Not trimmed, so that offsets into it hold for the file.
   filter: node.filter?.trim() ? node.filter : null,
+  ...eventOf(node, refuse),
   primaryKey: node.primary_key ?? null,
 });
 

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { critical } from '../base/errors.ts';
 import { parseDatasetName } from './dataset-name.ts';
+import { EVENT_KEYS } from './event-keys.ts';
 import { accepted, choice, description, everyNode, flag, hosting, label, primaryKey, scalar, text } from './keys.ts';
 import { shown } from './redact.ts';
 import { SINK_SCHEMAS } from './sink-schemas.ts';
@@ -33,6 +34,10 @@ export const pipelineSchema = z.strictObject({
     .describe("The pipeline's budget of threads and memory. It does not change the result."),
   status: choice(['ACTIVE', 'INACTIVE', 'PAUSED']).nullish().describe('The desired state: ACTIVE, INACTIVE or PAUSED.'),
   job: flag.nullish().describe('Whether it runs once, to the end of its blocks. Every source must then have an end.'),
+  abis: z
+    .record(z.string(), z.string('must be text'), 'must be a map')
+    .nullish()
+    .describe('The ABIs that have been read, by URL or path. It is filled in for you.'),
   $schema: accepted('it tells an editor where this schema is'),
   version: label,
   use_dedicated_ip: hosting,
@@ -59,6 +64,7 @@ const datasetSource = z.strictObject({
   start_block: text(parseBlockNumber).nullish().describe('The lowest block to read.'),
   end_block: text(parseBlockNumber).nullish().describe('The highest block to read.'),
   filter: z.string('must be text').nullish().describe("A SQL condition on the dataset's columns, without WHERE."),
+  ...EVENT_KEYS,
   primary_key: primaryKey,
   in_order: flag.nullish().describe('Rows always come in chain order, whatever this says.'),
   fetch_parallelism: hosting,

@@ -65,6 +65,7 @@ export function examine(written: unknown, { cwd }: { cwd: string }): Examined {
     sources: convert('sources', sources, toSource),
     transforms: convert('transforms', transforms, toTransform),
     sinks: convert('sinks', sinks, toSink),
+    abis: pipeline?.abis ?? {},
   };
   problems.push(...definition.sources.flatMap(emptyRange));
   if (problems.length === 0) return { problems, definition };

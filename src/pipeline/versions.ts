@@ -2,20 +2,28 @@ import type { Catalog } from '../catalog/schema.ts';
 import type { Definition } from '../definition/definition.ts';
 
 /** What decides a pipeline's rows. Its description, size and status do not. */
-export const graphOf = ({ dialect, sources, transforms, sinks }: Definition): string =>
-  JSON.stringify([dialect, sources, transforms, sinks]);
+export const graphOf = ({ dialect, sources, transforms, sinks, abis }: Definition): string =>
+  JSON.stringify([dialect, sources, transforms, sinks, abis]);
+
+async function lastVersion(
+  catalog: Catalog,
+  pipeline: string,
+): Promise<{ version: number; definition: Definition } | undefined> {
+  const last = await catalog
+    .selectFrom('versions')
+    .select(['version', 'definition'])
+    .where('pipeline', '=', pipeline)
+    .orderBy('version', 'desc')
+    .limit(1)
+    .executeTakeFirst();
+  return last && { ...last, definition: JSON.parse(last.definition) as Definition };
+}
 
 /** Keeps a definition, and answers its version: the last one's if its graph is the same, else the next. */
 export async function recordVersion(catalog: Catalog, definition: Definition, now: number): Promise<number> {
   const text = JSON.stringify(definition);
-  const last = await catalog
-    .selectFrom('versions')
-    .select(['version', 'definition'])
-    .where('pipeline', '=', definition.name)
-    .orderBy('version', 'desc')
-    .limit(1)
-    .executeTakeFirst();
-  if (last && graphOf(JSON.parse(last.definition) as Definition) === graphOf(definition)) return last.version;
+  const last = await lastVersion(catalog, definition.name);
+  if (last && graphOf(last.definition) === graphOf(definition)) return last.version;
   const version = (last?.version ?? 0) + 1;
   await catalog
     .insertInto('versions')
@@ -31,4 +39,9 @@ export async function readVersion(catalog: Catalog, pipeline: string, version: n
     .where((is) => is.and({ pipeline, version }))
     .executeTakeFirstOrThrow();
   return JSON.parse(definition) as Definition;
+}
+
+/** The ABIs of a pipeline's last version. */
+export async function lastAbis(catalog: Catalog, pipeline: string): Promise<Definition['abis']> {
+  return (await lastVersion(catalog, pipeline))?.definition.abis ?? {};
 }

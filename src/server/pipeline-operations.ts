@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { withAbis } from '../control/abis.ts';
 import { apply } from '../control/apply.ts';
 import { describeEstimate } from '../control/estimate.ts';
 import { withoutCredentials } from '../control/masking.ts';
@@ -93,7 +94,8 @@ export const PIPELINE_OPERATIONS = {
     z.object({ name: z.string() }),
     async (input, context) => {
       const definition = toDefinition(input.definition, { cwd: process.cwd() });
-      await checkedPlan(definition, serverOf(context).engine);
+      const { engine } = serverOf(context);
+      await checkedPlan(await withAbis(definition, engine, {}), engine);
       return { name: definition.name };
     },
   ),

@@ -7,11 +7,13 @@ import { unify, wideConstant } from './exact.ts';
 import { FUNCTIONS } from './functions/functions.ts';
 import { hexOf } from './hex.ts';
 import { applyLambda, takesLambda } from './lambdas.ts';
+import { PRESENCE, partOf } from './parts.ts';
 import { plainForm } from './plain-forms.ts';
 import { placed, Refusal } from './refusal.ts';
 import { checkCondition, type Scope } from './scope.ts';
 import { subscript } from './subscripts.ts';
 import * as tree from './tree.ts';
+import { isNarrow, isText } from './types.ts';
 import { type Binder, derive, type Value } from './value.ts';
 
 const UNSUPPORTED: Record<string, [what: string, hint: string]> = {
@@ -65,6 +67,18 @@ async function rewriteCase(node: tree.Case, scope: Scope): Promise<Value> {
   return { ...(await scope.binder.apply(operands, (nodes) => tree.withChildren(node, nodes))), hex: hexOf(results) };
 }
 
+/** The result of an operator on a value that can give its members alone. */
+async function partFor(type: string, [whole, member]: Value[]): Promise<Value | undefined> {
+  if (!whole?.parts) return undefined;
+  if (type === 'OPERATOR_IS_NULL' || type === 'OPERATOR_IS_NOT_NULL') {
+    const presence = await partOf(whole, PRESENCE);
+    return presence && derive(BOOLEAN, [presence], operator(type, presence.node));
+  }
+  if ((type !== 'ARRAY_EXTRACT' && type !== 'STRUCT_EXTRACT') || member?.literal === undefined) return undefined;
+  if (isText(member.type)) return partOf(whole, member.literal.toLowerCase());
+  return isNarrow(member.type) ? partOf(whole, Number(member.literal)) : undefined;
+}
+
 async function rewriteOperator(node: tree.Expression, scope: Scope): Promise<Value> {
   const { binder } = scope;
   const children = tree.childrenOf(node);
@@ -75,6 +89,8 @@ async function rewriteOperator(node: tree.Expression, scope: Scope): Promise<Val
     return derive(BOOLEAN, conditions, build(conditions.map((condition) => condition.node)));
   }
   const operands = await rewriteAll(children, scope);
+  const part = await partFor(node.type, operands);
+  if (part) return part;
   switch (node.type) {
     case 'COMPARE_IN':
     case 'COMPARE_NOT_IN':

@@ -1,6 +1,6 @@
 import { allOf, column } from './build.ts';
 import { rewriteCondition } from './expression.ts';
-import type { Field, Relation } from './relation.ts';
+import type { Relation } from './relation.ts';
 import type { Scope } from './scope.ts';
 import { childrenOf, conjunctsOf, type Expression, withChildren } from './tree.ts';
 
@@ -53,7 +53,7 @@ export function withColumns(node: Expression, definitionOf: (name: string) => Ex
 }
 
 /** The `values` of columns that come through unchanged, with a prefix before their names. */
-export const unchanged = (fields: readonly Field[], prefix = ''): Map<string, Expression> =>
+export const unchanged = (fields: readonly { name: string }[], prefix = ''): Map<string, Expression> =>
   new Map(fields.map(({ name }) => [prefix + name, column(name)]));
 
 /** One side of a join. Where a side is `optional`, leaving out one of its rows brings NULLs in its place. */

@@ -28,7 +28,7 @@ class Graph {
 
   constructor(definition: Definition, engine: Engine) {
     this.#definition = definition;
-    this.#binder = new Binder(engine, definition.dialect);
+    this.#binder = new Binder(engine, definition.dialect, definition.abis);
     this.#narrowing = new Narrowing(engine);
     this.#transforms = new Map(definition.transforms.map((transform) => [transform.name.toLowerCase(), transform]));
   }

@@ -5,6 +5,7 @@ import { unify } from './exact.ts';
 import { hexOf } from './hex.ts';
 import { readJoin } from './join.ts';
 import { originOf } from './lineage.ts';
+import { handOn } from './parts.ts';
 import { type Condition, type Passage, readConditions, wholeCondition } from './passage.ts';
 import { type Item, nameItems, project } from './projection.ts';
 import { type Reading, readingOf, type Surroundings } from './reading.ts';
@@ -13,7 +14,7 @@ import { type Branch, type Field, type Relation, sameName } from './relation.ts'
 import { checkClauses, refuseTable } from './row-clauses.ts';
 import { notRowByRow, rowScope } from './row-scope.ts';
 import { printQuery } from './syntax.ts';
-import type { Query, Select, Table } from './tree.ts';
+import type { Expression, Query, Select, Table } from './tree.ts';
 import { isNull, isText, isWhole, typeSql } from './types.ts';
 import { isUnnest, readUnnest, SelectedLists } from './unnest.ts';
 import type { Binder, Value } from './value.ts';
@@ -57,7 +58,8 @@ async function readTable(from: Table, around: Surroundings): Promise<Reading> {
 }
 
 async function readSelect(query: Select, around: Surroundings): Promise<Arm> {
-  const { relation, inputs } = await readTable(query.from_table, around);
+  const { relation, inputs: read } = await readTable(query.from_table, around);
+  const inputs = read.map((input, index) => (index === 0 ? { ...input, parts: relation.parts } : input));
   const scope = rowScope(inputs, around.binder);
   const unnested = new SelectedLists(scope, around);
   const items = await project(query.select_list, inputs, unnested.scope);
@@ -120,12 +122,21 @@ function branchesOf({ input }: Arm, values: readonly Value[], fields: readonly F
   }));
 }
 
-function passageOf({ input, conditions }: Arm, values: readonly Value[], fields: readonly Field[]): Passage {
+function passageOf(
+  { input, conditions }: Arm,
+  values: readonly Value[],
+  fields: readonly Field[],
+  hidden: readonly Expression[],
+): Passage {
   const kept = fields.flatMap(({ name, type }, index) => {
     const value = values[index] as Value;
     return isNull(value.type) || typeSql(value.type) === typeSql(type) ? [[name, value.node] as const] : [];
   });
-  return { input, conditions, values: new Map(kept) };
+  return {
+    input,
+    conditions,
+    values: new Map([...kept, ...hidden.map((node) => [node.alias as string, node] as const)]),
+  };
 }
 
 function inheritedKey(arms: readonly Arm[]): Relation['key'] {
@@ -157,6 +168,7 @@ function selectArm(
   values: readonly Value[],
   names: readonly string[],
   firstBranch: number,
+  hidden: readonly Expression[],
 ): Select {
   const position = Object.values(POSITION).map((name) =>
     name === POSITION.branch && firstBranch > 0
@@ -164,7 +176,7 @@ function selectArm(
       : column(name),
   );
   const list = values.map(({ node }, index) => named(node, names[index] as string));
-  return select([...list, ...position], table(input.name), wholeCondition(conditions));
+  return select([...list, ...position, ...hidden], table(input.name), wholeCondition(conditions));
 }
 
 /** Plans a query whose every row comes from the rows of one block. `given` renames its first columns. */
@@ -182,14 +194,15 @@ export async function planQuery(query: Query, around: Surroundings, given: reado
     );
   }
   const fields = columns.map(({ field }) => field);
+  const { handed, columns: hidden } = handOn(arms.length === 1 ? columns.flatMap(({ values }) => values) : [], names);
   const branches: Branch[] = [];
   const passages: Passage[] = [];
   const selects: string[] = [];
   for (const [index, arm] of arms.entries()) {
     const values = columns.map((aligned) => aligned.values[index] as Value);
-    selects.push(await printQuery(around.binder.engine, selectArm(arm, values, names, branches.length)));
+    selects.push(await printQuery(around.binder.engine, selectArm(arm, values, names, branches.length, hidden)));
     branches.push(...branchesOf(arm, values, fields));
-    passages.push(passageOf(arm, values, fields));
+    passages.push(passageOf(arm, values, fields, hidden));
   }
   const inputs = arms.map(({ input }) => input);
   const sql = selects.join(' UNION ALL ');
@@ -199,6 +212,7 @@ export async function planQuery(query: Query, around: Surroundings, given: reado
     inputs,
     passages,
     fields,
+    parts: handed,
     branches,
     key: inheritedKey(arms),
     size: sizeOf(arms),

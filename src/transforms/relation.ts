@@ -1,5 +1,6 @@
 import type { DuckDBType } from '@duckdb/node-api';
 import type { Dataset, DatasetColumn } from '../datasets/dataset.ts';
+import type { HandedParts } from './parts.ts';
 import type { Passage } from './passage.ts';
 import type { Value } from './value.ts';
 
@@ -45,6 +46,7 @@ export interface Relation {
   /** One for each input. Without them, all that the inputs give is taken to be needed. */
   passages?: readonly Passage[];
   fields: Field[];
+  parts?: HandedParts | undefined;
   /** In the order written, which the hidden branch column counts. */
   branches: Branch[];
   /** Null where the inputs of a UNION ALL have different keys. */

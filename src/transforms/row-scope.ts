@@ -2,6 +2,7 @@ import { HIDDEN_PREFIX } from '../engine/columns.ts';
 import { column } from './build.ts';
 import * as names from './function-names.ts';
 import { FUNCTIONS } from './functions/functions.ts';
+import { type HandedParts, withParts } from './parts.ts';
 import { didYouMean, Refusal } from './refusal.ts';
 import { type Field, sameName } from './relation.ts';
 import { fieldOf, type Scope } from './scope.ts';
@@ -18,6 +19,7 @@ export interface Input {
   prefix?: string;
   /** Columns of a USING, which only a qualified name reaches. */
   merged?: readonly string[];
+  parts?: HandedParts | undefined;
 }
 
 export const notRowByRow = (what: string, at?: Located): Refusal =>
@@ -59,16 +61,23 @@ export const isCalled = ({ qualifiers }: Input, table: string): boolean =>
 
 /** Each field of some inputs, with its value. */
 export const fieldsIn = (inputs: readonly Input[], isQualified: boolean): { name: string; value: Value }[] =>
-  inputs.flatMap(({ fields, prefix = '', merged = [] }) =>
+  inputs.flatMap(({ fields, prefix = '', merged = [], parts }) =>
     fields
       .filter(({ name }) => isQualified || !merged.some((used) => sameName(used, name)))
-      .map(({ name, type, hex }) => ({ name, value: { node: column(prefix + name), type, hex, constant: false } })),
+      .map(({ name, type, hex }) => ({
+        name,
+        value: withParts({ node: column(prefix + name), type, hex, constant: false }, parts?.get(name)),
+      })),
   );
 
 /** Splits a reference into the fields that it may mean, and a path: the column, then the fields of a struct. */
 export function lookUp({ column_names: parts }: ColumnRef, inputs: readonly Input[]) {
   const named = (count: number): Input[] => inputs.filter((input) => isCalled(input, parts.slice(0, count).join('.')));
-  const start = parts.findLastIndex((_, count) => named(count).length > 0);
+  const has = (among: readonly Input[], column = ''): boolean =>
+    among.some(({ fields }) => fields.some(({ name }) => sameName(name, column)));
+  const qualified = parts.findLastIndex((_, count) => named(count).length > 0);
+  // A struct may have the name of its input, as in `decoded.event_params FROM decoded`.
+  const start = qualified === 1 && !has(named(1), parts[1]) && has(inputs, parts[0]) ? -1 : qualified;
   const path = parts.slice(Math.max(start, 0)) as [string, ...string[]];
   const visible = start < 0 ? fieldsIn(inputs, false) : fieldsIn(named(start), true);
   return { path, visible, matches: visible.filter(({ name }) => sameName(name, path[0])) };

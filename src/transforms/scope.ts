@@ -1,4 +1,5 @@
 import { operator, text } from './build.ts';
+import { partOf } from './parts.ts';
 import { Refusal } from './refusal.ts';
 import type * as tree from './tree.ts';
 import { isBoolean, isNull, typeSql } from './types.ts';
@@ -19,10 +20,11 @@ export interface Scope {
 export async function fieldOf(struct: Value, members: readonly string[], binder: Binder): Promise<Value> {
   let value = struct;
   for (const member of members) {
-    const inner = await binder.apply([value], ([node]) =>
-      operator('STRUCT_EXTRACT', node as tree.Expression, text(member)),
-    );
-    value = { ...inner, hex: value.hex };
+    const extract = ([node]: tree.Expression[]) => operator('STRUCT_EXTRACT', node as tree.Expression, text(member));
+    value = (await partOf(value, member.toLowerCase())) ?? {
+      ...(await binder.apply([value], extract)),
+      hex: value.hex,
+    };
   }
   return value;
 }

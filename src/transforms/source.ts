@@ -57,18 +57,20 @@ async function fieldsOf(dataset: Dataset, binder: Binder): Promise<Field[]> {
   }));
 }
 
+async function datasetOf({ name, dataset, event }: SourceDefinition, binder: Binder): Promise<Dataset> {
+  if (event) return (await import('./abi/event-source.ts')).planEventSource(name, event, binder);
+  const found = findDataset(dataset);
+  if (found) return found;
+  throw new DefinitionError([{ path: ['sources', name, 'dataset_name'], message: `There is no dataset ${dataset}.` }]);
+}
+
 export async function planSource(
   source: SourceDefinition,
   relationName: string,
   binder: Binder,
 ): Promise<{ spring: Spring; relation: Relation }> {
   const { name, chain, filter: text } = source;
-  const dataset = findDataset(source.dataset);
-  if (!dataset) {
-    throw new DefinitionError([
-      { path: ['sources', name, 'dataset_name'], message: `There is no dataset ${source.dataset}.` },
-    ]);
-  }
+  const dataset = await datasetOf(source, binder);
   const fields = await fieldsOf(dataset, binder);
   const path = ['sources', name, 'filter'];
   const filter = text?.trim()
@@ -84,7 +86,12 @@ export async function planSource(
   const origins = dataset.columns.map((column) => ({ prefix: '', column, suffix: '' }));
   return {
     spring: {
-      planned: { name, chain, table: dataset.table, selection: JSON.stringify([dataset.name, ...filter.selection]) },
+      planned: {
+        name,
+        chain,
+        table: dataset.table,
+        selection: JSON.stringify([source.event ? dataset.where : dataset.name, ...filter.selection]),
+      },
       dataset,
       reach,
       met: filter.met,

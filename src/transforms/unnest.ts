@@ -3,6 +3,7 @@ import { POSITION } from '../engine/columns.ts';
 import { quoteName } from '../engine/quote.ts';
 import { column } from './build.ts';
 import { rewrite } from './expression.ts';
+import { hiddenColumnsOf } from './parts.ts';
 import { type Condition, unchanged, wholeCondition } from './passage.ts';
 import { positionOfPart, type Reading, type Surroundings } from './reading.ts';
 import { Refusal } from './refusal.ts';
@@ -61,9 +62,11 @@ async function unnested(
     ${keepsEmpty ? ', unnest([1]) AS _cm_kept' : ''} FROM (${whole})`;
   const { branch, ...place } = POSITION;
   const isFirst = input.branches.every(({ repeats }) => !repeats);
+  const hidden = hiddenColumnsOf(input.parts);
   const list = [
     ...input.fields.map(({ name }) => quoteName(name)),
     ...parts.map(({ name, sql }) => `${sql} AS ${quoteName(name)}`),
+    ...hidden,
     ...Object.values(place),
     `${isFirst ? `${branch} + coalesce(${ORDINAL}, 0)` : positionOfPart([ORDINAL])} AS ${branch}`,
   ];
@@ -71,8 +74,9 @@ async function unnested(
     name: newName(),
     sql: `SELECT ${list.join(', ')} FROM (${apart})`,
     inputs: [input],
-    passages: [{ input, conditions, values: unchanged(input.fields) }],
+    passages: [{ input, conditions, values: unchanged([...input.fields, ...hidden.map((name) => ({ name }))]) }],
     fields: [...input.fields, ...parts],
+    parts: input.parts,
     branches: input.branches.map((own) => ({
       ...own,
       repeats: true,

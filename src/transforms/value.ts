@@ -2,6 +2,7 @@ import type { DuckDBType } from '@duckdb/node-api';
 import type { Dialect } from '../definition/definition.ts';
 import type { Engine } from '../engine/engine.ts';
 import { column } from './build.ts';
+import type { Parts } from './parts.ts';
 import { refusalFrom } from './refusal.ts';
 import { parseQuery, printExpression, serialize } from './syntax.ts';
 import type { Expression, Select } from './tree.ts';
@@ -19,6 +20,7 @@ export interface Value {
   hex?: 'all' | 'some' | undefined;
   /** It comes straight from a function that makes JSON, so another does not quote it. */
   isJson?: boolean;
+  parts?: Parts;
 }
 
 /** An operation whose type is known without asking DuckDB. */
@@ -34,11 +36,14 @@ export class Binder {
   /** Whose meaning applies, where Mirror's and Turbo's SQL differ. */
   readonly dialect: Dialect;
   readonly #parsed = new Map<string, Expression>();
+  /** The definition's ABIs, by the URL or path that it names them with. */
+  readonly abis: ReadonlyMap<string, string>;
   readonly #types = new Map<string, DuckDBType>();
 
-  constructor(engine: Engine, dialect: Dialect = 'mirror') {
+  constructor(engine: Engine, dialect: Dialect = 'mirror', abis: Record<string, string> = {}) {
     this.engine = engine;
     this.dialect = dialect;
+    this.abis = new Map(Object.entries(abis));
   }
 
   /** The tree of one of our own expressions. */

@@ -13,6 +13,7 @@ test('a file becomes a definition', () => {
     status: null,
     dialect: 'mirror',
     job: false,
+    abis: {},
     sources: [
       {
         name: 'base.transfers',

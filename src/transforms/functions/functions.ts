@@ -1,5 +1,6 @@
 import { ARROW } from './arrow.ts';
 import { BYTES } from './bytes.ts';
+import { DECODING } from './decoding.ts';
 import { formsOf } from './forms.ts';
 import { JSON_FUNCTIONS } from './json.ts';
 import { LISTS } from './lists.ts';
@@ -9,4 +10,4 @@ import { TEXT } from './text.ts';
 import { TIME } from './time.ts';
 
 /** The functions of Mirror's and Turbo's SQL that DuckDB lacks, or that mean something else there. */
-export const FUNCTIONS = formsOf(NUMBERS, TEXT, BYTES, TIME, LISTS, STRUCTS, JSON_FUNCTIONS, ARROW);
+export const FUNCTIONS = formsOf(NUMBERS, TEXT, BYTES, TIME, LISTS, STRUCTS, JSON_FUNCTIONS, ARROW, DECODING);
