@@ -1,6 +1,6 @@
 import { type DuckDBConnection, DuckDBInstance, type DuckDBType, type JS } from '@duckdb/node-api';
 import pLimit from 'p-limit';
-import { installFunctions, register, type ScriptFunction } from './functions.ts';
+import { installerOn, installFunctions, register, type ScriptFunction } from './functions.ts';
 import { quoteText } from './quote.ts';
 
 /** DuckDB, in memory, over files. Queries may run at the same time, each off the main thread. */
@@ -50,11 +50,13 @@ export async function openEngine({ folders, threads = 1, queries = 3, memoryByte
     SET enable_external_access = false;
     SET lock_configuration = true`);
 
+  const installFor = installerOn(registrar);
   const idle = [first];
   let closed = false;
   const busy = new Set<DuckDBConnection>();
 
-  async function acquire(): Promise<DuckDBConnection> {
+  async function acquire(sql: string): Promise<DuckDBConnection> {
+    await installFor(sql);
     const connection = idle.pop() ?? (await instance.connect());
     if (closed) {
       connection.closeSync();
@@ -73,18 +75,18 @@ export async function openEngine({ folders, threads = 1, queries = 3, memoryByte
   const defined = new Set<string>();
   const binding = pLimit(1);
   const inTurn = pLimit(queries);
-  const borrowing = <T>(work: (connection: DuckDBConnection) => Promise<T>): Promise<T> =>
+  const borrowing = <T>(sql: string, work: (connection: DuckDBConnection) => Promise<T>): Promise<T> =>
     inTurn(async () => {
-      const connection = await acquire();
+      const connection = await acquire(sql);
       return work(connection).finally(() => release(connection));
     });
 
   return {
-    run: (sql) => borrowing(async (connection) => (await connection.run(sql)).rowsChanged),
+    run: (sql) => borrowing(sql, async (connection) => (await connection.run(sql)).rowsChanged),
     all: <Row>(sql: string) =>
-      borrowing(async (connection) => (await connection.runAndReadAll(sql)).getRowObjectsJS() as Row[]),
+      borrowing(sql, async (connection) => (await connection.runAndReadAll(sql)).getRowObjectsJS() as Row[]),
     async *stream(sql) {
-      const connection = await acquire();
+      const connection = await acquire(sql);
       try {
         yield* (await connection.stream(sql)).yieldRowsJs();
       } finally {
@@ -93,6 +95,7 @@ export async function openEngine({ folders, threads = 1, queries = 3, memoryByte
     },
     describe: (sql) =>
       binding(async () => {
+        await installFor(sql);
         const statement = await binder.prepare(sql);
         const columns = Array.from({ length: statement.columnCount }, (_, index) => ({
           name: statement.columnName(index),
@@ -110,7 +113,7 @@ export async function openEngine({ folders, threads = 1, queries = 3, memoryByte
       closed = true;
       for (const connection of busy) connection.interrupt();
       for (const connection of idle.splice(0)) connection.closeSync();
-      registrar.closeSync();
+      void Promise.allSettled([installFor('')]).then(() => registrar.closeSync());
       void binding(() => binder.closeSync());
       instance.closeSync();
     },

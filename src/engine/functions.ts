@@ -52,9 +52,19 @@ export async function installFunctions(connection: DuckDBConnection): Promise<vo
     SET GLOBAL error_on_division_by_zero = false;
     -- Nearly every amount fits 128 bits, and so never leaves DuckDB.
     CREATE MACRO _cm_hex_to_wide(hex) AS coalesce(TRY_CAST(hex AS UHUGEINT)::BIGNUM, _cm_hex_digits(hex)::BIGNUM);
-    CREATE MACRO _cm_decimal_text(units, scale) AS invoke(lambda _cm_digits: CASE WHEN scale = 0 THEN _cm_digits
-      ELSE if(strlen(ltrim(_cm_digits, '-')) > scale, left(_cm_digits, -scale), if(_cm_digits ^@ '-', '-0', '0'))
-        || '.' || lpad(ltrim(right(_cm_digits, scale), '-'), scale, '0') END, units::VARCHAR);
     CREATE MACRO _cm_split_index(whole, separator, place) AS
       string_split(nullif(whole, ''), separator)[greatest(place + 1, 0)]`);
+}
+
+const DECIMAL_TEXT = `CREATE MACRO _cm_decimal_text(units, scale) AS invoke(lambda _cm_digits: CASE WHEN scale = 0 THEN _cm_digits
+  ELSE if(strlen(ltrim(_cm_digits, '-')) > scale, left(_cm_digits, -scale), if(_cm_digits ^@ '-', '-0', '0'))
+    || '.' || lpad(ltrim(right(_cm_digits, scale), '-'), scale, '0') END, units::VARCHAR)`;
+
+/** Installs what few pipelines call once a query does, since that takes milliseconds of each start. */
+export function installerOn(connection: DuckDBConnection): (sql: string) => Promise<unknown> | undefined {
+  let installed: Promise<unknown> | undefined;
+  return (sql) => {
+    if (sql.includes('_cm_decimal_text')) installed ??= connection.run(DECIMAL_TEXT);
+    return installed;
+  };
 }

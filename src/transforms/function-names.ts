@@ -46,7 +46,7 @@ export const unrepeatable = (name: string): Refusal =>
   );
 
 export function unavailable(name: string, kind: string | undefined, known: readonly string[]): Refusal {
-  const listing = 'See docs/sql.md for the functions that SQL can call.';
+  const listing = 'See docs/functions.md for the functions that SQL can call.';
   if (GOLDSKY_NAME.test(name))
     return new Refusal(`Goldsky's function ${name} is not supported.`, didYouMean(name, known, listing));
   if (kind) return new Refusal(`The function ${name} is not allowed.`, listing);

@@ -30,7 +30,7 @@ export async function applyLambda(
   const list = await rewrite(written, outer);
   const type = itemTypeOf(list.type);
   if (!type || step.class !== 'LAMBDA' || step.lhs.class !== 'COLUMN_REF') {
-    throw new Refusal(`The arguments do not fit ${name}(list, item -> expression).`, 'See docs/sql.md.');
+    throw new Refusal(`The arguments do not fit ${name}(list, item -> expression).`, 'See docs/functions.md.');
   }
   const typed = step.lhs.column_names.join('.');
   const parameter = `${HIDDEN_PREFIX}lambda_${typed.toLowerCase()}`;
