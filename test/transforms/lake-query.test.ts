@@ -83,7 +83,7 @@ test('a column is headed by what was written', async () => {
 test.each([
   ['SELECT avg(amount) FROM base.transfers', /avg would round/],
   ['SELECT avg(amount) OVER () FROM base.transfers', /avg would round/],
-  ['SELECT 1 FROM base.transfers ORDER BY gcd(amount, 2)', /sqrt would round/],
+  ['SELECT 1 FROM base.transfers ORDER BY gcd(amount, 2)', /gcd would round/],
   ['SELECT amount FROM base.transfers UNION ALL SELECT 1e0', /UNION of BIGNUM and DOUBLE would round/],
   ['SELECT 1 FROM base.transfers WHERE amount IN (SELECT 1e18)', /would round/],
   ['SELECT 1 FROM base.transfers JOIN (SELECT 1e18 AS amount) USING (amount)', /join of BIGNUM and DOUBLE/],
