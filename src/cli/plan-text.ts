@@ -43,7 +43,7 @@ async function unpushedOf({ unpushed }: PlannedSource, engine: Engine): Promise<
     found.push({
       in: owner,
       condition: text.length > CONDITION_LENGTH_MAX ? `${text.slice(0, CONDITION_LENGTH_MAX)}…` : text,
-      reason: isOutweighed ? 'other rows of this source are read too' : 'a node cannot filter by it',
+      reason: isOutweighed ? 'other rows of this source are read too' : 'it gives the node no filter',
     });
   }
   return found;
