@@ -4,6 +4,7 @@ import { type LogFilter, logTest } from '../chain/log-filter.ts';
 import type { Body, Execution, Log } from '../chain/proof/assemble.ts';
 import { examineBody } from '../chain/proof/examine.ts';
 import type { Finding } from '../chain/proof/finding.ts';
+import { proveQuickly, type QuickLog } from '../chain/proof/quick-proof.ts';
 import { asJsonLines } from '../chain/reply.ts';
 import { fieldNames } from './tables.ts';
 
@@ -20,6 +21,8 @@ export interface LinesDone {
   items: number;
   rows: number;
   repeatsLogIndex: boolean;
+  /** Every log that was written is known to fit the schema. */
+  logsFit: boolean;
 }
 
 export type LinesOutcome = LinesDone | { block: number; problem: string };
@@ -55,22 +58,45 @@ function transactionLines(header: Header, { receipts }: Execution): string {
   return asJsonLines(rows);
 }
 
+/** Its values are known to be hex, so none needs escaping. */
+function quickLogLines({ number, hash, timestamp }: Header, logs: readonly QuickLog[]): string {
+  const place = `{"blockNumber":"${number}","blockHash":"${hash}","blockTimestamp":"${timestamp}"`;
+  let lines = '';
+  for (const { transactionHash, transactionIndex, logIndex, address, topics, data } of logs) {
+    const list = topics.length > 0 ? `"${topics.join('","')}"` : '';
+    lines += `${place},"transactionHash":"${transactionHash}","transactionIndex":"${transactionIndex}","logIndex":"${logIndex}","address":"${address}","topics":[${list}],"data":"${data()}"}\n`;
+  }
+  return lines;
+}
+
 export function writeLines({ bodies, filter, files }: LinesJob): LinesOutcome {
-  const done: LinesDone = { findings: [], items: 0, rows: 0, repeatsLogIndex: false };
-  const isWanted = logTest(filter);
-  const lines = { logs: '', transactions: '' };
+  const done: LinesDone = { findings: [], items: 0, rows: 0, repeatsLogIndex: false, logsFit: true };
+  const isWanted = files.logs ? logTest(filter) : () => false;
+  const add = (file: string | undefined, lines: string): void => {
+    if (file) appendFileSync(file, lines);
+  };
+  for (const file of [files.logs, files.transactions]) add(file, '');
   for (const body of bodies) {
+    const { header } = body;
+    const quick = !files.transactions && proveQuickly(body);
+    if (quick) {
+      const logs = quick.logs.filter(isWanted);
+      add(files.logs, quickLogLines(header, logs));
+      done.findings.push(...quick.findings);
+      done.items += quick.receipts + quick.logs.length;
+      done.rows += logs.length;
+      continue;
+    }
     const examined = examineBody(body);
-    if (typeof examined === 'string') return { block: body.header.number, problem: examined };
-    const logs = files.logs ? examined.logs.filter(isWanted) : [];
-    lines.logs += logLines(body.header, logs);
-    if (files.transactions) lines.transactions += transactionLines(body.header, examined);
+    if (typeof examined === 'string') return { block: header.number, problem: examined };
+    const logs = examined.logs.filter(isWanted);
+    add(files.logs, logLines(header, logs));
+    if (files.transactions) add(files.transactions, transactionLines(header, examined));
     done.findings.push(...examined.findings);
     done.items += examined.receipts.size + examined.logs.length;
     done.rows += logs.length + (files.transactions ? examined.receipts.size : 0);
     done.repeatsLogIndex ||= examined.logs.some(({ repeat }) => repeat);
+    done.logsFit &&= logs.length === 0;
   }
-  if (files.logs) appendFileSync(files.logs, lines.logs);
-  if (files.transactions) appendFileSync(files.transactions, lines.transactions);
   return done;
 }

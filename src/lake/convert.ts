@@ -39,6 +39,7 @@ export async function convert(
   table: TableName,
   json: string,
   place: string,
+  isKnownToFit = false,
 ): Promise<{ path: string; rows: number }> {
   const path = draft();
   const { size } = await stat(json);
@@ -56,7 +57,7 @@ export async function convert(
       endpoint.learned.needsParsing ||= said.includes('JSON');
       throw endpoint.fault('garbled', place, `the ${table} do not fit the schema: ${said}`);
     });
-  if (rows === 0 || !(await misfitIn(engine, table, path))) return { path, rows };
+  if (rows === 0 || isKnownToFit || !(await misfitIn(engine, table, path))) return { path, rows };
   // Few nodes write checksummed addresses, so letter case is seen to only once a value has failed.
   const lowered = draft();
   await writeSegmentFile(engine, selectLowercase(table, readParquet([path])), lowered);

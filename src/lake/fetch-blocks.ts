@@ -1,8 +1,10 @@
 import { appendFile } from 'node:fs/promises';
 import { allFinished } from '../base/changes.ts';
-import { clamp, numbersFrom, sumOf } from '../base/lists.ts';
+import { usedBuffer } from '../base/garbage.ts';
+import { clamp, numbersFrom } from '../base/lists.ts';
 import { fetchHeaders, type Header, type Link, linkOf, parentOf } from '../chain/headers.ts';
 import { ALL_LOGS, type LogFilter } from '../chain/log-filter.ts';
+import { bytesIn } from '../chain/proof/assemble.ts';
 import { bloomTest } from '../chain/proof/bloom.ts';
 import { examineHeader } from '../chain/proof/examine.ts';
 import { misfit } from '../chain/proof/prover.ts';
@@ -64,7 +66,8 @@ async function takeGroup(
     return !ofHeaders[index]?.passed || !prover.trustsBloom(header) || mayHoldWanted(header.raw.logsBloom);
   };
   const bodies = await prover.bodiesOf(endpoint, headers.filter(needsReceipts));
-  const bytes = sumOf(bodies, ({ receipts }) => (receipts instanceof Uint8Array ? receipts.length : 0));
+  const bytes = bytesIn(bodies);
+  usedBuffer(bytes);
   const behind = view.head.number - (headers[0]?.number ?? 0);
   const write = bytes >= FOR_A_THREAD.bytes && behind > FOR_A_THREAD.blocksBehind ? writeLinesOnThread : writeLines;
   const outcome = await write({ bodies, filter, files });
@@ -84,7 +87,7 @@ export async function fetchBlocks(
   const files = Object.fromEntries(tables.map((table) => [table, draft()])) as Record<BlockTable, string>;
   const output = { files, filter, mayHoldWanted: bloomTest(filter) };
   const links: Link[] = [];
-  const total = { to: from - 1, items: 0, rows: 0, repeatsLogIndex: false };
+  const total = { to: from - 1, items: 0, rows: 0, repeatsLogIndex: false, logsFit: true };
   let [level, itemsABlock]: [Level, number] = ['proven', wanted.itemsABlock];
   while (total.to < wanted.to && total.rows < wanted.rowsMax) {
     const count = clamp(Math.ceil(ITEMS_A_GROUP / itemsABlock), 1, BLOCKS_A_GROUP_MAX);
@@ -104,13 +107,20 @@ export async function fetchBlocks(
     total.items += numbers.length + group.items;
     total.rows += numbers.length + group.rows;
     total.repeatsLogIndex ||= group.repeatsLogIndex;
+    total.logsFit &&= group.logsFit;
     itemsABlock = 1 + group.items / numbers.length;
   }
 
   const { to } = total;
   const kept = links.filter(({ number }) => number < from || number === to || number > view.settled);
   const drafts = tables.map(async (table): Promise<Draft> => {
-    const converted = await convert(fetching, table, files[table], describeRange(from, to));
+    const converted = await convert(
+      fetching,
+      table,
+      files[table],
+      describeRange(from, to),
+      table === 'logs' && total.logsFit,
+    );
     const need = { table, filter: table === 'logs' ? filter : ALL_LOGS };
     return { ...converted, need, from, to, links: kept, level, endpoint: endpoint.label };
   });

@@ -1,3 +1,4 @@
+import { sumOf } from '../../base/lists.ts';
 import { type Header, lower, type Raw } from '../headers.ts';
 import { syntheticIn } from './chain-rules.ts';
 
@@ -27,10 +28,16 @@ export interface Body {
   /** The block's `eth_getLogs`, on a chain where that has logs which no receipt has. */
   allLogs?: unknown;
   checksBloom?: boolean;
+  /** The chain's receipts root has been seen to verify. */
+  isProvable?: boolean;
 }
 
 export const transactionHashes = (header: Header): string[] =>
   header.raw.transactions.map((item) => lower(typeof item === 'string' ? item : (item as Raw | null)?.hash));
+
+/** Of replies that are still unparsed. */
+export const bytesIn = (bodies: readonly Body[]): number =>
+  sumOf(bodies, ({ receipts }) => (receipts instanceof Uint8Array ? receipts.length : 0));
 
 export const NO_JSON = 'the receipts are not JSON';
 

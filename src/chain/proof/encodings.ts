@@ -101,23 +101,34 @@ export const hasStateRoot = ({ root }: Receipt): boolean => typeof root === 'str
  * A receipt of an unknown type is written as Ethereum's are, which is right for most.
  * Before Byzantium, the state root stood in the place of the status.
  */
-export function writeReceipt(rlp: Rlp, receipt: Receipt, withStateRoot: boolean): void {
+export function writeReceiptAround(
+  rlp: Rlp,
+  receipt: Raw,
+  withStateRoot: boolean,
+  writeLogsAndBloom: () => void,
+): void {
   const [mark, type] = [rlp.size, typeOf(receipt)];
   if (type === OP_DEPOSIT && receipt.depositReceiptVersion != null) {
     rlp.quantity(receipt.depositReceiptVersion);
     rlp.quantity(receipt.depositNonce);
   }
-  rlp.each<Log>(receipt.logs, ({ address, topics, data }) => {
-    const end = rlp.size;
-    rlp.bytes(data);
-    rlp.each(topics, (topic) => rlp.bytes(topic));
-    rlp.bytes(address);
-    rlp.list(end);
-  });
-  rlp.bytes(receipt.logsBloom ?? bloomOf(receipt.logs));
+  writeLogsAndBloom();
   rlp.quantity(receipt.cumulativeGasUsed);
   if (withStateRoot) rlp.bytes(receipt.root);
   else rlp.quantity(receipt.status);
   rlp.list(mark);
   if (type !== 0) rlp.quantity(type);
+}
+
+export function writeReceipt(rlp: Rlp, receipt: Receipt, withStateRoot: boolean): void {
+  writeReceiptAround(rlp, receipt, withStateRoot, () => {
+    rlp.each<Log>(receipt.logs, ({ address, topics, data }) => {
+      const end = rlp.size;
+      rlp.bytes(data);
+      rlp.each(topics, (topic) => rlp.bytes(topic));
+      rlp.bytes(address);
+      rlp.list(end);
+    });
+    rlp.bytes(receipt.logsBloom ?? bloomOf(receipt.logs));
+  });
 }

@@ -38,6 +38,9 @@ export function examineHeader({ number, hash, raw }: Header): Finding {
   return { check: 'header hash', block: number, passed: hashOf((rlp) => writeHeader(rlp, raw)) === hash, novelties };
 }
 
+export const examineBloom = ({ number, raw }: Header, logs: Parameters<typeof bloomOf>[0]): Finding[] =>
+  isTelling(raw.logsBloom) ? [{ check: 'bloom', block: number, passed: same(raw.logsBloom, bloomOf(logs)) }] : [];
+
 /** A type counts only if the transaction and its receipt do not differ on it. */
 function unknownTypes({ receipts, transactions }: Contents, isKnown: (type: number) => boolean): string[] {
   const types = receipts.flatMap((receipt, index) => {
@@ -142,9 +145,7 @@ export function examineBody(body: Body): (Execution & { findings: Finding[] }) |
     const listed = contents.receipts.length + Number(execution.receipts.has(synthetic));
     outcomes.push({ check: 'receipt list', passed: execution.receipts.size === listed }, ...logIndexes(contents));
     if (isFull) outcomes.push(transactionFields(contents));
-    if (body.checksBloom && isTelling(header.raw.logsBloom)) {
-      outcomes.push({ check: 'bloom', passed: same(header.raw.logsBloom, bloomOf(execution.logs)) });
-    }
+    if (body.checksBloom) outcomes.push(...examineBloom(header, execution.logs));
   }
   const telling = outcomes.filter(({ passed }) => !passed || contents.receipts.length > 0);
   return { ...execution, findings: telling.map((outcome) => ({ ...outcome, block: header.number })) };

@@ -81,7 +81,7 @@ export class Prover {
       const { number } = body.header;
       const bloom = this.#rules.bloomAt(number);
       const checksBloom = bloom === 'untried' || (bloom === 'sound' && number % BLOOM_CHECK_EVERY === 0);
-      return { ...body, checksBloom };
+      return { ...body, checksBloom, isProvable: this.#rules.holds('receipts root') };
     });
   }
 

@@ -1,9 +1,16 @@
 import { hexOf, keccak } from './keccak.ts';
 
 const [STRING, LIST, SHORT_MAX] = [0x80, 0xc0, 55];
+/** So many hex digits, and one more, fit a number exactly. */
+const SAFE_DIGITS = 12;
 
 /** A value is missing or is not hex, so nothing can be hashed. */
-class Unencodable extends Error {}
+export class Unencodable extends Error {}
+
+/** For two lowercase hex digits, read as a little-endian number, their byte; else -1. */
+const BYTE_OF_PAIR = new Int16Array(2 ** 16).fill(-1);
+for (let byte = 0; byte < 256; byte++)
+  BYTE_OF_PAIR[Buffer.from(byte.toString(16).padStart(2, '0')).readUint16LE()] = byte;
 
 /**
  * Writes RLP from its end to its start, straight from a node's hex, so that each length is known when it is needed.
@@ -30,8 +37,31 @@ export class Rlp {
   }
 
   quantity(value: unknown): void {
-    const digits = (typeof value === 'number' ? value.toString(16) : digitsOf(value)).replace(/^0+/, '');
-    this.#digits(digits.length % 2 ? `0${digits}` : digits);
+    const number = typeof value === 'number' || digitsOf(value).length > SAFE_DIGITS ? value : Number(`${value}0`) / 16;
+    if (typeof number === 'string') {
+      const digits = digitsOf(number).replace(/^0+/, '');
+      this.#digits(digits.length % 2 ? `0${digits}` : digits);
+      return;
+    }
+    if (!Number.isSafeInteger(number) || (number as number) < 0) throw new Unencodable();
+    const mark = this.size;
+    for (let rest = number as number; rest > 0; rest = Math.floor(rest / 256)) this.byte(rest % 256);
+    this.string(mark);
+  }
+
+  /** Writes the string whose lowercase hex digits lie in some bytes. */
+  digitsAt(source: DataView, start: number, digits: number): void {
+    const [mark, length] = [this.size, digits >> 1];
+    const at = this.#claim(length);
+    const buffer = this.#buffer;
+    let seen = -(digits & 1);
+    for (let index = 0; index < length; index++) {
+      const byte = BYTE_OF_PAIR[source.getUint16(start + 2 * index, true)] as number;
+      buffer[at + index] = byte;
+      seen |= byte;
+    }
+    if (seen < 0) throw new Unencodable();
+    this.string(mark);
   }
 
   each<Item>(items: readonly Item[] | unknown, write: (item: Item) => void): void {

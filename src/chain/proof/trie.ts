@@ -35,12 +35,12 @@ function writeNode(rlp: Rlp, entries: readonly Entry[], depth: number, writeItem
     writeChild(rlp, entries, shared, writeItem);
     rlp.bytes(packPath(first.key.slice(depth, shared), false));
   } else {
-    rlp.bytes('0x');
+    rlp.quantity(0);
     let end = entries.length;
     for (const digit of 'fedcba9876543210') {
       let start = end;
       while (start > 0 && entries[start - 1]?.key[depth] === digit) start--;
-      if (start === end) rlp.bytes('0x');
+      if (start === end) rlp.quantity(0);
       else writeChild(rlp, entries.slice(start, end), depth + 1, writeItem);
       end = start;
     }
@@ -63,5 +63,5 @@ function writeChild(rlp: Rlp, entries: readonly Entry[], depth: number, writeIte
 export function listRoot(length: number, writeItem: WriteItem): string | null {
   const entries = Array.from({ length }, (_, index) => ({ key: keyOf(index), index }));
   entries.sort((a, b) => (a.key < b.key ? -1 : 1));
-  return hashOf((rlp) => (length > 0 ? writeNode(rlp, entries, 0, writeItem) : rlp.bytes('0x')));
+  return hashOf((rlp) => (length > 0 ? writeNode(rlp, entries, 0, writeItem) : rlp.quantity(0)));
 }
