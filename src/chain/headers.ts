@@ -1,5 +1,7 @@
 import { numbersFrom } from '../base/lists.ts';
 import type { Endpoint } from './endpoint.ts';
+import { outlineOf } from './proof/outline.ts';
+import { parseResult } from './reply.ts';
 
 /** A block's identity. Blocks with the same link have the same history. */
 export interface Link {
@@ -16,6 +18,8 @@ export interface Header extends Link {
   raw: Raw & { transactions: unknown[] };
   /** A null round: a height that has no block. Its hash and time are those of the last block before it. */
   isNull?: true;
+  /** The JSON of the whole block, while `raw` has only the hashes of its transactions. */
+  unparsed?: Uint8Array;
 }
 
 export const toHex = (number: number): string => `0x${number.toString(16)}`;
@@ -34,13 +38,17 @@ const isAbsent = (reply: unknown): boolean => reply === null || reply === 'null 
 
 function toHeader(endpoint: Endpoint, asked: number | string, reply: unknown): Header {
   if (isAbsent(reply)) throw endpoint.fault('refused', `block ${asked}`, 'the node does not have it');
-  const raw = reply as Header['raw'];
+  const outline = reply instanceof Uint8Array && outlineOf(reply);
+  const raw = (reply instanceof Uint8Array ? parseResult(outline || reply) : reply) as Header['raw'] | undefined;
+  endpoint.learned.needsParsing ||= raw === undefined;
+  if (raw === undefined) throw endpoint.fault('garbled', `block ${asked}`, 'the reply is not JSON');
   const header = {
     number: Number(raw.number ?? Number.NaN),
     hash: lower(raw.hash),
     parentHash: lower(raw.parentHash),
     timestamp: Number(raw.timestamp ?? Number.NaN),
     raw,
+    ...(outline && { unparsed: reply as Uint8Array }),
   };
   const fits =
     (typeof asked === 'number' ? header.number === asked : Number.isSafeInteger(header.number)) &&
@@ -53,7 +61,7 @@ function toHeader(endpoint: Endpoint, asked: number | string, reply: unknown): H
 }
 
 const askForBlocks = (endpoint: Endpoint, numbers: readonly number[], full = false): Promise<unknown[]> =>
-  endpoint.callEach(
+  endpoint[full ? 'callEachUnparsed' : 'callEach'](
     'eth_getBlockByNumber',
     numbers.map((number) => [toHex(number), full]),
   );
@@ -77,7 +85,7 @@ async function linkAcross(endpoint: Endpoint, number: number, reach: number): Pr
   return before && after.parentHash === before.hash ? [before, after] : undefined;
 }
 
-/** The canonical blocks at these heights, with their transactions as hashes or, if `full`, whole. */
+/** The canonical blocks at these heights, with their transactions as hashes or, if `full`, whole but as a rule unparsed. */
 export async function fetchHeaders(endpoint: Endpoint, numbers: readonly number[], full = false): Promise<Header[]> {
   const replies = await askForBlocks(endpoint, numbers, full);
   const headers: Header[] = [];

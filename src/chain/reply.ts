@@ -29,6 +29,19 @@ const OPENING = new RegExp(String.raw`^\s*\{(?:${MEMBER},)*\s*"result"\s*:\s*\[`
 const CLOSING = new RegExp(String.raw`\]\s*(?:,${MEMBER})*\}\s*$`);
 const [BRACE, COMMA, NEWLINE] = [0x7d, 0x2c, 0x0a];
 
+/** A result that was left unparsed; undefined if it is no JSON. All that is kept is ASCII, the cheapest to read. */
+export function parseResult(result: Uint8Array | string): unknown {
+  const text =
+    typeof result === 'string'
+      ? result
+      : Buffer.from(result.buffer, result.byteOffset, result.length).toString('latin1');
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
 export const asJsonLines = (items: readonly unknown[]): string =>
   items.map((item) => `${JSON.stringify(item)}\n`).join('');
 

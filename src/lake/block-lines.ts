@@ -73,30 +73,22 @@ export function writeLines({ bodies, filter, files }: LinesJob): LinesOutcome {
   const done: LinesDone = { findings: [], items: 0, rows: 0, repeatsLogIndex: false, logsFit: true };
   const isWanted = files.logs ? logTest(filter) : () => false;
   const add = (file: string | undefined, lines: string): void => {
-    if (file) appendFileSync(file, lines);
+    if (file && lines) appendFileSync(file, lines);
   };
-  for (const file of [files.logs, files.transactions]) add(file, '');
   for (const body of bodies) {
     const { header } = body;
-    const quick = !files.transactions && proveQuickly(body);
-    if (quick) {
-      const logs = quick.logs.filter(isWanted);
-      add(files.logs, quickLogLines(header, logs));
-      done.findings.push(...quick.findings);
-      done.items += quick.receipts + quick.logs.length;
-      done.rows += logs.length;
-      continue;
-    }
-    const examined = examineBody(body);
+    const quick = proveQuickly(body);
+    const examined = !quick || files.transactions ? examineBody(body, Boolean(quick)) : null;
     if (typeof examined === 'string') return { block: header.number, problem: examined };
-    const logs = examined.logs.filter(isWanted);
-    add(files.logs, logLines(header, logs));
-    if (files.transactions) add(files.transactions, transactionLines(header, examined));
-    done.findings.push(...examined.findings);
-    done.items += examined.receipts.size + examined.logs.length;
-    done.rows += logs.length + (files.transactions ? examined.receipts.size : 0);
-    done.repeatsLogIndex ||= examined.logs.some(({ repeat }) => repeat);
-    done.logsFit &&= logs.length === 0;
+    const [proven, parsed] = quick ? [quick.logs.filter(isWanted), []] : [[], examined?.logs.filter(isWanted) ?? []];
+    add(files.logs, quickLogLines(header, proven) + logLines(header, parsed));
+    if (examined && files.transactions) add(files.transactions, transactionLines(header, examined));
+    const { length } = header.raw.transactions;
+    done.findings.push(...(quick?.findings ?? []), ...(examined?.findings ?? []));
+    done.items += length + ((quick ?? examined)?.logs.length ?? 0);
+    done.rows += proven.length + parsed.length + (files.transactions ? length : 0);
+    done.repeatsLogIndex ||= examined?.logs.some(({ repeat }) => repeat) ?? false;
+    done.logsFit &&= parsed.length === 0;
   }
   return done;
 }

@@ -49,7 +49,11 @@ interface Output extends Pick<LinesJob, 'filter'> {
 async function headersOf({ endpoint, view }: Fetching, numbers: readonly number[], full: boolean): Promise<Header[]> {
   const inHand = !full && numbers.at(-1) === view.head.number ? [view.head] : [];
   const headers = await fetchHeaders(endpoint, numbers.slice(0, numbers.length - inHand.length), full);
-  const bare = full && headers.find(({ raw }) => raw.transactions.some((item) => !item || typeof item !== 'object'));
+  const bare =
+    full &&
+    headers.find(
+      ({ raw, unparsed }) => !unparsed && raw.transactions.some((item) => !item || typeof item !== 'object'),
+    );
   if (bare) throw endpoint.fault('refused', `block ${bare.number}`, 'the node gave hashes in place of transactions');
   return [...headers, ...inHand];
 }
@@ -85,6 +89,7 @@ export async function fetchBlocks(
 ): Promise<FetchedBlocks> {
   const { endpoint, view, draft } = fetching;
   const files = Object.fromEntries(tables.map((table) => [table, draft()])) as Record<BlockTable, string>;
+  await Promise.all(Object.values(files).map((file) => appendFile(file, '')));
   const output = { files, filter, mayHoldWanted: bloomTest(filter) };
   const links: Link[] = [];
   const total = { to: from - 1, items: 0, rows: 0, repeatsLogIndex: false, logsFit: true };

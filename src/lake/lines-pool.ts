@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { availableParallelism } from 'node:os';
 import pLimit from 'p-limit';
+import { unparsedIn } from '../chain/proof/assemble.ts';
 import type { LinesJob, LinesOutcome } from './block-lines.ts';
 
 type Worker = import('node:worker_threads').Worker;
@@ -30,7 +31,7 @@ function giveBack(worker: Worker): void {
 
 /** The memory of a job's unparsed replies. A small one lies in a pool that others share, and is copied instead. */
 function repliesIn({ bodies }: LinesJob): ArrayBuffer[] {
-  const buffers = bodies.flatMap(({ receipts }) => (receipts instanceof Uint8Array ? receipts.buffer : []));
+  const buffers = unparsedIn(bodies).map(({ buffer }) => buffer);
   return [...new Set(buffers as ArrayBuffer[])].filter(({ byteLength }) => byteLength > Buffer.poolSize);
 }
 

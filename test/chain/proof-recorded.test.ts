@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { devNull } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { systemClock } from '../../src/base/clock.ts';
@@ -6,9 +7,12 @@ import { isTransient } from '../../src/base/errors.ts';
 import { openCatalog } from '../../src/catalog/catalog.ts';
 import { fetchHeaders } from '../../src/chain/headers.ts';
 import { chainNamed } from '../../src/chain/known-chains.ts';
+import { ALL_LOGS } from '../../src/chain/log-filter.ts';
 import { ChainNode } from '../../src/chain/node.ts';
 import { examineBody, examineHeader } from '../../src/chain/proof/examine.ts';
 import { misfit, Prover } from '../../src/chain/proof/prover.ts';
+import { proveQuickly } from '../../src/chain/proof/quick-proof.ts';
+import { writeLines } from '../../src/lake/block-lines.ts';
 import { fieldNames } from '../../src/lake/tables.ts';
 import { transportTo } from '../support/model-node.ts';
 import { workspace } from '../support/program.ts';
@@ -33,6 +37,7 @@ function verifiable() {
 async function verifier() {
   const catalog = await openCatalog(join(workspace().folder, 'catalog.db'));
   onTestFinished(() => catalog.destroy());
+  const files = { logs: devNull, transactions: devNull };
   let chains = 0;
   return async (recording, number = Number(recording.block.number)) => {
     const connect = () => transportTo({ answer: (request) => answerFrom(recording, request, number) });
@@ -41,8 +46,8 @@ async function verifier() {
     const prover = await Prover.open(node, catalog, Number(recording.chainId));
     const verify = async (endpoint) => {
       const headers = await fetchHeaders(endpoint, [number], true);
-      const examined = examineBody((await prover.bodiesOf(endpoint, headers))[0]);
-      if (typeof examined === 'string') throw misfit(endpoint, number, examined);
+      const examined = writeLines({ bodies: await prover.bodiesOf(endpoint, headers), filter: ALL_LOGS, files });
+      if (examined.problem) throw misfit(endpoint, number, examined.problem);
       const level = await prover.judge({ endpoint, headers, head: number }, [
         examineHeader(headers[0]),
         ...examined.findings,
@@ -122,6 +127,39 @@ needs({ CHAINMIRROR_REFERENCE_DIR: referenceDir }).describe('recorded blocks', (
     for (const recording of recordings()) {
       expect.soft(await levelOf(recording), recording.name).toBe(proven.includes(recording.name) ? 'proven' : 'linked');
     }
+  });
+
+  test('the quick proof takes most, and whatever it takes gives the logs and findings of the general one', () => {
+    let [originals, taken] = [0, 0];
+    for (const { name, chainId, block, receipts } of recordings()) {
+      const random = seeded(name);
+      const bytes = Buffer.from(JSON.stringify(receipts));
+      const header = { number: Number(block.number), hash: block.hash, raw: block };
+      const light = { ...header, raw: { ...block, transactions: block.transactions.map(({ hash }) => hash) } };
+      for (let turn = 0; turn < (receipts.length < 20 ? 60 : 3); turn++) {
+        const changed = Buffer.from(bytes);
+        if (turn > 0) changed[random.int(0, bytes.length - 1)] = random.pick([...Buffer.from('019afAFx",:[]{}\\ ')]);
+        const body = { chainId: Number(chainId), header: light, receipts: changed, isProvable: true };
+        const quick = proveQuickly(body);
+        if (!quick) continue;
+        [originals, taken] = [originals + Number(turn === 0), taken + 1];
+        // What it passes over need not be well formed, so it is held to the block as recorded.
+        const { logs, findings } = examineBody({ ...body, receipts: bytes });
+        const shown = (log, data) =>
+          [
+            log.transactionHash,
+            Number(log.transactionIndex),
+            Number(log.logIndex),
+            log.address,
+            data,
+            log.topics,
+          ].join();
+        expect(quick.logs.map((log) => shown(log, log.data()))).toEqual(logs.map((log) => shown(log, log.data)));
+        expect(findings).toMatchObject(quick.findings);
+      }
+    }
+    expect(originals).toBeGreaterThan(50);
+    expect(taken).toBeGreaterThan(2 * originals);
   });
 
   test('a change to anything that is kept is refused, or else the manual names the field', async () => {

@@ -1,5 +1,6 @@
 import { sumOf } from '../../base/lists.ts';
 import { type Header, lower, type Raw } from '../headers.ts';
+import { parseResult } from '../reply.ts';
 import { syntheticIn } from './chain-rules.ts';
 
 export interface Receipt extends Raw {
@@ -35,22 +36,16 @@ export interface Body {
 export const transactionHashes = (header: Header): string[] =>
   header.raw.transactions.map((item) => lower(typeof item === 'string' ? item : (item as Raw | null)?.hash));
 
-/** Of replies that are still unparsed. */
-export const bytesIn = (bodies: readonly Body[]): number =>
-  sumOf(bodies, ({ receipts }) => (receipts instanceof Uint8Array ? receipts.length : 0));
+export const unparsedIn = (bodies: readonly Body[]): Uint8Array[] =>
+  bodies.flatMap(({ receipts, header }) => [receipts, header.unparsed].filter((reply) => reply instanceof Uint8Array));
 
-export const NO_JSON = 'the receipts are not JSON';
+export const bytesIn = (bodies: readonly Body[]): number => sumOf(unparsedIn(bodies), ({ length }) => length);
+
+export const NO_JSON = 'a reply is not JSON';
 
 function listOf(reply: unknown): Raw[] | string {
-  let list = reply ?? [];
-  if (reply instanceof Uint8Array) {
-    try {
-      // All that is kept is ASCII, and this is the cheapest way to read it.
-      list = JSON.parse(Buffer.from(reply.buffer, reply.byteOffset, reply.length).toString('latin1'));
-    } catch {
-      return NO_JSON;
-    }
-  }
+  const list = reply instanceof Uint8Array ? parseResult(reply) : (reply ?? []);
+  if (list === undefined) return NO_JSON;
   return Array.isArray(list) ? list.filter((item) => item !== null) : 'a reply is not a list';
 }
 
@@ -66,6 +61,11 @@ function numberRepeats(logs: readonly Log[]): void {
 
 /** The structural checks, which hold on every chain. Answers what is wrong, or else the receipts put in order. */
 export function assemble({ header, chainId, ...body }: Body): Execution | string {
+  if (header.unparsed) {
+    const transactions = (parseResult(header.unparsed) as Raw | undefined)?.transactions;
+    if (!Array.isArray(transactions)) return NO_JSON;
+    header.raw.transactions = transactions;
+  }
   const synthetic = syntheticIn(chainId, header);
   const [list, allLogs] = [listOf(body.receipts), listOf(body.allLogs)];
   if (typeof list === 'string') return list;

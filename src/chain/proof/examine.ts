@@ -123,8 +123,11 @@ function transactionFields({ receipts, transactions }: Contents): Outcome {
   return { check: 'transaction fields', passed };
 }
 
-/** Works out all that can be of a block's receipts and transactions. Text says why they do not even fit together. */
-export function examineBody(body: Body): (Execution & { findings: Finding[] }) | string {
+/**
+ * Works out all that can be of a block's receipts and transactions, or only of the latter if `logsAreProven`.
+ * Text says why they do not even fit together.
+ */
+export function examineBody(body: Body, logsAreProven = false): (Execution & { findings: Finding[] }) | string {
   const execution = assemble(body);
   if (typeof execution === 'string') return execution;
   const { header } = body;
@@ -136,15 +139,15 @@ export function examineBody(body: Body): (Execution & { findings: Finding[] }) |
       (item, index): item is Raw => typeof item === 'object' && hashes[index] !== synthetic,
     ),
   };
-  const root = receiptsRoot(contents);
-  const outcomes = [root];
+  const root = logsAreProven ? undefined : receiptsRoot(contents);
+  const outcomes = root ? [root] : [];
   const isFull = contents.transactions.length > 0;
   if (isFull) outcomes.push(...transactionsRoot(contents, body.chainId));
   // Without the root there is no telling which receipts and logs the others should be counted from.
-  if (root.passed) {
+  if (isFull && root?.passed !== false) outcomes.push(transactionFields(contents));
+  if (root?.passed) {
     const listed = contents.receipts.length + Number(execution.receipts.has(synthetic));
     outcomes.push({ check: 'receipt list', passed: execution.receipts.size === listed }, ...logIndexes(contents));
-    if (isFull) outcomes.push(transactionFields(contents));
     if (body.checksBloom) outcomes.push(...examineBloom(header, execution.logs));
   }
   const telling = outcomes.filter(({ passed }) => !passed || contents.receipts.length > 0);

@@ -4,6 +4,8 @@ const [QUOTE, BACKSLASH, COMMA, COLON] = [0x22, 0x5c, 0x2c, 0x3a];
 const [OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = [0x5b, 0x5d, 0x7b, 0x7d];
 /** `"0x`, as the low three bytes of a little-endian word. */
 const HEX_OPENING = 0x783022;
+/** Beyond this, a call into the runtime finds the end of a string sooner than a loop. */
+const SHORT_STRING = 80;
 
 /** A number that stands for a key. Two keys may share one, so nothing may rest on it alone. */
 export const keyOf = (name: string): number =>
@@ -82,13 +84,23 @@ export class JsonBytes {
     }
   }
 
+  /** Passes any value, and answers its JSON. */
+  text(): string {
+    const start = this.at;
+    this.skip();
+    return this.bytes.toString('latin1', start, this.at);
+  }
+
   /** Passes any value. */
   skip(): void {
     const { bytes } = this;
     for (let [at, depth] = [this.at, 0]; at < bytes.length; at++) {
       const code = bytes[at];
       if (code === QUOTE) {
-        for (at++; at < bytes.length && bytes[at] !== QUOTE; at++) if (bytes[at] === BACKSLASH) at++;
+        const far = Math.min(at + SHORT_STRING, bytes.length);
+        for (at++; at < far && bytes[at] !== QUOTE; ) at++;
+        if (at >= far) at = bytes.indexOf(QUOTE, at);
+        if (at < 0 || bytes[at - 1] === BACKSLASH) break;
       } else if (code === OPEN_LIST || code === OPEN_OBJECT) depth++;
       else if (code === COMMA ? depth === 0 : (code === CLOSE_LIST || code === CLOSE_OBJECT) && depth-- === 0) {
         this.at = at;

@@ -4,7 +4,7 @@ import { isKnownReceipt, writeReceiptAround } from './encodings.ts';
 import { examineBloom } from './examine.ts';
 import type { Check, Finding } from './finding.ts';
 import { JsonBytes, keyOf } from './json-bytes.ts';
-import { type Rlp, Unencodable } from './rlp.ts';
+import { type Rlp, Unencodable, unlessUnusual } from './rlp.ts';
 import { listRoot } from './trie.ts';
 
 /** Where the digits of a log's values start in the reply. */
@@ -32,7 +32,7 @@ const [ADDRESS, TOPICS, DATA, LOG_INDEX, REMOVED] = ['address', 'topics', 'data'
 const [BLOCK_HASH, HASH, INDEX] = ['blockHash', 'transactionHash', 'transactionIndex'].map(keyOf);
 const [TYPE, STATUS, GAS, BLOOM, LOGS] = ['type', 'status', 'cumulativeGasUsed', 'logsBloom', 'logs'].map(keyOf);
 const [DEPOSIT_NONCE, DEPOSIT_VERSION] = ['depositNonce', 'depositReceiptVersion'].map(keyOf);
-const HASHES = /^(0x[0-9a-f]{64})+$/;
+const HASH_FORM = /^0x[0-9a-f]+$/;
 const [HASH_LENGTH, LETTER_F] = [66, 0x66];
 
 function insist(holds: boolean): void {
@@ -123,25 +123,23 @@ function writePlaced(rlp: Rlp, { view }: JsonBytes, receipt: ReceiptPlace): void
  * Proves a block's logs straight from the bytes of its receipts, in half the time of parsing them. Answers null for a
  * block that has any fault, or anything unusual, and leaves it to `examineBody`.
  */
-export function proveQuickly(body: Body): { findings: Finding[]; receipts: number; logs: QuickLog[] } | null {
+export function proveQuickly(body: Body): { findings: Finding[]; logs: QuickLog[] } | null {
   const { header, receipts: reply } = body;
   const hashes = transactionHashes(header);
   const known = header.hash + hashes.join('');
-  const isUsual = hashes.length > 0 && hashes.every(({ length }) => length === HASH_LENGTH) && HASHES.test(known);
+  const isUsual = hashes.length > 0 && hashes.every((hash) => hash.length === HASH_LENGTH && HASH_FORM.test(hash));
   if (!(reply instanceof Uint8Array) || body.allLogs || !body.isProvable || !isUsual) return null;
   const scan = new Scan(reply, known);
   const { json } = scan;
-  let receipts: ReceiptPlace[];
-  try {
-    receipts = hashes.map((_, index) => {
+  const receipts = unlessUnusual(() => {
+    const read = hashes.map((_, index) => {
       insist(index === 0 ? json.list() : json.nextItem());
       return scan.receipt(index);
     });
     insist(!json.nextItem() && json.at === reply.length && new Set(hashes).size === hashes.length);
-  } catch (error) {
-    if (error instanceof Unencodable) return null;
-    throw error;
-  }
+    return read;
+  });
+  if (!receipts) return null;
   const root = listRoot(receipts.length, (rlp, index) => writePlaced(rlp, json, receipts[index] as ReceiptPlace));
   if (root !== lower(header.raw.receiptsRoot)) return null;
 
@@ -163,5 +161,5 @@ export function proveQuickly(body: Body): { findings: Finding[]; receipts: numbe
   if (logs[0]?.transactionIndex !== logs.at(-1)?.transactionIndex) checks.push('log indexes');
   const findings = checks.map((check) => ({ check, block: header.number, passed: true }));
   if (body.checksBloom) findings.push(...examineBloom(header, logs));
-  return { findings, receipts: receipts.length, logs };
+  return { findings, logs };
 }

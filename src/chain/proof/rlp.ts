@@ -116,16 +116,22 @@ function digitsOf(hex: unknown): string {
   return hex.slice(2);
 }
 
-const shared = new Rlp();
-
-/** The hash of what `write` writes, or null if a value cannot be encoded. */
-export function hashOf(write: (rlp: Rlp) => void): string | null {
-  shared.size = 0;
+/** The answer of some work, or null if a value could not be encoded. */
+export function unlessUnusual<T>(work: () => T): T | null {
   try {
-    write(shared);
+    return work();
   } catch (error) {
     if (error instanceof Unencodable) return null;
     throw error;
   }
-  return hexOf(keccak(shared.since(0)));
 }
+
+const shared = new Rlp();
+
+/** The hash of what `write` writes, or null if a value cannot be encoded. */
+export const hashOf = (write: (rlp: Rlp) => void): string | null =>
+  unlessUnusual(() => {
+    shared.size = 0;
+    write(shared);
+    return hexOf(keccak(shared.since(0)));
+  });
