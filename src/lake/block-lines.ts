@@ -1,7 +1,7 @@
 import { appendFileSync } from 'node:fs';
 import { type Header, lower, type Raw, toHex } from '../chain/headers.ts';
 import { type LogFilter, logTest } from '../chain/log-filter.ts';
-import type { Body, Execution, Log } from '../chain/proof/assemble.ts';
+import type { Body, Execution } from '../chain/proof/assemble.ts';
 import { examineBody } from '../chain/proof/examine.ts';
 import type { Finding } from '../chain/proof/finding.ts';
 import { proveQuickly, type QuickLog } from '../chain/proof/quick-proof.ts';
@@ -42,53 +42,65 @@ function stamped(row: Raw, { raw }: Header): Raw {
   return row;
 }
 
-const logLines = (header: Header, logs: readonly Log[]): string => asJsonLines(logs.map((log) => stamped(log, header)));
-
 /** A transaction is merged with its receipt. */
-function transactionLines(header: Header, { receipts }: Execution): string {
-  const rows = (header.raw.transactions as Raw[]).map((transaction) => {
-    const receipt = receipts.get(lower(transaction.hash));
-    const merged: Raw = {};
-    for (const name of TRANSACTION_FIELDS) merged[name] = transaction[name] ?? receipt?.[name] ?? undefined;
-    // A creation has none, whatever its receipt says.
-    merged.to = transaction.to;
-    merged.effectiveGasPrice ??= merged.gasPrice;
-    return stamped(merged, header);
-  });
-  return asJsonLines(rows);
+function transactionRow(transaction: Raw, { receipts }: Execution): Raw {
+  const receipt = receipts.get(lower(transaction.hash));
+  const merged: Raw = {};
+  for (const name of TRANSACTION_FIELDS) merged[name] = transaction[name] ?? receipt?.[name] ?? undefined;
+  // A creation has none, whatever its receipt says.
+  merged.to = transaction.to;
+  merged.effectiveGasPrice ??= merged.gasPrice;
+  return merged;
 }
 
 /** Its values are known to be hex, so none needs escaping. */
-function quickLogLines({ number, hash, timestamp }: Header, logs: readonly QuickLog[]): string {
-  const place = `{"blockNumber":"${number}","blockHash":"${hash}","blockTimestamp":"${timestamp}"`;
-  let lines = '';
-  for (const { transactionHash, transactionIndex, logIndex, address, topics, data } of logs) {
-    const list = topics.length > 0 ? `"${topics.join('","')}"` : '';
-    lines += `${place},"transactionHash":"${transactionHash}","transactionIndex":"${transactionIndex}","logIndex":"${logIndex}","address":"${address}","topics":[${list}],"data":"${data()}"}\n`;
+function quickLogLine({ number, hash, timestamp }: Header, log: QuickLog): string {
+  const block = `"blockNumber":"${number}","blockHash":"${hash}","blockTimestamp":"${timestamp}"`;
+  const transaction = `"transactionHash":"${log.transactionHash}","transactionIndex":"${log.transactionIndex}"`;
+  const topics = log.topics.length > 0 ? `"${log.topics.join('","')}"` : '';
+  return `{${block},${transaction},"logIndex":"${log.logIndex}","address":"${log.address}","topics":[${topics}],"data":"${log.data()}"}`;
+}
+
+/** Strings above about 128 kB each get memory of their own from the system, which costs more than writing them. */
+const PIECE_LENGTH = 60_000;
+
+/** Adds a line to a file for each item, and answers how many. */
+function append<Item>(file: string | undefined, items: readonly Item[], lineOf: (item: Item) => string): number {
+  if (!file) return 0;
+  let piece = '';
+  for (const [index, item] of items.entries()) {
+    piece += `${lineOf(item)}\n`;
+    if (piece.length < PIECE_LENGTH && index < items.length - 1) continue;
+    appendFileSync(file, piece);
+    piece = '';
   }
-  return lines;
+  return items.length;
 }
 
 export function writeLines({ bodies, filter, files }: LinesJob): LinesOutcome {
   const done: LinesDone = { findings: [], items: 0, rows: 0, repeatsLogIndex: false, logsFit: true };
-  const isWanted = files.logs ? logTest(filter) : () => false;
-  const add = (file: string | undefined, lines: string): void => {
-    if (file && lines) appendFileSync(file, lines);
-  };
+  const isWanted = logTest(filter);
   for (const body of bodies) {
     const { header } = body;
     const quick = proveQuickly(body);
-    const examined = !quick || files.transactions ? examineBody(body, Boolean(quick)) : null;
+    if (quick) {
+      done.findings.push(...quick.findings);
+      done.items += quick.logs.length;
+      done.rows += append(files.logs, quick.logs.filter(isWanted), (log) => quickLogLine(header, log));
+    }
+    done.items += header.raw.transactions.length;
+    if (quick && !files.transactions) continue;
+
+    const examined = quick ? examineBody({ ...body, receipts: quick.bareReceipts() }, true) : examineBody(body);
     if (typeof examined === 'string') return { block: header.number, problem: examined };
-    const [proven, parsed] = quick ? [quick.logs.filter(isWanted), []] : [[], examined?.logs.filter(isWanted) ?? []];
-    add(files.logs, quickLogLines(header, proven) + logLines(header, parsed));
-    if (examined && files.transactions) add(files.transactions, transactionLines(header, examined));
-    const { length } = header.raw.transactions;
-    done.findings.push(...(quick?.findings ?? []), ...(examined?.findings ?? []));
-    done.items += length + ((quick ?? examined)?.logs.length ?? 0);
-    done.rows += proven.length + parsed.length + (files.transactions ? length : 0);
-    done.repeatsLogIndex ||= examined?.logs.some(({ repeat }) => repeat) ?? false;
-    done.logsFit &&= parsed.length === 0;
+    const lineOf = (row: Raw): string => JSON.stringify(stamped(row, header));
+    const logs = append(files.logs, examined.logs.filter(isWanted), lineOf);
+    const transactions = header.raw.transactions as Raw[];
+    done.rows += logs + append(files.transactions, transactions, (one) => lineOf(transactionRow(one, examined)));
+    done.findings.push(...examined.findings);
+    done.items += examined.logs.length;
+    done.repeatsLogIndex ||= examined.logs.some(({ repeat }) => repeat);
+    done.logsFit &&= logs === 0;
   }
   return done;
 }

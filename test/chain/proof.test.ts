@@ -1,12 +1,15 @@
 import { join } from 'node:path';
 import { keccak256, stringToHex } from 'viem/utils';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { startAnvil } from '../../demo/anvil.js';
+import { withAnvil } from '../support/anvil.ts';
 import { headerHash, listRoot } from '../support/consensus.ts';
 import { eventually } from '../support/eventually.ts';
 import { ModelChain, TOKENS } from '../support/model-chain.ts';
 import { serveChain } from '../support/model-node.ts';
 import { eachCall } from '../support/node-faults.ts';
 import { workspace } from '../support/program.ts';
+import { needs } from '../support/skip.ts';
 
 const [CUSTOM, ETHEREUM, POLYGON, ZKSYNC, HYPEREVM, SEI, MONAD] = [7, 1, 137, 324, 999, 1329, 143];
 const FULL = { CHAINMIRROR_VERIFY: 'full' };
@@ -122,6 +125,23 @@ describe('a wrong reply is fetched again', () => {
     await expectRefusal(block, 'the check "receipts root" fails', { start_at: block.number, end_block: block.number });
   });
 
+  test('also where blocks are so large that other threads examine them', async () => {
+    const chain = newChain().mine(400);
+    const block = busyBlock(chain, 150);
+    const padding = 'x'.repeat(40_000);
+    let times = 2;
+    const tamper = eachCall(({ method, params }, resultOf) => {
+      if (method !== 'eth_getBlockReceipts') return undefined;
+      const receipts = resultOf().map((receipt) => ({ ...receipt, padding }));
+      return { result: Number(params[0]) === block.number && times-- > 0 ? otherData(receipts) : receipts };
+    });
+    const { run, rows, levels } = await setUp(chain, [tamper]);
+    await run('receipt_transactions');
+    expect(rows('hash')).toHaveLength(chain.blocks.flatMap(({ transactions }) => transactions).length);
+    await run();
+    expect([rows(), levels(), times < 0]).toEqual([byId(logsOf(chain)), ['proven'], true]);
+  });
+
   test('with receipts that come one by one, too (row 24)', async () => {
     const chain = newChain().mine(100);
     delete chain.methods.eth_getBlockReceipts;
@@ -228,8 +248,9 @@ describe('a chain with rules of its own runs, and says so', () => {
     const chain = newChain(SEI).mine(100);
     const block = busyBlock(chain);
     const shifted = eachLog((log) => ({ ...log, transactionIndex: '0x1b', logIndex: hex(Number(log.logIndex) + 9) }));
-    const { run, rows } = await setUp(chain, [onReceipts(block, shifted)]);
+    const { space, run, rows } = await setUp(chain, [onReceipts(block, shifted)]);
     expect(await run('receipt_transactions', { start_at: 10 })).not.toMatch(/WARN/);
+    expect(await space.run('dataset', 'check', 'model')).toMatchObject({ code: 0 });
     await run('logs', { start_at: block.number, end_block: block.number });
     expect(rows('transaction_hash').sort((a, b) => (a.transaction_hash < b.transaction_hash ? -1 : 1))).toEqual(
       chain
@@ -370,5 +391,26 @@ describe('levels', () => {
       await eventually(running, () => expect(rows('id')).toEqual(wanted));
     }
     expect(levels()).toEqual(['checked']);
+  });
+});
+
+needs(withAnvil).describe('anvil', () => {
+  test("is proven, also with a transaction that is sent in another's name", async () => {
+    const anvil = await startAnvil({ chainId: 8453 });
+    onTestFinished(anvil.stop);
+    const [own] = await anvil.call('eth_accounts');
+    await anvil.call('anvil_impersonateAccount', RARE);
+    await anvil.call('anvil_setBalance', RARE, '0xffffffffffffffffff');
+    for (const sent of [
+      { from: own, to: RARE },
+      { from: RARE, to: own },
+      { from: RARE, data: '0x00', gasPrice: '0xffffffff' },
+    ]) {
+      await anvil.call('eth_sendTransaction', sent);
+      await anvil.call('evm_mine');
+    }
+    const { run, rows, levels } = await setUp({ head: 3 }, [], { CHAINMIRROR_RPC_MODEL: anvil.url });
+    expect(await run('receipt_transactions')).not.toMatch(/WARN/);
+    expect([rows('hash').length, levels()]).toEqual([3, ['proven']]);
   });
 });

@@ -1,4 +1,5 @@
 import { lower, type Raw } from '../headers.ts';
+import { parseResult } from '../reply.ts';
 import { type Body, transactionHashes } from './assemble.ts';
 import { isKnownReceipt, writeReceiptAround } from './encodings.ts';
 import { examineBloom } from './examine.ts';
@@ -28,6 +29,12 @@ export interface QuickLog {
   data(): string;
 }
 
+export interface QuickProof {
+  findings: Finding[];
+  logs: QuickLog[];
+  bareReceipts(): unknown;
+}
+
 const [ADDRESS, TOPICS, DATA, LOG_INDEX, REMOVED] = ['address', 'topics', 'data', 'logIndex', 'removed'].map(keyOf);
 const [BLOCK_HASH, HASH, INDEX] = ['blockHash', 'transactionHash', 'transactionIndex'].map(keyOf);
 const [TYPE, STATUS, GAS, BLOOM, LOGS] = ['type', 'status', 'cumulativeGasUsed', 'logsBloom', 'logs'].map(keyOf);
@@ -43,6 +50,8 @@ function insist(holds: boolean): void {
 class Scan {
   readonly json: JsonBytes;
   logs = 0;
+  /** Where each list of logs and each bloom starts and ends. */
+  readonly bulk: number[] = [];
   /** The block's hash, and then those of its transactions. */
   readonly #hashes: DataView;
 
@@ -59,6 +68,7 @@ class Scan {
     json.object();
     do {
       const key = json.key();
+      const start = json.at;
       if (key === LOGS) for (let more = json.list(); more; more = json.nextItem()) logs.push(this.#log(index));
       else if (key === BLOOM) receipt.bloom = json.hex(512);
       else if (key === TYPE) receipt.type = json.quantity();
@@ -67,9 +77,19 @@ class Scan {
       else if (key === DEPOSIT_NONCE) receipt.depositNonce = json.quantity();
       else if (key === DEPOSIT_VERSION) receipt.depositReceiptVersion = json.quantity();
       else named += this.#other(key, index);
+      if (key === LOGS || key === BLOOM) this.bulk.push(start, json.at);
     } while (json.nextMember());
     insist(named === 3 && receipt.bloom >= 0 && isKnownReceipt(receipt.type as number));
     return receipt;
+  }
+
+  /** The receipts that have been read, with an empty list for their logs and their blooms. */
+  bareReceipts(): unknown {
+    const ends = [0, ...this.bulk, this.json.at];
+    const kept = ends.flatMap((start, index) =>
+      index % 2 ? [] : this.json.bytes.toString('latin1', start, ends[index + 1]),
+    );
+    return parseResult(kept.join('[]'));
   }
 
   #log(transaction: number): LogPlace {
@@ -123,7 +143,7 @@ function writePlaced(rlp: Rlp, { view }: JsonBytes, receipt: ReceiptPlace): void
  * Proves a block's logs straight from the bytes of its receipts, in half the time of parsing them. Answers null for a
  * block that has any fault, or anything unusual, and leaves it to `examineBody`.
  */
-export function proveQuickly(body: Body): { findings: Finding[]; logs: QuickLog[] } | null {
+export function proveQuickly(body: Body): QuickProof | null {
   const { header, receipts: reply } = body;
   const hashes = transactionHashes(header);
   const known = header.hash + hashes.join('');
@@ -161,5 +181,5 @@ export function proveQuickly(body: Body): { findings: Finding[]; logs: QuickLog[
   if (logs[0]?.transactionIndex !== logs.at(-1)?.transactionIndex) checks.push('log indexes');
   const findings = checks.map((check) => ({ check, block: header.number, passed: true }));
   if (body.checksBloom) findings.push(...examineBloom(header, logs));
-  return { findings, logs };
+  return { findings, logs, bareReceipts: () => scan.bareReceipts() };
 }
