@@ -1,4 +1,5 @@
 // What is timed: each job's SQL, and the rows that it must leave, worked out from the chain alone.
+import { parseAbi } from 'viem';
 
 const logId = (log) => `log_${log.blockHash}_${Number(log.logIndex)}`;
 const addressIn = (topic) => `0x${topic.slice(26)}`;
@@ -22,8 +23,33 @@ const transfers = {
       ]),
 };
 
+const ERC20 = JSON.stringify(
+  parseAbi(
+    ['Transfer', 'Approval'].map((name) => `event ${name}(address indexed a, address indexed b, uint256 value)`),
+  ),
+);
+const PLACE = 'id, block_number, block_timestamp, transaction_hash, address';
+
+/** The same rows, as Goldsky's guide to ERC-20 transfers makes them. */
+const decodedTransfers = {
+  ...transfers,
+  dataset: 'raw_logs',
+  transforms: {
+    decoded: { sql: `SELECT *, _gs_log_decode('${ERC20}', topics, data) AS decoded FROM chain` },
+    clean: {
+      sql: `SELECT *, decoded.event_params AS event_params, decoded.event_signature AS event_name FROM decoded
+        WHERE decoded IS NOT NULL AND decoded.event_signature = 'Transfer'`,
+    },
+    picked: {
+      sql: `SELECT ${PLACE}, lower(event_params[1]) AS sender, lower(event_params[2]) AS recipient,
+        CAST(event_params[3] AS NUMERIC(78)) AS amount FROM clean`,
+    },
+  },
+};
+
 export const JOBS = {
   transfers,
+  'transfers-decoded': decodedTransfers,
   'transfers-proven': { ...transfers, env: { CHAINMIRROR_VERIFY: 'full' } },
   'transfers-from-lake': { ...transfers, warm: true },
   'transfers-to-sqlite': { ...transfers, sqlite: true },

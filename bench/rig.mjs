@@ -53,7 +53,9 @@ export const pipelineOf = (name, job, range, sink) => ({
   name,
   apiVersion: 3,
   sources: { chain: { type: 'dataset', dataset_name: `bench.${job.dataset}`, ...range } },
-  transforms: { picked: { primary_key: job.key, sql: `SELECT ${job.columns} FROM chain ${job.where ?? ''}` } },
+  transforms: job.transforms ?? {
+    picked: { primary_key: job.key, sql: `SELECT ${job.columns} FROM chain ${job.where ?? ''}` },
+  },
   sinks: { rows: { from: 'picked', ...sink } },
 });
 

@@ -5,15 +5,21 @@ export interface Errand {
   purpose?: Purpose;
   /** The label of an endpoint to use only if no other can do the work. */
   avoid?: string;
+  /** The work needs one of these. */
+  methods?: readonly string[] | undefined;
 }
 
 export const isHistory = ({ purpose }: Errand): boolean =>
   purpose === 'backfill' || purpose === 'check' || purpose === 'repair';
 
+export const lacksAll = ({ health }: Pick<Connection, 'health'>, methods: readonly string[]): boolean =>
+  methods.every((method) => health.lacking.includes(method));
+
 /** What speaks against an endpoint, weightiest first. */
 function objections({ health, meter, role, label }: Connection, errand: Errand): number[] {
   const history = isHistory(errand);
   return [
+    errand.methods !== undefined && lacksAll({ health }, errand.methods),
     meter.passedBy(1) !== undefined,
     health.isDown,
     history && health.pruned !== null,

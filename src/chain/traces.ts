@@ -1,11 +1,11 @@
 import { allFinished } from '../base/changes.ts';
 import { critical } from '../base/errors.ts';
 import { groupBy } from '../base/lists.ts';
+import { inOrderOfChoice, lacksAll } from './choice.ts';
 import type { Connection } from './connection.ts';
 import type { Endpoint } from './endpoint.ts';
 import { isFault, isRefusal, RpcFault } from './faults.ts';
 import { type Link, lower, type Raw, toHex } from './headers.ts';
-import type { Health } from './health.ts';
 import { type Frame, flatten, isObject, Misfit, NOBODY, nest, ownFrame, type Traced } from './trace-frames.ts';
 
 export interface TracedBlock extends Link {
@@ -87,8 +87,7 @@ const METHODS: readonly Method[] = [
   { ...CALL_TRACER, name: 'debug_traceBlockByHash', params: ({ hash }) => [hash, TRACER], pinsHash: true },
 ];
 
-/** The methods that each endpoint has turned out to lack, with its refusal of each. */
-const lacked = new WeakMap<Health, Map<Method, RpcFault>>();
+export const TRACE_METHODS: readonly string[] = METHODS.map(({ name }) => name);
 
 const saysLacking = (error: unknown): error is RpcFault =>
   error instanceof RpcFault &&
@@ -137,29 +136,35 @@ async function traceWith(method: Method, endpoint: Endpoint, block: TracedBlock)
   return { rows, isPinned: method.pinsHash && left.length === 0 };
 }
 
-/** A block's traces, by whichever method the endpoint has. `all` are the chain's endpoints. */
+/** A block's traces, by whichever method the endpoint has. `connections` are all of the chain's. */
 export async function traceBlock(
   endpoint: Endpoint,
   block: TracedBlock,
-  { isFinal, all }: { isFinal: boolean; all: readonly Connection[] },
+  { isFinal, connections }: { isFinal: boolean; connections: readonly Connection[] },
 ): Promise<BlockTraces> {
-  const lacks = lacked.get(endpoint.health) ?? new Map<Method, RpcFault>();
-  lacked.set(endpoint.health, lacks);
-  for (const method of isFinal ? METHODS : METHODS.toReversed()) {
+  const all = isFinal ? METHODS : METHODS.toReversed();
+  const had = all.filter(({ name }) => !endpoint.lacks(name));
+  let said = '';
+  // One that has been seen to lack them all is asked again, since the node or the plan may have changed.
+  for (const method of had.length > 0 ? had : all) {
     try {
-      if (!lacks.has(method)) return await traceWith(method, endpoint, block);
+      return await traceWith(method, endpoint, block);
     } catch (error) {
       if (error instanceof Misfit)
         throw endpoint.fault('refused', `${method.name} of block ${block.number}`, error.message);
       if (!saysLacking(error)) throw error;
-      lacks.set(method, error);
+      endpoint.health.lacks(method.name);
+      said ||= error.detail;
     }
   }
-  const first = lacks.get(METHODS[0] as Method) as RpcFault;
-  if (all.some((other) => lacked.get(other.health)?.size !== METHODS.length)) throw first;
-  // The next attempt asks again, since by then the node or the plan may have changed.
-  for (const other of all) lacked.delete(other.health);
-  throw critical(`No endpoint serves traces, by debug_traceBlockByNumber or by trace_block. ${first.message}`, {
+  const fault = endpoint.fault(
+    'unsupported',
+    'traces',
+    `the node has neither debug_traceBlockByNumber nor trace_block: ${said}`,
+  );
+  const able = inOrderOfChoice(connections, { purpose: isFinal ? 'backfill' : 'head' });
+  if (!able.every((connection) => lacksAll(connection, TRACE_METHODS))) throw fault;
+  throw critical(`No endpoint serves ${fault.message}`, {
     hint: 'Add an endpoint that has the debug or the trace API, or read receipt_transactions, which has top-level calls only.',
   });
 }

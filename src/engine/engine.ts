@@ -36,6 +36,8 @@ export async function openEngine({ folders, threads = 1, queries = 3, memoryByte
     autoload_known_extensions: 'false',
     // Each file is read once or twice, so a cache would only grow.
     enable_external_file_cache: 'false',
+    // It fails a query in which a file's statistics show that a compared CASE is always NULL.
+    disabled_optimizers: 'statistics_propagation',
   });
   const first = await instance.connect();
   await installFunctions(first);

@@ -38,11 +38,11 @@ function inGroups(blocks: readonly Block[]): Block[][] {
   return [...groupBy(blocks, groupOf).values()];
 }
 
-/** Adds a draft of traces to whole blocks that have just been verified. `all` are the chain's endpoints. */
+/** Adds a draft of traces to whole blocks that have just been verified. `connections` are all of the chain's. */
 export async function addTraces(
   fetching: Fetching,
   fetched: { drafts: Draft[]; items: number },
-  all: readonly Connection[],
+  connections: readonly Connection[],
 ): Promise<void> {
   const { endpoint, view } = fetching;
   const transactions = fetched.drafts.find(({ need }) => need.table === 'transactions') as Draft;
@@ -53,7 +53,7 @@ export async function addTraces(
   for (const group of inGroups(await blocksIn(fetching, transactions))) {
     const traced = group.map(async (block) => ({
       block,
-      ...(await traceBlock(endpoint, block, { isFinal: block.number <= view.final, all })),
+      ...(await traceBlock(endpoint, block, { isFinal: block.number <= view.final, connections })),
     }));
     for (const { block, rows, isPinned } of await allFinished(traced)) {
       const stamp = { blockNumber: block.number, blockHash: block.hash, blockTimestamp: block.timestamp };

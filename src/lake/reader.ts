@@ -7,6 +7,7 @@ import type { CanonicalCheck } from '../chain/fork.ts';
 import type { ChainView } from '../chain/heads.ts';
 import type { ChainNode } from '../chain/node.ts';
 import type { Prover } from '../chain/proof/prover.ts';
+import { TRACE_METHODS } from '../chain/traces.ts';
 import type { Engine } from '../engine/engine.ts';
 import type { Slice } from './chain-service.ts';
 import type { Fetching } from './convert.ts';
@@ -138,7 +139,8 @@ export class ChainReader {
         const pieces = runs.map((run) => piecesOf(run, from, to));
         return { from, to, links, pieces, rows: sumOf(runs.flat(), ({ rows }) => rows) };
       });
-    return node.using(work, { purpose: from > view.final ? 'head' : 'backfill' }).catch((error: unknown) => {
+    const methods = job.route.tables.includes('traces') ? TRACE_METHODS : undefined;
+    return node.using(work, { purpose: from > view.final ? 'head' : 'backfill', methods }).catch((error: unknown) => {
       throw error instanceof RpcFault && !error.message.startsWith('block') ? within(`block ${from}`, error) : error;
     });
   }
