@@ -9,6 +9,7 @@ const { outputFiles } = buildSync({
   },
   bundle: true,
   format: 'esm',
+  platform: 'node',
   write: false,
 });
 const { hashOf, listRoot, writeHeader, writeReceipt, writeTransaction } = await import(
