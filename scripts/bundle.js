@@ -23,7 +23,11 @@ export async function build() {
   const esbuild = await import('esbuild');
   const { outputFiles, metafile } = await esbuild.build({
     absWorkingDir: ROOT,
-    entryPoints: { main: 'src/cli/main.ts', 'lines-thread': 'src/lake/lines-thread.ts' },
+    entryPoints: {
+      main: 'src/cli/main.ts',
+      'script-thread': 'src/pipeline/stages/script-thread.ts',
+      'lines-thread': 'src/lake/lines-thread.ts',
+    },
     outdir: join(DIST, 'cli'),
     bundle: true,
     splitting: true,

@@ -20,7 +20,7 @@ export interface Home {
   lakeReaders: string;
   /** Held while alerts are sent without a server. */
   alertsLock: string;
-  pipeline(name: string): { root: string; lock: string; outbox: string; scratch: string };
+  pipeline(name: string): { root: string; lock: string; outbox: string; answers: string; scratch: string };
 }
 
 /** Clusters. To ignore these would promise what is not kept. */
@@ -60,7 +60,13 @@ export function openHome(env: NodeJS.ProcessEnv): Home {
     alertsLock: join(root, 'upkeep', 'alerts.lock'),
     pipeline(name) {
       const own = join(root, 'pipelines', name);
-      return { root: own, lock: join(own, 'lock'), outbox: join(own, 'outbox'), scratch: join(own, 'scratch') };
+      return {
+        root: own,
+        lock: join(own, 'lock'),
+        outbox: join(own, 'outbox'),
+        answers: join(own, 'answers'),
+        scratch: join(own, 'scratch'),
+      };
     },
   };
 }

@@ -69,6 +69,18 @@ function lakeAndOutbox(db: Catalog): Statement[] {
       .on('keyed_rows')
       .columns(['lane', 'chain', 'slot'])
       .where(sql<boolean>`slot >= 0`),
+    table(db, 'members', {
+      lane: 'integer',
+      chain: 'text',
+      table: 'text',
+      value: 'text',
+      block: 'bigint',
+      kind: 'text',
+      born: 'integer',
+      died: 'integer',
+      mends: 'integer',
+    }),
+    db.schema.createIndex('members_by_block').on('members').columns(['lane', 'chain', 'block', 'value']),
     table(db, 'set_aside', {
       id: 'id',
       lane: 'integer',

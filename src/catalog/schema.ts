@@ -45,6 +45,22 @@ interface EntriesTable {
   parcel: string | null;
 }
 
+/** What each lane knows of its dynamic tables. */
+interface MembersTable {
+  lane: number;
+  chain: string;
+  table: string;
+  value: string;
+  /** From this block on: the table's query has found the value, or others have added or removed it. */
+  block: number;
+  kind: 'filled' | 'added' | 'removed';
+  /** The open generations in which it came and went, or 0. */
+  born: number;
+  died: number;
+  /** 1 if it came or went under rows that have yet to be made again. */
+  mends: number;
+}
+
 /** Candidates for the latest row of each key. */
 interface KeyedRowsTable {
   lane: number;
@@ -222,6 +238,7 @@ export interface Tables {
   lanes: LanesTable;
   entries: EntriesTable;
   keyed_rows: KeyedRowsTable;
+  members: MembersTable;
   set_aside: SetAsideTable;
   collections: CollectionsTable;
   segments: SegmentsTable;

@@ -5,6 +5,7 @@ import { count, duration } from '../base/units.ts';
 import { budgetOf } from '../control/budget.ts';
 import { Chains } from '../control/chains.ts';
 import { describeEstimate, questionAbout } from '../control/estimate.ts';
+import { questionAboutHistory } from '../control/history-question.ts';
 import { chainsOf } from '../control/planning.ts';
 import { readSecretsOf } from '../control/secrets.ts';
 import { chooseStarts, estimate, type Starting } from '../control/starting.ts';
@@ -61,7 +62,8 @@ async function orderOf(starting: Starting, flags: RunFlags, display: StatusDispl
   // An endpoint that is failing is reported by the pipeline, as it retries.
   const estimates = typeof costs === 'string' ? [] : costs;
   for (const one of estimates) display.log('info', describeEstimate(one));
-  const question = questionAbout(estimates);
+  const ofHistory = isForced(flags.force) ? null : await questionAboutHistory(starting, order ?? {});
+  const question = [ofHistory, questionAbout(estimates)].filter(Boolean).join(' ');
   if (question) await requireYes(question);
   return order;
 }
@@ -79,6 +81,7 @@ async function surroundingsOf(
     engine,
     clock: systemClock,
     log: display.log,
+    secret: (name) => secrets[name],
     chain: (name) => services.get(name) as ChainService,
     createSink: (sink, context) =>
       createSink(sink, { ...context, secret: (name) => secrets[name] as string, stdout: display.stdout }),

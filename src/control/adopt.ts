@@ -62,6 +62,10 @@ async function safeStart(
     throw critical('its table has rows of several chains, so its highest block says nothing.', {
       hint: `Give each source a start_at. ${OR_CHOOSE}`,
     });
+  if (output.stages.some(({ kind }) => kind !== 'throttle'))
+    throw critical('its rows pass a handler, a script or a dynamic table, so they cannot be compared with ours.', {
+      hint: OR_CHOOSE,
+    });
   if (!output.blockColumn)
     throw critical('none of its columns is the block number, so it cannot be told how far its table has got.', {
       hint: `Select block_number. ${OR_CHOOSE}`,

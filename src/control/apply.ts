@@ -5,6 +5,7 @@ import { graphOf } from '../pipeline/versions.ts';
 import { withAbis } from './abis.ts';
 import { describeChanges } from './differences.ts';
 import { type Estimate, questionAbout } from './estimate.ts';
+import { questionAboutHistory } from './history-question.ts';
 import { type SnapshotReason, type Status, unborn } from './lifecycle.ts';
 import { fieldsOf, isPartial, type Merged, mergeFile } from './merge.ts';
 import { commitChange, type Kept, waitingOrder } from './pipelines.ts';
@@ -155,7 +156,9 @@ export async function apply(control: Control, application: Application): Promise
     ...ofStarts,
     ...(typeof costs === 'string' ? [`There is no estimate, as an endpoint is failing: ${costs}`] : []),
   ];
-  const answer = { name, request: null, notes, estimates, question: questionAbout(estimates) };
+  const ofHistory = isNewGraph ? await questionAboutHistory(starting, { ...waiting, ...order }) : null;
+  const question = [ofHistory, questionAbout(estimates)].filter(Boolean).join(' ') || null;
+  const answer = { name, request: null, notes, estimates, question };
   if (application.dry_run) return { ...answer, outcome: 'dry run' };
   if (!runsAnew && isDeepStrictEqual(data, kept?.data)) return { ...answer, outcome: 'unchanged' };
   if (answer.question && !application.force) return { ...answer, outcome: 'needs confirmation' };

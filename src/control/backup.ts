@@ -49,6 +49,20 @@ async function copyOutbox(from: Home, to: Home): Promise<void> {
   await catalog.destroy();
 }
 
+/** A file of answers goes only when a newer one has them too, so a second round finds what the first has lost. */
+async function copyAnswers(catalog: Store['catalog'], from: Home, to: Home): Promise<void> {
+  for (const { pipeline } of await catalog.selectFrom('lanes').select('pipeline').distinct().execute()) {
+    const [source, target] = [from.pipeline(pipeline).answers, to.pipeline(pipeline).answers];
+    for (let isWhole = !existsSync(source); !isWhole; ) {
+      isWhole = true;
+      for (const name of await readdir(source, { recursive: true })) {
+        const isWanted = name.endsWith('.parquet') && !existsSync(join(target, name));
+        if (isWanted && !(await copy(join(source, name), join(target, name)))) isWhole = false;
+      }
+    }
+  }
+}
+
 /** Copies a home as it is at one moment, while its pipelines run. */
 export async function backUp({ home, catalog }: Store, folder: string, withLake: boolean): Promise<string> {
   if (existsSync(folder) && (!statSync(folder).isDirectory() || readdirSync(folder).length > 0))
@@ -61,6 +75,7 @@ export async function backUp({ home, catalog }: Store, folder: string, withLake:
   try {
     await sql`VACUUM INTO ${target.catalog}`.execute(catalog);
     await copyOutbox(home, target);
+    await copyAnswers(catalog, home, target);
     for (const part of ['key', 'token', ...(withLake ? (['lake'] as const) : [])] as const)
       await copy(home[part], target[part]);
   } finally {

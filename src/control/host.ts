@@ -104,6 +104,7 @@ export async function serveAsHost(): Promise<never> {
       log,
       catalog: await opening,
       clock: systemClock,
+      secret: (secret) => secrets[secret],
       chain: (chain) => routedService((method, given) => server.chain(chain, method, given)),
       createSink: (sink, context) =>
         createSink(sink, { ...context, stdout, secret: (secret) => secrets[secret] as string }),

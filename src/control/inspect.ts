@@ -11,6 +11,9 @@ import type { Inspection } from './channel.ts';
 import { missing } from './refusal.ts';
 
 const TAP = 'inspected rows';
+const FILLING = 'inspected values';
+
+const selectTapped = (node: string): string => `SELECT *, 1 AS ${quoteName(TAP)} FROM ${quoteName(node)}`;
 
 /** A plan whose only output is a node's rows. Its key is a constant, since a node need not have one. */
 export function planTap(definition: Definition, typed: string, engine: Engine): Promise<Plan> {
@@ -26,13 +29,17 @@ export function planTap(definition: Definition, typed: string, engine: Engine): 
   const tap = {
     name: TAP,
     type: 'sql' as const,
-    sql: `SELECT *, 1 AS ${quoteName(TAP)} FROM ${quoteName(from)}`,
+    sql: selectTapped(from),
     primaryKey: [TAP],
   };
+  // The rows of a dynamic table are those that its query adds.
+  const table = definition.transforms.find(({ name }) => name === from);
+  const sql = table?.type === 'dynamic_table' ? table.sql : null;
+  const filling = sql ? [{ ...tap, name: FILLING, sql, primaryKey: null }] : [];
   return planPipeline(
     {
       ...definition,
-      transforms: [...definition.transforms, tap],
+      transforms: [...definition.transforms, ...filling, sql ? { ...tap, sql: selectTapped(FILLING) } : tap],
       sinks: [{ name: TAP, type: 'blackhole', from: TAP, primaryKey: null }],
     },
     engine,
@@ -71,10 +78,11 @@ export async function inspect(
     const plan = await planTap(definition, node, engine);
     const output = plan.outputs[0] as Output;
     const found: string[] = [];
-    for (const { inputs } of steps.toReversed()) {
+    for (const step of steps.toReversed()) {
       if (found.length >= limit) break;
+      const held = await pipeline.held(output, step);
       const latest = await engine.all<{ json: string }>(`
-        SELECT ${rowAsJson(output.columns)} AS json FROM (${selectOutput(plan, output, inputs, lake)})
+        SELECT ${rowAsJson(output.columns)} AS json FROM (${selectOutput(plan, held, step.inputs, lake)})
         ORDER BY ${CHAIN_ORDER.map((name) => `${name} DESC`).join(', ')} LIMIT ${limit - found.length}`);
       found.push(...latest.map(({ json }) => json));
     }

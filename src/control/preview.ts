@@ -10,10 +10,14 @@ import { TUNING } from '../pipeline/pipeline.ts';
 import { type Input, selectLast, selectOutput } from '../pipeline/queries.ts';
 import { readAgain } from '../pipeline/recall.ts';
 import { resolveStart } from '../pipeline/resume.ts';
+import type { AsideRow } from '../pipeline/set-aside.ts';
+import { Stages } from '../pipeline/stages/stages.ts';
 import type { Output, Plan, PlannedSource } from '../transforms/plan.ts';
 import { planTap, rowAsJson } from './inspect.ts';
 import { chainsOf } from './planning.ts';
+import { readSecretsOf } from './secrets.ts';
 import type { Starting } from './starting.ts';
+import { takeVariables } from './variables.ts';
 
 export interface Trial {
   blocks: number;
@@ -54,7 +58,7 @@ async function nodesToShow({ definition, plan, engine }: Starting, wanted: Trial
   const shown: Shown[] = [];
   for (const [kind, nodes] of [
     ['source', sources],
-    ['transform', transforms],
+    ['transform', transforms.filter((node) => node.type !== 'dynamic_table' || node.sql)],
     ['sink', sinks],
   ] as const) {
     for (const { name } of nodes.filter((node) => wanted?.includes(node.name) ?? true)) {
@@ -117,10 +121,18 @@ async function readChain(
 async function rowsOf(
   { engine, store }: Starting,
   { name, kind, plan, output }: Shown,
-  inputs: readonly Input[],
+  { stages, read }: { stages: Stages; read: readonly { blocks: Blocks; inputs: Input[] }[] },
   limit: number,
 ): Promise<NodePreview> {
-  const all = selectOutput(plan, output, inputs, store.home.lake);
+  const onFailing = ({ block, cause }: AsideRow): never => {
+    throw critical(`A row of block ${count(block)} would be set aside. ${cause}`);
+  };
+  const selects: string[] = [];
+  for (const { blocks, inputs } of read) {
+    const { bound } = await stages.run(output, { ...blocks, plan, inputs, lane: 0, pass: 'first', onFailing });
+    selects.push(`(${selectOutput(plan, bound, inputs, store.home.lake)})`);
+  }
+  const all = selects.join(' UNION ALL ');
   const held = kind === 'sink' ? selectLast(all, output.key.map(quoteName), output) : all;
   try {
     const found = await engine.all<{ json: string; total: bigint }>(`
@@ -133,6 +145,16 @@ async function rowsOf(
     if (fault === null) throw error;
     return { name, kind, total: 0, rows: [], error: fault };
   }
+}
+
+/** Handlers are asked, and their answers last as long as the trial. Dynamic tables start empty. */
+async function trialStages({ store, engine, scratch, definition, plan }: Starting): Promise<Stages> {
+  const ofTransforms = { ...definition, sinks: [] };
+  const secrets = { ...(await readSecretsOf(store, ofTransforms)), ...takeVariables(ofTransforms, store.env) };
+  return new Stages({
+    ...{ engine, scratch, plan, pipeline: definition.name, catalog: null, clock: systemClock },
+    ...{ lake: store.home.lake, answers: scratch, secret: (name) => secrets[name] },
+  });
 }
 
 /** Each node's rows for a few blocks. It touches no sink, and no pipeline's state. */
@@ -154,8 +176,12 @@ export async function preview(starting: Starting, trial: Trial): Promise<Preview
       ),
     ),
   );
-  const inputs = read.flatMap((one) => one.inputs);
+  const stages = await trialStages(starting);
   const nodes: NodePreview[] = [];
-  for (const node of shown) nodes.push(await rowsOf(starting, node, inputs, trial.limit));
+  try {
+    for (const node of shown) nodes.push(await rowsOf(starting, node, { stages, read }, trial.limit));
+  } finally {
+    stages.close();
+  }
   return { blocks: read.map(({ blocks }) => blocks), nodes };
 }

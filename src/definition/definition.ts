@@ -37,6 +37,10 @@ export interface SourceDefinition {
   chain: string;
   dataset: string;
   startAt: StartAt;
+  /** The file gives no `start_at`. */
+  startIsDefault?: true;
+  /** A handler gets its rows one request at a time. */
+  inOrder?: true;
   startBlock: number | null;
   endBlock: number | null;
   filter: string | null;

@@ -38,6 +38,8 @@ export const toSource = (node: NodeOf<'sources'>, { name, refuse }: Making): Sou
   name,
   ...node.dataset_name,
   startAt: node.start_at ?? { kind: 'earliest' },
+  ...(!node.start_at && { startIsDefault: true }),
+  ...(node.in_order && { inOrder: true }),
   startBlock: node.start_block ?? null,
   endBlock: node.end_block ?? null,
   // Not trimmed, so that offsets into it hold for the file.

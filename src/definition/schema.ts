@@ -66,7 +66,7 @@ const datasetSource = z.strictObject({
   filter: z.string('must be text').nullish().describe("A SQL condition on the dataset's columns, without WHERE."),
   ...EVENT_KEYS,
   primary_key: primaryKey,
-  in_order: flag.nullish().describe('Rows always come in chain order, whatever this says.'),
+  in_order: flag.nullish().describe('Sends a handler one request at a time, in chain order.'),
   fetch_parallelism: hosting,
   ...everyNode,
 });

@@ -4,14 +4,14 @@ import type { Engine } from '../engine/engine.ts';
 import { valueFaultIn } from '../engine/value-fault.ts';
 import { selectPieces } from '../lake/lake.ts';
 import type { TableName } from '../lake/tables.ts';
-import type { Output, Plan } from '../transforms/plan.ts';
+import type { BlockQuery, Plan } from '../transforms/plan.ts';
 import { type Input, RAW_ROW, selectOutput } from './queries.ts';
 
 export interface Trial {
   engine: Engine;
   lake: string;
   plan: Plan;
-  output: Output;
+  output: BlockQuery;
 }
 
 export interface FailingRow {

@@ -8,9 +8,10 @@ import { boundsOf, tipOf, trackOf } from './checkpoint.ts';
 import { type Convoy, convoysOf, isFinished } from './convoys.ts';
 import type { Lane } from './lane.ts';
 import { ENTRIES_A_QUERY } from './ledger.ts';
-import { replayAside, takeInRepairs } from './rebuild.ts';
+import { followMembers, replayAside, takeInRepairs } from './rebuild.ts';
 import { findLaneFork, retract } from './retract.ts';
 import { Shortfall } from './rollback.ts';
+import { Pacer } from './stages/pacer.ts';
 import { step } from './step.ts';
 import type { Workbench } from './workbench.ts';
 
@@ -34,6 +35,7 @@ export class Follower {
   readonly #bench: Workbench;
   readonly #service: ChainService;
   readonly #lanes: readonly Lane[];
+  readonly #pacer = new Pacer();
   readonly #feeds = new Map<string, Feed>();
   /** For each lane, the head and tip that were last found to agree. */
   readonly #agreed = new Map<Lane, string>();
@@ -90,7 +92,7 @@ export class Follower {
 
     for (const convoy of moving) {
       if (!(await this.#room(convoy.lanes, signal))) return true;
-      if (!(await this.#advance(convoy, view))) break;
+      if (!(await this.#advance(convoy, view, signal))) break;
     }
     return moving.length > 0;
   }
@@ -107,19 +109,22 @@ export class Follower {
       const rebuilding = { bench, lane, chain, room: () => this.#room([lane], signal) };
       if (isRepaired && !(await takeInRepairs(rebuilding, this.#repairedThrough))) return false;
       await replayAside(rebuilding);
+      await followMembers(rebuilding);
     }
+    await bench.stages.tables.copyOut(this.#lanes);
     this.#repairedThrough = Math.max(latest, this.#repairedThrough);
     this.rebuilding = signal.aborted;
     return !signal.aborted;
   }
 
   /** One step. Answers false if it met a reorg instead. */
-  async #advance(convoy: Convoy, view: ChainState): Promise<boolean> {
+  async #advance(convoy: Convoy, view: ChainState, signal: AbortSignal): Promise<boolean> {
     const feed = this.#feeds.get(convoy.identity) ?? new Feed(this.#service, convoy.needs, this.#bench.entryRows);
     this.#feeds.set(convoy.identity, feed);
     // Blocks that are not final are not read ahead of history, as they may be gone before their turn.
     const reach = convoy.from <= view.final ? view.final : view.head.number;
-    const slice = await feed.next(convoy.from, Math.min(convoy.limit, reach, await this.#replaceLimit(convoy)));
+    const read = await feed.next(convoy.from, Math.min(convoy.limit, reach, await this.#replaceLimit(convoy)));
+    const slice = await this.#pacer.admit(this.#bench, this.chain, convoy, read, signal);
     for (const caveat of slice.caveats) if (!this.#told.has(caveat)) this.#tell(caveat);
     if (await this.#continues(convoy, slice)) {
       await step(this.#bench, this.chain, slice, view, convoy.inputsOf(slice));

@@ -74,14 +74,21 @@ async function inputsOf(
 
 /** An entry's own file, or else its version's SQL over its blocks. */
 async function selectEntry(history: History, entry: StandingEntry, reading: Reading): Promise<string> {
-  const { bench, lane } = history;
+  const { bench, lane, track } = history;
   // A keyed entry's file has only the rows that were the latest at the time.
   if (entry.path && !lane.checkpoint.keyed && existsSync(entry.path)) {
     const blocks = `${POSITION.block} BETWEEN ${entry.from} AND ${entry.to}`;
     return `SELECT * FROM ${readParquet([entry.path])} WHERE ${OP} <> 'd' AND ${blocks}`;
   }
   const recipe = await recipeOf(bench, lane, entry);
-  return selectSound(bench, recipe, await inputsOf(history, recipe, entry, reading));
+  const inputs = await inputsOf(history, recipe, entry, reading);
+  const scope = { lane: lane.id, chain: track.chain, from: entry.from, to: entry.to };
+  const { stages } = bench;
+  const outputs =
+    reading === 'true' ? [await stages.held(recipe.output, scope)] : await stages.everHeld(recipe.output, scope);
+  const selects: string[] = [];
+  for (const output of outputs) selects.push(`(${await selectSound(bench, { ...recipe, output }, inputs)})`);
+  return selects.join(' UNION ALL ');
 }
 
 /** An earlier version may have had other columns. */
@@ -137,6 +144,7 @@ export async function replacedBy(
   const entries = await bench.outbox.ledger.beginningIn(lane, track.chain, from, to);
   const oldest = entries.reduce((least, { revision }) => Math.min(least, revision), Number.MAX_SAFE_INTEGER);
   const isUntouched = (await retiredSince(bench.catalog, track, oldest, { from, to })).length === 0;
+  if (lane.output.stages.length > 0) return entries;
   // The same SQL makes the same rows of the same data, so those need not be known.
   const isMadeAgain = (entry: StandingEntry): boolean =>
     isUntouched && entry.version === bench.version && entry.sources.join() === sources.join();

@@ -25,6 +25,8 @@ export interface NewEntry extends Pick<Parcel, 'rows' | 'deletes' | 'repeat' | '
     | { mends: { from: number; to: number }; adds: Span | null };
   /** State that commits with it. */
   alongside?: ((db: Catalog) => Promise<void>) | undefined;
+  /** Called once it has committed. */
+  committed?: (() => void) | undefined;
 }
 
 const REMOVALS_AT_ONCE = 64;
@@ -135,7 +137,8 @@ export class Outbox {
       for (const [part, parcel] of parcels) await this.#insert(db, part, parcel);
     });
     this.#lastEntry = entry;
-    for (const [{ lane }, parcel] of parcels) {
+    for (const [{ lane, committed }, parcel] of parcels) {
+      committed?.();
       lane.checkpoint = parcel.checkpoint;
       lane.pending.push(parcel);
     }
@@ -251,6 +254,7 @@ async function saveCheckpoint(db: Catalog, { id }: Cursor, checkpoint: Checkpoin
 async function forget(db: Catalog, lane: number): Promise<void> {
   await db.deleteFrom('entries').where('lane', '=', lane).execute();
   await db.deleteFrom('keyed_rows').where('lane', '=', lane).execute();
+  await db.deleteFrom('members').where('lane', '=', lane).execute();
   await db.deleteFrom('set_aside').where('lane', '=', lane).execute();
   await db.deleteFrom('lanes').where('id', '=', lane).execute();
 }

@@ -3,18 +3,18 @@ import pLimit from 'p-limit';
 import { critical, transient } from '../base/errors.ts';
 import { tryLock } from '../catalog/lock.ts';
 import type { Definition } from '../definition/definition.ts';
-import type { Plan } from '../transforms/plan.ts';
+import type { BlockQuery, Plan } from '../transforms/plan.ts';
 import { planPipeline } from '../transforms/planner.ts';
 import { SinkWentBack } from './courier.ts';
 import { Outbox } from './outbox.ts';
 import { NO_PROGRESS, type Progress } from './progress.ts';
-import type { Input } from './queries.ts';
 import { followRenames } from './renames.ts';
 import type { Order } from './resume.ts';
 import { type Outcome, Session } from './session.ts';
+import { tablesOf } from './stages/tables.ts';
 import type { Surroundings, Tuning } from './surroundings.ts';
 import { readVersion, recordVersion } from './versions.ts';
-import type { Workbench } from './workbench.ts';
+import type { Read, Workbench } from './workbench.ts';
 
 export const TUNING: Tuning = { entryRows: 40_000, silenceMs: 60_000, patienceMs: 6 * 3_600_000, drainMs: 20_000 };
 
@@ -29,7 +29,7 @@ export class Pipeline {
   #session: Session | null = null;
   #received = 0;
   /** What the last few steps read, oldest first, each with a rising number. */
-  recentSteps: { serial: number; inputs: Input[] }[] = [];
+  recentSteps: (Read & { serial: number })[] = [];
 
   constructor(world: Surroundings, definition: Definition, plan: Plan) {
     this.#world = world;
@@ -39,6 +39,15 @@ export class Pipeline {
 
   progress(): Progress {
     return { ...NO_PROGRESS, ...this.#session?.progress(), received: this.#received };
+  }
+
+  /** Binds a query of this definition to what the stages gave in a recent step. */
+  async held(query: BlockQuery, { chain, from, to }: Read): Promise<BlockQuery> {
+    const { stages, lanes } = this.#session as Session;
+    const hasTables = ({ stages: own }: BlockQuery): boolean =>
+      tablesOf(query).every(({ name }) => own.some((stage) => stage.name === name));
+    const lane = lanes.find(({ output }) => hasTables(output))?.id ?? 0;
+    return stages.held(query, { lane, chain, from, to });
   }
 
   /** Goes on from where the pipeline of this name was, until all is delivered or `stop` aborts. */
@@ -67,7 +76,7 @@ export class Pipeline {
     }
   }
 
-  async #setUp(): Promise<Omit<Workbench, 'chains'>> {
+  async #setUp(): Promise<Omit<Workbench, 'chains' | 'stages'>> {
     const { home, catalog, engine, clock, log, tuning } = this.#world;
     const { name } = this.#definition;
     const { scratch, outbox } = home.pipeline(name);
@@ -88,11 +97,11 @@ export class Pipeline {
       entryRows: tuning.entryRows,
       outbox: new Outbox(catalog, outbox, { name, version }),
       inTurn: pLimit(1),
-      onStep: (inputs, rows) => {
+      onStep: (read, rows) => {
         this.#received += rows;
-        if (inputs.length === 0) return;
+        if (!read?.inputs.length) return;
         const serial = (this.recentSteps.at(-1)?.serial ?? 0) + 1;
-        this.recentSteps = [...this.recentSteps.slice(1 - RECENT_STEPS), { serial, inputs }];
+        this.recentSteps = [...this.recentSteps.slice(1 - RECENT_STEPS), { ...read, serial }];
       },
       async planOf(earlier) {
         const plan = plans.get(earlier) ?? (await planPipeline(await readVersion(catalog, name, earlier), engine));

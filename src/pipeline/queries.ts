@@ -4,7 +4,7 @@ import { quoteName, quoteText } from '../engine/quote.ts';
 import { selectPieces } from '../lake/lake.ts';
 import type { Piece } from '../lake/segment.ts';
 import { OP } from '../sinks/sink.ts';
-import { type Output, type Plan, rawInput } from '../transforms/plan.ts';
+import { type BlockQuery, type Output, type Plan, rawInput } from '../transforms/plan.ts';
 
 /** What one source read from the lake for one entry. */
 export interface Input {
@@ -27,7 +27,7 @@ export const castColumns = (columns: readonly Column[]): string =>
     .join(', ');
 
 /** An output's rows for some inputs. A source without an input has no rows. */
-export function selectOutput(plan: Plan, output: Output, inputs: readonly Input[], lake: string): string {
+export function selectOutput(plan: Plan, output: BlockQuery, inputs: readonly Input[], lake: string): string {
   const bound = plan.sources
     .filter(({ name }) => output.sources.includes(name))
     .map(({ name, table }) => {
@@ -39,7 +39,8 @@ export function selectOutput(plan: Plan, output: Output, inputs: readonly Input[
     const complaint = quoteText(`the key column ${name} is NULL`);
     return `coalesce(${quoteName(name)}, error(${complaint})) AS ${quoteName(name)}`;
   });
-  return `WITH ${bound.join(', ')} SELECT * REPLACE (${keys.join(', ')}) FROM (${output.query})`;
+  const checked = keys.length > 0 ? `* REPLACE (${keys.join(', ')})` : '*';
+  return `WITH ${bound.join(', ')} SELECT ${checked} FROM (${output.query})`;
 }
 
 /** Sorts the rows of a key so that the winner comes last. `place` gives chain order. */

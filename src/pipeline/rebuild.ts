@@ -6,7 +6,7 @@ import { describeRange } from '../lake/convert.ts';
 import { type Retired, retiredSince, revisionOf } from '../lake/retired.ts';
 import { serves } from '../lake/segment.ts';
 import { isRepeating, tipOf, trackOf } from './checkpoint.ts';
-import { needOf, sourcesAt } from './convoys.ts';
+import { isFinished, needOf, sourcesAt } from './convoys.ts';
 import { recipeOf } from './history.ts';
 import type { Lane } from './lane.ts';
 import type { StandingEntry } from './ledger.ts';
@@ -45,7 +45,7 @@ async function rebuild(
     withDrafts(bench.scratch, async (draft) => {
       const leaving = { from, to, entries, isTop: false };
       const revising = { bench, lane, before: track, track, leaving, draft };
-      const made = await transformBlocks(revising, recipe, { from, to, inputs });
+      const made = await transformBlocks(revising, recipe, { from, to, inputs, pass: 'in place' });
       const { checkpoint } = lane;
       // Another version's rows need a record of their own, to be undone by.
       const adds = version === newestOf(entries)?.version ? null : { from, to, links, revision, sources };
@@ -63,7 +63,7 @@ async function rebuild(
           },
         },
       ]);
-      bench.onStep([], made.rows);
+      bench.onStep(null, made.rows);
     }),
   );
 }
@@ -131,4 +131,16 @@ export async function replayAside(rebuilding: Rebuilding): Promise<void> {
     const sources = sourcesAt(bench.plan, lane, chain, block).map(({ name }) => name);
     await rebuild(rebuilding, { from: block, to: block, entries, version: bench.version, sources }, done);
   }
+}
+
+/** Makes again all that follows a block in which a repair or a replay has changed a dynamic table. */
+export async function followMembers(rebuilding: Rebuilding): Promise<void> {
+  const { bench, lane, chain } = rebuilding;
+  if (trackOf(lane.checkpoint, chain).earlier && !isFinished(lane, chain)) return;
+  const members = await bench.stages.tables.membersOf(lane.id, chain);
+  for await (const stretch of bench.outbox.ledger.stretches(lane, chain, members.staleFrom(), lastToMend(rebuilding))) {
+    if (!(await rebuilding.room())) return;
+    await rebuild(rebuilding, { ...(newestOf(stretch.entries) as StandingEntry), ...stretch });
+  }
+  await members.closeGenerations(bench.catalog);
 }

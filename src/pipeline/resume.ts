@@ -22,6 +22,7 @@ import type { Outbox } from './outbox.ts';
 import type { Log } from './progress.ts';
 import { tableOf } from './renames.ts';
 import { type Rollback, rolledBack } from './rollback.ts';
+import { tablesOf } from './stages/tables.ts';
 
 /** Something that a pipeline does once, at its next start, however often it is given. */
 export interface Order {
@@ -142,7 +143,8 @@ async function agreedCursor(
       log('warn', `Sink ${sink} has lost its rows and position, so it is filled again from the start.`);
     return outbox.begin(sink, redefined(emptyCheckpoint(epoch), wanted), cursor);
   }
-  const everything = !hasSameKey(held, wanted) || held.keyed;
+  const hasMembers = resumption.plan.outputs.some((output) => output.sink === sink && tablesOf(output).length > 0);
+  const everything = !hasSameKey(held, wanted) || held.keyed || hasMembers;
   const how = everything
     ? 'All its blocks are sent again, to make its state anew.'
     : 'It goes on from there, after the blocks that were not final.';

@@ -86,6 +86,7 @@ async function retractAbove(bench: Workbench, lane: Lane, chain: string, cut: Pl
         ? cannotUndo(lane, chain, leaving.from, `a file that records them cannot be read (${said})`)
         : error;
     });
+    const change = (await bench.stages.tables.membersOf(lane.id, chain)).retractAbove(cut.number);
     await bench.outbox.append([
       {
         ...made,
@@ -98,7 +99,9 @@ async function retractAbove(bench: Workbench, lane: Lane, chain: string, cut: Pl
         async alongside(db) {
           await made.alongside?.(db);
           await clearFailed(db, lane, chain, leaving.from, leaving.to);
+          await change.alongside(db);
         },
+        committed: change.committed,
       },
     ]);
     return made.rows;

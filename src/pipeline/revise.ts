@@ -20,7 +20,7 @@ export interface Revision extends History {
   draft(): string;
 }
 
-export type Made = Pick<NewEntry, 'draft' | 'rows' | 'deletes' | 'alongside'>;
+export type Made = Pick<NewEntry, 'draft' | 'rows' | 'deletes' | 'alongside' | 'committed'>;
 
 /** With more entries waiting than this, the next goes to a file, so that memory stays flat behind a slow sink. */
 const IN_MEMORY_MAX = 3;
@@ -37,7 +37,9 @@ export async function revisePlain(revision: Revision): Promise<Made> {
   const { bench, lane, track, arriving, leaving, draft } = revision;
   const { engine } = bench;
   const isSettled = track.position.number <= track.settled && lane.output.keyScope === 'row';
-  if (arriving && !leaving && isSettled && lane.pending.length < IN_MEMORY_MAX) return holdInMemory(bench, arriving);
+  const isPure = lane.output.stages.length === 0;
+  if (arriving && !leaving && isSettled && isPure && lane.pending.length < IN_MEMORY_MAX)
+    return holdInMemory(bench, arriving);
   const key = lane.output.key.map(quoteName);
   const added = { draft: draft(), rows: 0, deletes: 0 };
   if (arriving) {

@@ -11,6 +11,7 @@ import { Follower } from './follower.ts';
 import type { Lane } from './lane.ts';
 import { chainProgress, type Progress, type Trouble } from './progress.ts';
 import { type Order, resumeLanes } from './resume.ts';
+import { Stages } from './stages/stages.ts';
 import type { Surroundings } from './surroundings.ts';
 import type { Workbench } from './workbench.ts';
 
@@ -34,7 +35,7 @@ export class Session {
   #lanes: Lane[] = [];
   #followers: Follower[] = [];
 
-  constructor(world: Surroundings, definition: Definition, bench: Omit<Workbench, 'chains'>) {
+  constructor(world: Surroundings, definition: Definition, bench: Omit<Workbench, 'chains' | 'stages'>) {
     const { plan, engine, scratch } = bench;
     const writer = randomUUID();
     this.#world = world;
@@ -44,7 +45,12 @@ export class Session {
       // A stop never waits for a node.
       return routedService((method, given) => abandonable(callService(shared, method, given), this.#reading.signal));
     };
-    this.#bench = { ...bench, chains: new Map(plan.sources.map(({ chain }) => [chain, serviceOf(chain)])) };
+    const { answers } = world.home.pipeline(definition.name);
+    const stages = new Stages(
+      { ...bench, pipeline: definition.name, secret: world.secret, answers },
+      this.#reading.signal,
+    );
+    this.#bench = { ...bench, stages, chains: new Map(plan.sources.map(({ chain }) => [chain, serviceOf(chain)])) };
     this.#couriers = plan.outputs.map(({ sink, columns, key, keyScope }) => {
       const own = definition.sinks.find(({ name }) => name === sink) as SinkDefinition;
       const context = {
@@ -74,9 +80,18 @@ export class Session {
         if (this.#errors.length > 0) throw this.#errors[0];
         return delivered ? 'delivered' : 'stopped';
       } finally {
+        this.#bench.stages.close();
         await this.#closeSinks();
       }
     });
+  }
+
+  get stages(): Stages {
+    return this.#bench.stages;
+  }
+
+  get lanes(): readonly Lane[] {
+    return this.#lanes;
   }
 
   progress(): Omit<Progress, 'received'> {
@@ -98,6 +113,7 @@ export class Session {
         ...[...this.#troubles.values()].flatMap(({ failures, ...trouble }) =>
           failures > QUIET_FAILURES ? trouble : [],
         ),
+        ...this.#bench.stages.troubles(tuning.silenceMs),
         ...silent.map(({ name }) => ({
           cause: `Sink ${name} is not answering.`,
           hint: 'Look for a lock on its table, or an overloaded server.',

@@ -1,12 +1,21 @@
 // Rows that cannot get through to a sink. They wait in the catalog, with their cause, to be listed and replayed.
+
 import type { Selectable } from 'kysely';
 import { critical } from '../base/errors.ts';
 import { chunked } from '../base/lists.ts';
 import { count } from '../base/units.ts';
 import type { Catalog, Tables } from '../catalog/schema.ts';
+import type { FailingRow } from './failing-rows.ts';
 import type { Cursor } from './lane.ts';
 
 export type AsideRow = Pick<Tables['set_aside'], 'stage' | 'identity' | 'chain' | 'block' | 'cause' | 'row'>;
+
+export const failedRow = (chain: string, { source, mark, ...row }: FailingRow): AsideRow => ({
+  ...row,
+  chain,
+  stage: 'transform',
+  identity: [chain, row.block, source, mark].join(' '),
+});
 
 /** More than this is a mistake in the pipeline, and no odd row. */
 export const SET_ASIDE_MAX = { atOnce: 100, blocks: 1000, inAll: 10_000 };
@@ -29,6 +38,8 @@ export async function gatherAside(
   return {
     rows,
     add(row) {
+      // SQL that feeds a stage is run for the stage, and again for the sink.
+      if (rows.some(isSame(row))) return;
       rows.push({ ...row, cause: abridged(row.cause, SHOWN_MAX.cause), row: abridged(row.row, SHOWN_MAX.row) });
       places.set(row.identity, row);
       const { atOnce, blocks, inAll } = SET_ASIDE_MAX;
@@ -38,8 +49,12 @@ export async function gatherAside(
       if (near.length <= atOnce && places.size <= inAll) return;
       const many = places.size > inAll ? `${count(inAll)} rows` : `${atOnce} rows in ${count(blocks)} blocks`;
       const [first = row] = places.size > inAll ? [] : rows.filter((one) => near.some(isSame(one)));
-      const what = row.stage === 'sink' ? 'It refuses' : `The SQL for sink ${cursor.sink} fails on`;
-      const mend = row.stage === 'sink' ? 'the table or the SQL' : 'the SQL (TRY_CAST, COALESCE or a WHERE may do)';
+      const [what, mend] =
+        row.stage === 'sink'
+          ? ['It refuses', 'the table or the SQL']
+          : /^(Handler|Script) /.test(first.cause)
+            ? [`For sink ${cursor.sink}, it fails on`, 'it, or the columns that the file declares for it']
+            : [`The SQL for sink ${cursor.sink} fails on`, 'the SQL (TRY_CAST, COALESCE or a WHERE may do)'];
       throw critical(`${what} more than ${many}, such as one of block ${first.block}: ${first.cause}`, {
         hint: `Mend ${mend}, and start again. Rows that were set aside before are sent by: chainmirror pipeline set-aside replay`,
       });

@@ -7,6 +7,7 @@ import { replacedBy } from './history.ts';
 import type { Lane } from './lane.ts';
 import type { NewEntry } from './outbox.ts';
 import type { Input } from './queries.ts';
+import { passOf } from './stages/members.ts';
 import { transformBlocks } from './transform-blocks.ts';
 import type { Workbench } from './workbench.ts';
 
@@ -31,7 +32,12 @@ export function step(
         const leaving = replaces ? { from, to, entries: await replacedBy(history, span), isTop: false } : null;
         const recipe = { plan: bench.plan, output: lane.output };
         parts.push({
-          ...(await transformBlocks({ ...history, before, leaving, draft }, recipe, { from, to, inputs })),
+          ...(await transformBlocks({ ...history, before, leaving, draft }, recipe, {
+            from,
+            to,
+            inputs,
+            pass: passOf(before),
+          })),
           lane,
           chain,
           repeat: isRepeating(lane.checkpoint),
@@ -41,7 +47,7 @@ export function step(
       }
       await bench.outbox.append(parts);
       bench.onStep(
-        [...inputsOf.values()].flat().filter(({ pieces }) => pieces.length > 0),
+        { chain, from, to, inputs: [...inputsOf.values()].flat().filter(({ pieces }) => pieces.length > 0) },
         sumOf(parts, ({ rows }) => rows),
       );
       for (const lane of inputsOf.keys()) await bench.outbox.settle(lane, bench.entryRows);

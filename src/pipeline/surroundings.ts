@@ -2,6 +2,7 @@ import type { Clock } from '../base/clock.ts';
 import type { Home } from '../base/home.ts';
 import type { Catalog } from '../catalog/schema.ts';
 import type { SinkDefinition } from '../definition/definition.ts';
+import type { SecretReader } from '../definition/variables.ts';
 import type { Engine } from '../engine/engine.ts';
 import type { ChainService } from '../lake/chain-service.ts';
 import type { Sink, SinkContext } from '../sinks/sink.ts';
@@ -14,6 +15,7 @@ export interface Surroundings {
   engine: Engine;
   clock: Clock;
   log: Log;
+  secret: SecretReader;
   chain(name: string): ChainService;
   createSink(definition: SinkDefinition, context: Omit<SinkContext, 'secret' | 'stdout'>): Promise<Sink>;
   tuning: Tuning;

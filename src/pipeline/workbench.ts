@@ -7,6 +7,15 @@ import type { Plan } from '../transforms/plan.ts';
 import type { Outbox } from './outbox.ts';
 import type { Log } from './progress.ts';
 import type { Input } from './queries.ts';
+import type { Stages } from './stages/stages.ts';
+
+/** What one step read. */
+export interface Read {
+  chain: string;
+  from: number;
+  to: number;
+  inputs: Input[];
+}
 
 /** What making entries takes. */
 export interface Workbench {
@@ -16,6 +25,7 @@ export interface Workbench {
   log: Log;
   chains: ReadonlyMap<string, ChainService>;
   outbox: Outbox;
+  stages: Stages;
   plan: Plan;
   version: number;
   /** For a sink that has been renamed, the name by which its own bookkeeping knows it. */
@@ -29,5 +39,5 @@ export interface Workbench {
   /** Entries are made one at a time, as each builds on the state that the last one left. */
   inTurn: LimitFunction;
   /** Hears what each step read, and how many rows it made. */
-  onStep(inputs: Input[], rows: number): void;
+  onStep(read: Read | null, rows: number): void;
 }

@@ -3,7 +3,7 @@ import { DefinitionError, type Problem } from '../definition/problem.ts';
 import { type Column, POSITION } from '../engine/columns.ts';
 import { quoteName } from '../engine/quote.ts';
 import { keyScopeOf } from './key-scope.ts';
-import type { Output } from './plan.ts';
+import type { BlockQuery, Output } from './plan.ts';
 import { didYouMean } from './refusal.ts';
 import { type Origin, type Relation, sameName, withInputs, withJoined } from './relation.ts';
 import { columnTypeOf, selectStored } from './storage.ts';
@@ -12,7 +12,7 @@ import { planWinner } from './winner.ts';
 
 type Path = Problem['path'];
 
-function columnsOf({ fields }: Relation, path: Path): Column[] {
+export function columnsOf({ fields }: Relation, path: Path): Column[] {
   return fields.map(({ name, type: bound }) => {
     const type = columnTypeOf(bound);
     if (type) return { name, type };
@@ -47,6 +47,23 @@ function findBlockColumn(columns: readonly Column[], { branches }: Relation): st
   return (found.find(({ type }) => type.kind === 'int64') ?? found[0])?.name ?? null;
 }
 
+/** A SELECT from a relation, with all that it reads. */
+export function blockQuery(input: Relation, select: string): BlockQuery {
+  const relations = [...withInputs(input)];
+  // Written in place at each use, so that DuckDB computes only the columns that are read.
+  const steps = relations.map(({ name, sql }) => `${quoteName(name)} AS NOT MATERIALIZED (${sql})`);
+  const stages = relations
+    .flatMap((one) => one.stages ?? [])
+    .flatMap((stage) => [...(stage.input?.stages ?? []), stage]);
+  const sources = withJoined(input.branches).map(({ source }) => source);
+  return {
+    sources: [...new Set([...sources, ...stages.flatMap((stage) => stage.input?.sources ?? [])])],
+    stages: [...new Set(stages)],
+    key: [],
+    query: `WITH ${steps.join(', ')} ${select}`,
+  };
+}
+
 /** `place` is where the sink's input is defined: `['transforms', name]` or `['sources', name]`. */
 export function planOutput(sink: SinkDefinition, input: Relation, place: Path): Output {
   const columns = columnsOf(input, [...place, 'sql']);
@@ -58,17 +75,14 @@ export function planOutput(sink: SinkDefinition, input: Relation, place: Path): 
       input.branches.every(({ origins }) => isPlainColumn(origins[index])),
     ),
   );
-  // Written in place at each use, so that DuckDB computes only the columns that are read.
-  const steps = [...withInputs(input)].map(({ name, sql }) => `${quoteName(name)} AS NOT MATERIALIZED (${sql})`);
   const list = [...stored, ...Object.values(POSITION)];
   return {
     sink: sink.name,
-    sources: [...new Set(withJoined(input.branches).map(({ source }) => source))],
+    ...blockQuery(input, `SELECT ${list.join(', ')} FROM ${quoteName(input.name)}`),
     columns,
     key: key.map((position) => (columns[position] as Column).name),
     keyScope: keyScopeOf(input.branches, key),
     winner: planWinner(sink, columns),
     blockColumn: findBlockColumn(columns, input),
-    query: `WITH ${steps.join(', ')} SELECT ${list.join(', ')} FROM ${quoteName(input.name)}`,
   };
 }

@@ -2,6 +2,7 @@ import type { LogFilter } from '../chain/log-filter.ts';
 import type { Column } from '../engine/columns.ts';
 import { quoteName } from '../engine/quote.ts';
 import type { TableName } from '../lake/tables.ts';
+import type { Stage } from './stages/stage.ts';
 import type { Expression } from './tree.ts';
 import type { PlannedWinner } from './winner.ts';
 
@@ -35,12 +36,20 @@ export interface PlannedSource {
  */
 export type KeyScope = 'row' | 'block' | 'history';
 
-export interface Output {
-  sink: string;
+/** A query over some whole blocks. */
+export interface BlockQuery {
   /** The sources that feed it. */
   sources: string[];
-  columns: Column[];
+  /** All that it reads through, inputs first. With any but a throttle, it runs only once `Stages` has bound it. */
+  stages: Stage[];
+  query: string;
+  /** Columns that may not be NULL. */
   key: string[];
+}
+
+export interface Output extends BlockQuery {
+  sink: string;
+  columns: Column[];
   keyScope: KeyScope;
   /** Which row of a key the sink holds. Null for the last in chain order. */
   winner: PlannedWinner | null;

@@ -1,4 +1,9 @@
-import type { Definition, SinkDefinition, TransformDefinition } from '../definition/definition.ts';
+import type {
+  Definition,
+  DynamicTableDefinition,
+  SinkDefinition,
+  TransformDefinition,
+} from '../definition/definition.ts';
 import { DefinitionError } from '../definition/problem.ts';
 import { HIDDEN_PREFIX } from '../engine/columns.ts';
 import type { Engine } from '../engine/engine.ts';
@@ -9,6 +14,7 @@ import { planQuery } from './query.ts';
 import { didYouMean, inDefinition, Refusal } from './refusal.ts';
 import type { Relation } from './relation.ts';
 import { planSource } from './source.ts';
+import { type GraphAccess, StagePlanner } from './stages/stage-planner.ts';
 import { parseQuery } from './syntax.ts';
 import type { Located } from './tree.ts';
 import { Binder } from './value.ts';
@@ -24,12 +30,14 @@ class Graph {
   readonly #ends: Relation[] = [];
   readonly #relations = new Map<string, Relation>();
   readonly #transforms: Map<string, TransformDefinition>;
+  readonly #stages: StagePlanner;
   #namesGiven = 0;
 
   constructor(definition: Definition, engine: Engine) {
     this.#definition = definition;
     this.#binder = new Binder(engine, definition.dialect, definition.abis);
     this.#narrowing = new Narrowing(engine);
+    this.#stages = new StagePlanner(definition);
     this.#transforms = new Map(definition.transforms.map((transform) => [transform.name.toLowerCase(), transform]));
   }
 
@@ -39,12 +47,15 @@ class Graph {
       this.#narrowing.addSource(relation, spring);
       this.#relations.set(source.name.toLowerCase(), relation);
     }
-    for (const { name } of this.#definition.transforms) await this.#relation(name, []);
+    for (const transform of this.#definition.transforms) {
+      if (transform.type === 'dynamic_table') await this.#stages.table(transform, this.#access([]));
+      else await this.#relation(transform.name, []);
+    }
   }
 
   async planSink(sink: SinkDefinition): Promise<Output> {
     const input = await inDefinition(['sinks', sink.name, 'from'], sink.from, () => this.#relation(sink.from, []));
-    this.#ends.push(input);
+    this.#ends.push(input, ...this.#stages.fillingsFor(input));
     const transform = this.#transforms.get(sink.from.toLowerCase());
     return planOutput(sink, input, transform ? ['transforms', transform.name] : ['sources', sink.from]);
   }
@@ -69,32 +80,47 @@ class Graph {
       const hint = didYouMean(name, known, `The names are ${known.join(', ')}.`);
       throw new Refusal(`There is no source or transform named ${name}.`, hint, at);
     }
-    if (readers.includes(transform.name)) {
-      const cycle = [...readers.slice(readers.indexOf(transform.name)), transform.name].join(' reads ');
-      throw new Refusal(`The transforms form a cycle: ${cycle}.`, 'Have one of them read a source.', at);
+    if (transform.type === 'dynamic_table') {
+      const hint = `Check values against it: WHERE dynamic_table_check('${name}', address).`;
+      throw new Refusal(`The dynamic table ${name} has no rows to read.`, hint, at);
     }
-    const relation = await this.#planTransform(transform, [...readers, transform.name]);
+    const access = this.#access(readers).entering(transform.name, at);
+    const relation = await this.#planTransform(transform, access);
     this.#relations.set(name.toLowerCase(), relation);
     return relation;
   }
 
-  #planTransform(transform: TransformDefinition, readers: readonly string[]): Promise<Relation> {
-    if (transform.type !== 'sql') {
-      const message = `The transform type ${transform.type} is not supported.`;
-      throw new DefinitionError([
-        { path: ['transforms', transform.name, 'type'], message, hint: 'Use a sql transform.' },
-      ]);
-    }
-    const { name, sql, primaryKey } = transform;
-    return inDefinition(['transforms', name, 'sql'], sql, async () => {
-      const relation = await planQuery(await parseQuery(this.#binder.engine, sql), {
-        binder: this.#binder,
-        input: (input, at) => this.#relation(input, readers, at),
-        newName: () => this.#newName(),
-      });
-      await this.#narrowing.addTransform(relation, name);
-      return { ...relation, key: primaryKey ?? relation.key };
-    });
+  #access(readers: readonly string[]): GraphAccess {
+    const access: GraphAccess = {
+      binder: this.#binder,
+      input: (input, at) => this.#relation(input, readers, at),
+      newName: () => this.#newName(),
+      entering: (name, at) => {
+        if (!readers.includes(name)) return this.#access([...readers, name]);
+        const cycle = [...readers.slice(readers.indexOf(name)), name].join(' reads ');
+        throw new Refusal(`The transforms form a cycle: ${cycle}.`, 'Have one of them read a source.', at);
+      },
+      planSql: (name, sql) =>
+        inDefinition(['transforms', name, 'sql'], sql, async () => {
+          const query = await parseQuery(this.#binder.engine, sql);
+          const relation = await this.#stages.withChecks(query, access, () => planQuery(query, access));
+          await this.#narrowing.addTransform(relation, name);
+          return relation;
+        }),
+    };
+    return access;
+  }
+
+  async #planTransform(
+    transform: Exclude<TransformDefinition, DynamicTableDefinition>,
+    access: GraphAccess,
+  ): Promise<Relation> {
+    const { name, primaryKey } = transform;
+    const relation = await (transform.type === 'sql'
+      ? access.planSql(name, transform.sql)
+      : this.#stages.plan(transform, access));
+    await this.#narrowing.addTransform(relation, name);
+    return { ...relation, key: primaryKey ?? relation.key };
   }
 }
 

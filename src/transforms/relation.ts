@@ -2,6 +2,7 @@ import type { DuckDBType } from '@duckdb/node-api';
 import type { Dataset, DatasetColumn } from '../datasets/dataset.ts';
 import type { HandedParts } from './parts.ts';
 import type { Passage } from './passage.ts';
+import type { Stage } from './stages/stage.ts';
 import type { Value } from './value.ts';
 
 export interface Field {
@@ -45,6 +46,8 @@ export interface Relation {
   inputs: Relation[];
   /** One for each input. Without them, all that the inputs give is taken to be needed. */
   passages?: readonly Passage[];
+  /** The stage that it is, or the dynamic tables that it checks. */
+  stages?: readonly Stage[];
   fields: Field[];
   parts?: HandedParts | undefined;
   /** In the order written, which the hidden branch column counts. */

@@ -1,4 +1,5 @@
 // The rows that a sink should hold, made again from the chain.
+
 import { transient } from '../../base/errors.ts';
 import { groupBy, sumOf } from '../../base/lists.ts';
 import type { Link } from '../../chain/headers.ts';
@@ -19,6 +20,7 @@ import { levelsOf } from './levels.ts';
 import { overlap, type Pass, spanOf } from './passes.ts';
 import type { Covered } from './report.ts';
 import { type Recipe, writeSlice } from './slice-rows.ts';
+import { StagedRows } from './staged-rows.ts';
 import type { Subject } from './subject.ts';
 
 /** Hidden columns of each row: its chain's name and id, and the order in which rows were written. */
@@ -59,6 +61,7 @@ export class Expectation {
   readonly #output: Output;
   readonly #options: Options;
   readonly #plans = new Map<number | null, Plan>();
+  readonly #staged: StagedRows;
   readonly #parts = new Map<string, Part[]>();
 
   constructor(subject: Subject, output: Output, options: Options) {
@@ -66,6 +69,7 @@ export class Expectation {
     this.#output = output;
     this.#options = options;
     this.#plans.set(null, subject.plan);
+    this.#staged = new StagedRows(subject, output);
   }
 
   /** Makes the passes' rows, and answers a query for them all. They must be of the fork that `tips` are on. */
@@ -77,7 +81,7 @@ export class Expectation {
     const ends = [...tips].map(([chain, end]) => ({ chain, end }));
     this.failing = 0;
     for (const [index, pass] of passes.entries()) {
-      const parts = await this.#partsOf(pass);
+      const parts = await this.#partsOf(pass).finally(() => this.#staged.release());
       this.failing += sumOf(parts, ({ failing }) => failing);
       const files = parts.flatMap(({ file }) => file ?? []);
       const later = passes.slice(index + 1).filter((other) => overlap(pass, other));
@@ -152,7 +156,8 @@ export class Expectation {
     const id = await (await this.#subject.chain(chain)).identify();
     const file = this.#options.draft();
     const hidden = `${quoteText(chain)} AS ${CHAIN}, ${id} AS ${CHAIN_ID}`;
-    return { file, failing: await writeSlice({ ...this.#subject, ...recipe }, slice, { file, hidden }) };
+    const output = await this.#staged.bind(recipe, chain, slice);
+    return { file, failing: await writeSlice({ ...this.#subject, ...recipe, output }, slice, { file, hidden }) };
   }
 
   async #partsOf(pass: Pass): Promise<Part[]> {

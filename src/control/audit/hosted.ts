@@ -17,10 +17,11 @@ export function auditInHost(
   const chain = async (name: string): Promise<ChainService> =>
     routedService((method, given) => server.chain(name, method, given));
   return inAuditFolder(home, definition.name, async (scratch) => {
-    const engine = await openEngine({ ...budgetOf(definition.resourceSize), folders: [scratch, home.lake] });
+    const { answers } = home.pipeline(definition.name);
+    const engine = await openEngine({ ...budgetOf(definition.resourceSize), folders: [scratch, home.lake, answers] });
     try {
       const plan = await checkedPlan(definition, engine);
-      const subject = { definition, plan, secrets, catalog, engine, scratch, chain, lake: home.lake };
+      const subject = { definition, plan, secrets, catalog, engine, scratch, chain, answers, lake: home.lake };
       return await audit({ subject, options, onProgress: (text) => void server.auditing(text) });
     } finally {
       engine.close();

@@ -19,6 +19,8 @@ export interface Subject {
   catalog: Catalog;
   engine: Engine;
   lake: string;
+  /** The folder of the pipeline's stored answers. */
+  answers: string;
   /** A folder for temporary files that the engine can reach. */
   scratch: string;
   chain(name: string): Promise<ChainService>;
@@ -35,6 +37,7 @@ export interface KnownLane {
 export const subjectOf = async ({ store, chains, ...rest }: Starting): Promise<Subject> => ({
   ...rest,
   ...{ catalog: store.catalog, lake: store.home.lake, secrets: await readSecretsOf(store, rest.definition) },
+  answers: store.home.pipeline(rest.definition.name).answers,
   chain: (name) => chains.get(name),
 });
 

@@ -1,3 +1,4 @@
+import { MEMBERSHIP } from '../stages/membership.ts';
 import { ARROW } from './arrow.ts';
 import { BYTES } from './bytes.ts';
 import { DECODING } from './decoding.ts';
@@ -10,4 +11,15 @@ import { TEXT } from './text.ts';
 import { TIME } from './time.ts';
 
 /** The functions of Mirror's and Turbo's SQL that DuckDB lacks, or that mean something else there. */
-export const FUNCTIONS = formsOf(NUMBERS, TEXT, BYTES, TIME, LISTS, STRUCTS, JSON_FUNCTIONS, ARROW, DECODING);
+export const FUNCTIONS = formsOf(
+  MEMBERSHIP,
+  NUMBERS,
+  TEXT,
+  BYTES,
+  TIME,
+  LISTS,
+  STRUCTS,
+  JSON_FUNCTIONS,
+  ARROW,
+  DECODING,
+);

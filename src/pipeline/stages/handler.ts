@@ -1,0 +1,173 @@
+import { isDeepStrictEqual } from 'node:util';
+import { allFinished, scoped } from '../../base/changes.ts';
+import type { Clock } from '../../base/clock.ts';
+import { critical, isTransient, MirrorError, messageOf, transient } from '../../base/errors.ts';
+import { chunked } from '../../base/lists.ts';
+import { backoffMs } from '../../base/retry.ts';
+import type { ResolvedHttp } from '../../definition/http.ts';
+import type { Handler } from '../../transforms/stages/stage.ts';
+import type { Answerer, Hear, Question } from './answerer.ts';
+import { fieldIn, fitRow, isRecord, Misfit, quoteLongNumbers } from './fit.ts';
+import { Meter } from './meter.ts';
+import { post, type Reply } from './post.ts';
+
+const REQUESTS_AT_ONCE = 8;
+/** After these, the failure shows in the status, and the pipeline goes on trying. */
+const QUIET_TRIES = 3;
+const RETRY_AFTER_MS_MAX = 60_000;
+const SHOWN_MAX = 200;
+
+type Row = Record<string, unknown>;
+
+const requestsAtOnce = ({ inOrder }: Handler): number => (inOrder ? 1 : REQUESTS_AT_ONCE);
+
+/** How many rows a step gives a handler at most, so that rows keep reaching the sinks behind a slow one. */
+export const rowsAStep = (stage: Handler): number => Math.max(500, 25 * requestsAtOnce(stage) * stage.rowsMax);
+
+export class HandlerClient implements Answerer {
+  readonly name: string;
+  /** When each request that is under way began. */
+  readonly #waiting = new Set<{ since: number }>();
+  readonly #stage: Handler;
+  readonly #target: ResolvedHttp;
+  readonly #clock: Clock;
+  readonly #stop: AbortSignal;
+  readonly #meters: Meter[];
+
+  constructor(stage: Handler, target: ResolvedHttp, clock: Clock, stop: AbortSignal) {
+    this.name = stage.name;
+    this.#stage = stage;
+    this.#target = target;
+    this.#clock = clock;
+    this.#stop = stop;
+    this.#meters = stage.input.stages.flatMap((before) => (before.kind === 'throttle' ? new Meter(before, clock) : []));
+  }
+
+  async ask(questions: readonly Question[], hear: Hear): Promise<void> {
+    const rowsMax = Math.min(this.#stage.rowsMax, ...this.#meters.map(({ rowsMax }) => rowsMax));
+    const batches = chunked(questions, rowsMax).reverse();
+    const work = async (): Promise<void> => {
+      for (let batch = batches.pop(); batch; batch = batches.pop()) await this.#answer(batch, hear);
+    };
+    // After a failure, the requests that are under way are still heard.
+    const requests = Array.from({ length: requestsAtOnce(this.#stage) }, () => work().finally(() => batches.splice(0)));
+    await allFinished(requests);
+  }
+
+  isSilentSince(time: number): boolean {
+    return [...this.#waiting].some(({ since }) => since <= time);
+  }
+
+  close(): void {}
+
+  async #answer(batch: readonly Question[], hear: Hear): Promise<void> {
+    const { sent, definition } = this.#stage;
+    const rows = sent ? batch.map(({ question }): Row => JSON.parse(quoteLongNumbers(question, false))) : [];
+    const payloads = batch.map(({ question }, index) => {
+      const data = sent
+        ? JSON.stringify(Object.fromEntries(sent.map((name) => [name, rows[index]?.[name]])))
+        : question;
+      return definition.payloadVersion === 1 ? `{"metadata":{"op":"i"},"data":${data}}` : data;
+    });
+    const body = await this.#deliver(
+      definition.oneRowPerRequest ? payloads.join() : `[${payloads.join()}]`,
+      batch.length,
+    );
+    const answers = this.#answersIn(body, batch.length);
+    for (const [index, question] of batch.entries()) hear(question, this.#fit(answers[index], rows[index]));
+  }
+
+  async #deliver(body: string, rows: number): Promise<string> {
+    for (let tries = 1; ; tries++) {
+      for (const meter of this.#meters) await meter.admit(rows, this.#stop);
+      let asked = 0;
+      try {
+        const reply = await this.#post(body);
+        if (reply.status >= 200 && reply.status < 300) return reply.body;
+        asked = Math.min(reply.retryAfterMs, RETRY_AFTER_MS_MAX);
+        throw this.#refusal(reply);
+      } catch (error) {
+        if (!isTransient(error) || this.#stop.aborted) throw error;
+        await this.#clock.sleep(Math.max(asked, backoffMs(tries, this.#clock)), this.#stop);
+        if (tries === QUIET_TRIES) throw error;
+      }
+    }
+  }
+
+  #post(body: string): Promise<Reply> {
+    const { timeoutMs } = this.#stage.definition;
+    return scoped(this.#stop, async (scope) => {
+      const request = { since: this.#clock.now() };
+      const deadline = setTimeout(() => scope.abort(), Math.min(timeoutMs, 2 ** 31 - 1));
+      this.#waiting.add(request);
+      try {
+        return await post(this.#target, body, scope.signal);
+      } catch (error) {
+        if (error instanceof MirrorError) throw error;
+        if (this.#stop.aborted) throw transient('Stopped.');
+        if (scope.signal.aborted)
+          throw transient(`no answer within ${timeoutMs} ms.`, { hint: 'Lower batch_size, or raise timeout_ms.' });
+        const { code } = error as NodeJS.ErrnoException;
+        // The message of a network error names the host, which may be part of a secret.
+        throw transient(`it cannot be reached (${code ?? this.#shown(messageOf(error))}).`, {
+          hint: 'Check its url, and that it is running.',
+        });
+      } finally {
+        clearTimeout(deadline);
+        this.#waiting.delete(request);
+      }
+    });
+  }
+
+  #refusal({ status, body }: Reply): MirrorError {
+    const passes = status === 408 || status === 429 || status >= 500;
+    const hint = passes ? 'See its log.' : 'Check its url, headers and secret. A redirect is not followed.';
+    const message = `it answered with status ${status}${body.trim() ? `: ${this.#shown(body)}` : '.'}`;
+    return (passes || this.#stage.retriesAll ? transient : critical)(message, { hint });
+  }
+
+  #answersIn(body: string, count: number): unknown[] {
+    const { oneRowPerRequest } = this.#stage.definition;
+    const wanted = oneRowPerRequest ? 'one object, or null' : `an array with an object or null for each row sent`;
+    const hint = `Have it answer with ${wanted}, and start again. Nothing has been skipped.`;
+    let parsed: unknown;
+    try {
+      parsed = JSON.parse(quoteLongNumbers(body, true));
+    } catch {
+      throw critical(`its answer is not JSON: ${this.#shown(body) || 'it is empty.'}`, { hint });
+    }
+    if (oneRowPerRequest) return [parsed];
+    if (!Array.isArray(parsed)) throw critical(`its answer is not an array: ${this.#shown(body)}`, { hint });
+    if (parsed.length !== count) throw critical(`it was sent ${count} rows, and answered ${parsed.length}.`, { hint });
+    return parsed;
+  }
+
+  /** `kept` is the whole row, if only some of it was sent. */
+  #fit(given: unknown, kept: Row | undefined): string[] | Misfit {
+    const { columns, fixed, definition } = this.#stage;
+    const answer = definition.payloadVersion === 1 && isRecord(given) ? given.data : given;
+    if (answer === null) return [];
+    try {
+      if (answer === undefined) throw new Misfit('it has no data');
+      if (!kept || !isRecord(answer)) return [fitRow(answer, columns)];
+      const merged = columns.map(({ name }) => {
+        const [before, now] = [fieldIn(kept, name), fieldIn(answer, name)];
+        if (now === undefined || isDeepStrictEqual(before, now)) return [name, before];
+        if (fixed.includes(name)) throw new Misfit(`it changes the key ${name}, which is not among payload_columns`);
+        return [name, now];
+      });
+      return [fitRow(Object.fromEntries(merged), columns)];
+    } catch (error) {
+      if (error instanceof Misfit) return new Misfit(`its answer does not fit: ${this.#target.hide(error.message)}`);
+      throw error;
+    }
+  }
+
+  #shown(text: string): string {
+    return this.#target
+      .hide(text)
+      .replace(/[\s\p{Cc}]+/gu, ' ')
+      .trim()
+      .slice(0, SHOWN_MAX);
+  }
+}

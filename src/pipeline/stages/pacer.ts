@@ -1,0 +1,83 @@
+import { sumOf } from '../../base/lists.ts';
+import { POSITION } from '../../engine/columns.ts';
+import type { ChainService, Slice } from '../../lake/chain-service.ts';
+import type { Handler, Throttle } from '../../transforms/stages/stage.ts';
+import { trackOf } from '../checkpoint.ts';
+import type { Convoy } from '../convoys.ts';
+import type { Lane } from '../lane.ts';
+import { gatherAside } from '../set-aside.ts';
+import type { Workbench } from '../workbench.ts';
+import { rowsAStep } from './handler.ts';
+import { passOf } from './members.ts';
+import { Meter } from './meter.ts';
+import type { Run } from './stages.ts';
+
+interface BlockCount {
+  block: number;
+  rows: number;
+}
+
+/** The last block up to which there are at most so many rows. A block is never split, so the first always passes. */
+function lastWithin(counts: readonly BlockCount[], rowsMax: number): number {
+  let rows = 0;
+  for (const [index, count] of counts.entries()) {
+    rows += count.rows;
+    if (index > 0 && rows > rowsMax) return count.block - 1;
+  }
+  return Number.POSITIVE_INFINITY;
+}
+
+/** Cuts steps down to what their handlers and throttles take at a time, and has them wait for the throttles. */
+export class Pacer {
+  readonly #meters = new Map<Throttle, Meter>();
+
+  /** Resolves with the start of a slice, once it may pass. */
+  async admit(bench: Workbench, chain: string, convoy: Convoy, whole: Slice, stop: AbortSignal): Promise<Slice> {
+    const lanes = new Map(convoy.lanes.flatMap((lane) => lane.output.stages.map((stage) => [stage, lane])));
+    const passing = new Map<Meter, BlockCount[]>();
+    let slice = whole;
+    for (const [stage, lane] of lanes) {
+      if (stage.kind !== 'throttle' && (stage.kind !== 'handler' || slice.rows <= rowsAStep(stage))) continue;
+      const meter = stage.kind === 'throttle' ? this.#meterOf(stage, bench) : null;
+      const { from, to } = slice;
+      const inputs = convoy.inputsOf(slice).get(lane) ?? [];
+      const counts = await bench.inTurn(() => countRows(bench, lane, stage, { chain, from, to, inputs }));
+      const last = lastWithin(counts, meter?.rowsMax ?? rowsAStep(stage as Handler));
+      if (last < to)
+        slice = await (bench.chains.get(chain) as ChainService).load(convoy.needs, from, last, bench.entryRows);
+      if (meter) passing.set(meter, counts);
+    }
+    for (const [meter, counts] of passing) {
+      const rows = sumOf(counts, ({ block, rows }) => (block <= slice.to ? rows : 0));
+      await meter.admit(rows, stop);
+    }
+    return slice;
+  }
+
+  #meterOf(throttle: Throttle, { clock }: Workbench): Meter {
+    const meter = this.#meters.get(throttle) ?? new Meter(throttle, clock);
+    this.#meters.set(throttle, meter);
+    return meter;
+  }
+}
+
+/** The rows that reach a stage. What fails on the way is left for the step to set aside. */
+async function countRows(
+  { stages, plan, catalog }: Workbench,
+  lane: Lane,
+  { input }: Handler | Throttle,
+  blocks: Pick<Run, 'chain' | 'from' | 'to' | 'inputs'>,
+): Promise<BlockCount[]> {
+  const { add } = await gatherAside(catalog, lane);
+  const run: Run = {
+    ...blocks,
+    plan,
+    lane: lane.id,
+    pass: passOf(trackOf(lane.checkpoint, blocks.chain)),
+    onFailing: add,
+  };
+  const { bound } = await stages.run(input, run);
+  const counts = (rows: string): string =>
+    `SELECT ${POSITION.block}::DOUBLE AS block, count(*)::DOUBLE AS rows FROM (${rows}) GROUP BY ALL ORDER BY block`;
+  return stages.read(bound, run, counts);
+}

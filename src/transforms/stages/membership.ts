@@ -1,0 +1,38 @@
+// How SQL asks whether a dynamic table has a value. The set stays in JavaScript, so a check costs the same at any size.
+import { randomUUID } from 'node:crypto';
+import { BOOLEAN, DOUBLE, VARCHAR } from '@duckdb/node-api';
+import { POSITION } from '../../engine/columns.ts';
+import type { ScriptFunction } from '../../engine/functions.ts';
+import { call, cast, column, text } from '../build.ts';
+import type { FunctionTable } from '../functions/forms.ts';
+
+export const CHECK = 'dynamic_table_check';
+
+export type Lookup = (value: string, block: number) => boolean;
+
+/** The sets that queries can reach, each under a handle that no user's SQL can know. */
+export const lookups = new Map<string, Lookup>();
+
+const UNBOUND = randomUUID();
+
+/** Stands in a planned query where the handle of a table's set will. */
+export const placeholderOf = (table: string): string => `${UNBOUND} ${table.toLowerCase()}`;
+
+/** Hex is the same in any letter case. */
+export const memberForm = (value: string): string => (/^0x[\da-f]+$/i.test(value) ? value.toLowerCase() : value);
+
+const IS_MEMBER: ScriptFunction = {
+  name: '_cm_is_member',
+  parameters: [VARCHAR, VARCHAR, DOUBLE],
+  returns: BOOLEAN,
+  compute: (handle: string, value: string, block: number) => (lookups.get(handle) as Lookup)(memberForm(value), block),
+};
+
+export const MEMBERSHIP: FunctionTable = {
+  [`${CHECK}(literal, text)`]: (operands, { engine }) => {
+    const [{ literal = '' }, value] = operands;
+    engine.define(IS_MEMBER);
+    const node = call(IS_MEMBER.name, text(placeholderOf(literal)), value.node, cast(column(POSITION.block), 'DOUBLE'));
+    return { node, type: BOOLEAN, constant: false };
+  },
+};
