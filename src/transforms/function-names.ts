@@ -29,7 +29,7 @@ export const UNREPEATABLE_FUNCTIONS = words(`
 
 export const UNNESTING_FUNCTIONS = words('unnest unlist generate_subscripts regexp_split_to_table');
 
-const GOLDSKY_NAME = /^(_gs_|gs_solana_|evm_|dynamic_table_check$)/;
+const GOLDSKY_NAME = /^(_gs_|gs_solana_|evm_)/;
 
 /** Reading the catalog is slow, so only names outside the lists come here. */
 export async function kindOfFunction(engine: Engine, name: string): Promise<string | undefined> {
