@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { Command, Option } from 'commander';
 import { given } from './client.ts';
 import { describeFailure } from './failure.ts';
-import { addPipelineCommands, withStartFlags } from './pipeline-commands.ts';
+import { addPipelineCommands, retractTo, withStartFlags } from './pipeline-commands.ts';
 import type { RunFlags } from './run.ts';
 import { addServerCommands } from './server-commands.ts';
 import { addStoreCommands } from './store-commands.ts';
@@ -31,6 +31,7 @@ withStartFlags(program.command('run'))
   .description('run one pipeline in the foreground, from where it last was')
   .argument('<file>', "the pipeline's YAML file")
   .option('--start-over', 'send everything again, and retract what is no longer made')
+  .addOption(retractTo().conflicts('startOver'))
   .action(async (file: string, flags: RunFlags) => (await import('./run.ts')).run(file, flags));
 
 program

@@ -44,6 +44,9 @@ const FROM_SNAPSHOT = [
 ] as const;
 const WAIT = ['--wait', 'exit 0 once it is RUNNING, and 1 if it does not get there'] as const;
 
+export const retractTo = (): Option =>
+  new Option('--retract-to <chain:block>', 'after a rollback of the chain, take back the rows of later blocks');
+
 export const withStartFlags = (command: Command): Command =>
   command
     .option('--start-at <where>', "in place of each source's start_at")
@@ -104,16 +107,17 @@ function addStarting(command: Command, operation: 'resumePipeline' | 'restartPip
   withOutput(command)
     .option(...FROM_SNAPSHOT)
     .addOption(new Option('--clear-state', 'the same as --from-snapshot none').conflicts('fromSnapshot'))
+    .addOption(retractTo().conflicts(['fromSnapshot', 'clearState']))
     .option('--disable-monitoring', 'at a terminal, do not go on to monitor it')
     .option(...WAIT)
     .action(
-      named(async (name, flags: StartFlags) => {
+      named(async (name, flags: StartFlags & { retractTo?: string }) => {
         const from_snapshot = flags.clearState
           ? 'none'
           : flags.fromSnapshot && (await snapshotFlag(name, flags.fromSnapshot));
         await report(
           flags,
-          await call(operation, { name, from_snapshot }),
+          await call(operation, { name, from_snapshot, retract_to: flags.retractTo }),
           `${operation === 'resumePipeline' ? 'Started' : 'Restarted'} pipeline ${name}.`,
         );
         if (flags.wait) await untilRunning(name);

@@ -17,6 +17,7 @@ import { openEngine } from '../engine/engine.ts';
 import type { ChainService } from '../lake/chain-service.ts';
 import { Pipeline, TUNING } from '../pipeline/pipeline.ts';
 import type { Order } from '../pipeline/resume.ts';
+import { parseRollback } from '../pipeline/rollback.ts';
 import { countAside } from '../pipeline/set-aside.ts';
 import type { Surroundings } from '../pipeline/surroundings.ts';
 import { lastAbis } from '../pipeline/versions.ts';
@@ -28,6 +29,7 @@ import { StatusDisplay } from './status-display.ts';
 export interface RunFlags {
   startOver?: boolean;
   startAt?: string;
+  retractTo?: string;
   adopt?: boolean;
   force?: boolean;
 }
@@ -54,10 +56,12 @@ async function orderOf(starting: Starting, flags: RunFlags, display: StatusDispl
   await mkdir(starting.scratch, { recursive: true });
   const { starts, notes } = await chooseStarts(starting, flags);
   for (const note of notes) display.log('info', note);
-  const order =
-    starts || flags.startOver
-      ? { at: Date.now(), ...(starts && { starts }), ...(flags.startOver && { restore: [] }) }
-      : null;
+  const asked = {
+    ...(starts && { starts }),
+    ...(flags.startOver && { restore: [] }),
+    ...(flags.retractTo !== undefined && { rollback: parseRollback(flags.retractTo, chainsOf(starting.plan)) }),
+  };
+  const order = Object.keys(asked).length > 0 ? { at: Date.now(), ...asked } : null;
   const costs = isForced(flags.force) ? [] : await estimate(starting, order ?? {}, true);
   // An endpoint that is failing is reported by the pipeline, as it retries.
   const estimates = typeof costs === 'string' ? [] : costs;
@@ -108,7 +112,14 @@ export async function run(file: string, flags: RunFlags): Promise<void> {
     opening,
   ]);
   const { scratch } = home.pipeline(definition.name);
-  const starting = { store, engine, scratch, definition, plan, chains: new Chains(store, engine, scratch) };
+  const starting = {
+    store,
+    engine,
+    scratch,
+    definition,
+    plan,
+    chains: new Chains(store, engine, scratch, (message) => display.log('warn', message)),
+  };
   const upkeep = new Upkeep({ store, chains: starting.chains, log: display.log, only: chainsOf(plan) });
   try {
     const pipeline = new Pipeline(await surroundingsOf(starting, display), definition, plan);

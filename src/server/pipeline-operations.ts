@@ -40,8 +40,15 @@ const simply = (summary: string, kind: 'pause' | 'stop' | 'delete') =>
   operation(summary, { name }, receipt, (input, context) => command(serverOf(context), input.name, kind));
 
 const starting = (summary: string, kind: 'start' | 'restart') =>
-  operation(summary, { name, from_snapshot: fromSnapshot }, receipt, (input, context) =>
-    command(serverOf(context), input.name, kind, input.from_snapshot),
+  operation(
+    summary,
+    {
+      name,
+      from_snapshot: fromSnapshot,
+      retract_to: text.optional().describe('After a rollback: the last block that stands, as "base:1200".'),
+    },
+    receipt,
+    (input, context) => command(serverOf(context), input.name, kind, input.from_snapshot, input.retract_to),
   );
 
 async function dataOfVersion({ store }: Context, pipeline: string, version: number): Promise<Record<string, unknown>> {

@@ -8,7 +8,7 @@ import { httpTransport } from '../../src/chain/transport.ts';
 import { eventually } from '../support/eventually.ts';
 import { ModelChain } from '../support/model-chain.ts';
 import { serveChain } from '../support/model-node.ts';
-import { losing } from '../support/node-faults.ts';
+import { behind, losing } from '../support/node-faults.ts';
 import { workspace } from '../support/program.ts';
 
 const newChain = () => new ModelChain(7, 'endpoints').mine(200);
@@ -158,6 +158,51 @@ describe('through the program', () => {
     const space = workspace({ CHAINMIRROR_RPC_MODEL: url, CHAINMIRROR_VERIFY: 'full' });
     await ok(space, 'run', space.write(pipelineFile()));
     expectRows(space, chain);
+  });
+
+  test('run --retract-to follows a chain that was rolled back, and leaves alone what the node has', async () => {
+    const chain = newChain();
+    const space = workspace({ CHAINMIRROR_RPC_MODEL: await serveChain(chain) });
+    const file = space.write(pipelineFile());
+    await ok(space, 'run', file);
+    expect((await space.run('run', file, '--retract-to', '120')).stderr).toMatch(
+      /needs a chain of the pipeline \(model\)/,
+    );
+    expect((await ok(space, 'run', file, '--retract-to', 'model:120')).stderr).toContain('keeps its rows');
+    expectRows(space, chain);
+
+    chain.reorg(79, 0);
+    const running = space.start('run', file, '--retract-to', 'model:120');
+    await eventually(running, () => expectRows(space, chain));
+    chain.mine(79);
+    expect((await running.ended).code).toBe(0);
+    expectRows(space, chain);
+  });
+
+  test('on a server, a node that is behind takes no row back until pipeline restart --retract-to', async () => {
+    const chain = newChain();
+    let head = 199;
+    const space = workspace({
+      CHAINMIRROR_RPC_MODEL: await serveChain(
+        chain,
+        behind(() => head),
+      ),
+    });
+    const server = space.start('server', 'start', '--foreground', '--port', '0');
+    await eventually(server, async () => expect((await space.run('server', 'status')).code).toBe(0));
+    await ok(space, 'pipeline', 'apply', space.write(pipelineFile({})), '--status', 'ACTIVE');
+    await eventually(server, () => expectRows(space, chain));
+    head = 120;
+    await eventually(server, async () =>
+      expect((await ok(space, 'pipeline', 'info', 'transfers')).stdout).toContain('behind our block 199'),
+    );
+    expectRows(space, chain);
+    expect((await listed(space)).endpoints[0].head).toBe(120);
+
+    chain.reorg(79, 0);
+    await ok(space, 'pipeline', 'restart', 'transfers', '--retract-to', 'model:120');
+    await eventually(server, () => expectRows(space, chain));
+    await ok(space, 'server', 'stop');
   });
 });
 
