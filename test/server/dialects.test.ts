@@ -1,11 +1,14 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { serveHandler } from '../stages/rig.ts';
 import { ModelChain } from '../support/model-chain.ts';
 import { serveChain } from '../support/model-node.ts';
 import { workspace } from '../support/program.ts';
 import { startServer } from '../support/server.ts';
 
-async function served() {
-  const space = workspace({ CHAINMIRROR_RPC_MODEL: await serveChain(new ModelChain(7, 1).mine(10)) });
+async function served(variables = {}) {
+  const space = workspace({ CHAINMIRROR_RPC_MODEL: await serveChain(new ModelChain(7, 1).mine(10)), ...variables });
   return { space, server: await startServer(space) };
 }
 
@@ -28,4 +31,65 @@ test("a legacy document is created by name, and keeps Mirror's meaning in a copy
   await holds('copy', null);
   await server.apply({ ...into('turbo'), apiVersion: null });
   await holds('turbo', 'a');
+});
+
+test("a variable comes from the command's environment, outlasts it, and is neither stored nor shown", async () => {
+  const handler = await serveHandler((rows) => rows);
+  const { space, server } = await served({ TOKEN: 'of-the-server' });
+  const called = {
+    type: 'handler',
+    from: 'blocks',
+    url: `${handler.url}/\${TOKEN}`,
+    headers: { Authorization: `Bearer \${TOKEN}` },
+    secret_name: 'AUTH',
+    payload_columns: ['id'],
+  };
+  const upTo = (end_block) => ({
+    name: 'calls',
+    sources: { blocks: { dataset_name: 'model.raw_blocks', start_at: 1, end_block } },
+    transforms: { called },
+    sinks: { out: { type: 'blackhole', from: 'called' } },
+  });
+  const isCalledWith = (token) =>
+    server.until(() =>
+      expect(handler.requests.at(-1)).toMatchObject({
+        url: `/rows/${token}`,
+        headers: { authorization: `Bearer ${token}`, 'x-key': 'swordfish' },
+      }),
+    );
+  const secret = (value) => [
+    'secret',
+    'create',
+    '--name',
+    'AUTH',
+    '--value',
+    JSON.stringify({ type: 'httpauth', ...value }),
+  ];
+  expect(await server.refused(...secret({ secretValue: 'swordfish' }))).toContain('secretKey');
+  await server.ok(...secret({ secretKey: 'X-Key', secretValue: 'swordfish' }));
+
+  space.env.TOKEN = undefined;
+  for (const command of [['run'], ['pipeline', 'apply']])
+    expect(await server.refused(...command, space.write(upTo(2)))).toMatch(
+      /:\d+: transforms.called.url: the variable TOKEN is not set/,
+    );
+  space.env.TOKEN = 'hunter2';
+  await server.apply(upTo(2));
+  await isCalledWith('hunter2');
+  expect(await server.apply(await server.ok('pipeline', 'export', 'calls'))).toContain('unchanged');
+
+  space.env.TOKEN = 'hunter3';
+  expect(await server.apply(upTo(4), '--status', 'INACTIVE')).toContain('A variable has a new value');
+  space.env.TOKEN = undefined;
+  await server.apply({ name: 'calls', status: 'ACTIVE' });
+  await isCalledWith('hunter3');
+
+  await server.ok('pipeline', 'logs', 'calls');
+  await server.running.stop();
+  const stored = readdirSync(space.home, { recursive: true, withFileTypes: true })
+    .filter((entry) => entry.isFile())
+    .map((entry) => readFileSync(join(entry.parentPath, entry.name), 'latin1'));
+  expect(
+    [...stored, ...server.printed, server.running.stderr].filter((text) => /hunter\d|swordfish/.test(text)),
+  ).toEqual([]);
 });
