@@ -75,8 +75,8 @@ function pattern(index) {
   };
 }
 
-/** Raising its `length` adds blocks. */
-export function createChain(length) {
+/** Raising its `length` adds blocks. Real hashes take time for each block, so a very long chain goes without. */
+export function createChain(length, { isProvable = true } = {}) {
   const patterns = Array.from({ length: PATTERNS }, (_, index) => pattern(index));
   const timeOf = (number) => hex(1_700_000_000 + 12 * number);
   const headers = [];
@@ -87,6 +87,10 @@ export function createChain(length) {
   }
 
   function headerOf(number) {
+    if (!isProvable) {
+      const [parentHash, hash] = [number - 1, number].map((height) => word(digest(height)));
+      return { number: hex(number), timestamp: timeOf(number), parentHash, hash };
+    }
     for (let next = headers.length; next <= number; next++) {
       const { transactionsRoot } = patterns[next % PATTERNS];
       const parentHash = headers.at(-1)?.hash ?? word('');
