@@ -1,4 +1,5 @@
 import fc from 'fast-check';
+import { parseAbi, toEventSelector } from 'viem';
 import { expect, test } from 'vitest';
 import { logTest, matchesAll, matchesNothing } from '../../src/chain/log-filter.ts';
 import { describePlan } from '../../src/cli/plan-text.ts';
@@ -6,7 +7,9 @@ import { planPipeline } from '../../src/transforms/planner.ts';
 import { address, bound, capitals, define, engine, log, plan, problemOf, word } from './support.ts';
 
 const [A, B, C] = [0xa, 0xb, 0xc].map(address);
-const [X, Y] = [0xe, 0xf].map(word);
+const EVENTS = parseAbi(['event x(uint256 a)', 'event y(bytes32 indexed a, bytes32 indexed b, uint256 c)']);
+const [X, Y] = EVENTS.map(toEventSelector);
+const decode = (topics, data) => `_gs_log_decode('${JSON.stringify(EVENTS)}', ${topics}, ${data})`;
 const sources = { t: 'base.logs' };
 
 const sourceOf = async (...steps) =>
@@ -39,9 +42,23 @@ test.each([
     [[Y]],
   ],
   [[`SELECT id FROM t WHERE CASE WHEN address = '${A}' THEN 'x' ELSE 'y' END IN ('x', 'y')`], null, []],
+  [
+    [`SELECT id, ${decode('topics', 'data')} AS d FROM t`, "SELECT id FROM s0 WHERE d.event_signature = 'y'"],
+    null,
+    [[Y]],
+  ],
+  [
+    [`SELECT id, ${decode('topics', 'data')} AS d FROM t`, 'SELECT id FROM s0 WHERE d IS NOT NULL'],
+    null,
+    [[X, Y].sort()],
+  ],
   [[`SELECT id FROM t WHERE SUBSTRING(topics, 68, 66) = '${Y}' AND LEFT(topics, 66) = '${X}'`], null, [[X], [Y]]],
-  [[`SELECT id FROM t WHERE split_part(topics, ',', 1) = '${X}' OR split(topics, ',')[1] = '${Y}'`], null, [[X, Y]]],
-  [[`SELECT id FROM t WHERE topics ILIKE '${capitals(X)}%' OR starts_with(topics, '${Y}')`], null, [[X, Y]]],
+  [
+    [`SELECT id FROM t WHERE split_part(topics, ',', 1) = '${X}' OR split(topics, ',')[1] = '${Y}'`],
+    null,
+    [[X, Y].sort()],
+  ],
+  [[`SELECT id FROM t WHERE topics ILIKE '${capitals(X)}%' OR starts_with(topics, '${Y}')`], null, [[X, Y].sort()]],
   [[`SELECT id, n FROM t CROSS JOIN UNNEST([1, 2]) AS u(n) WHERE address = '${A}'`], [A], []],
   [[`SELECT id FROM t WHERE address = '${A}' UNION ALL SELECT id FROM t`], null, []],
   [['SELECT id, transaction_hash AS address FROM t', `SELECT id FROM s0 WHERE address = '${A}'`], null, []],
@@ -138,6 +155,7 @@ test('pushdown through any graph never changes a result', async () => {
   );
   const label = fc.oneof(
     pick('label', "'x'", "'y'", 'CAST(NULL AS STRING)'),
+    pick(`${decode('ts', `'${word(1)}'`)}.event_signature`),
     sql`CASE WHEN ${leaf('')} THEN 'x' WHEN ${leaf('')} THEN label ${pick('', "ELSE 'y'")} END`,
   );
   const a = pick('a', 'a', 'lower(a)', `'${A}'`, `CASE WHEN n > 2 THEN a ELSE '${B}' END`);
