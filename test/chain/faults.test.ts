@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
 import { classify, statedCap, suggestedBlocks } from '../../src/chain/faults.ts';
-import { longestList, matchesLog, splitFilter } from '../../src/chain/log-filter.ts';
+import { logTest, longestList, splitFilter } from '../../src/chain/log-filter.ts';
 import { saveResultLines } from '../../src/chain/reply.ts';
 
 test.each([
@@ -66,7 +66,7 @@ test('each log that a filter lets through passes exactly one of its parts', () =
   fc.assert(
     fc.property(filters, logs, fc.integer({ min: 1, max: 4 }), (filter, log, entries) => {
       const parts = splitFilter(filter, entries);
-      expect(parts.filter((part) => matchesLog(part, log))).toHaveLength(Number(matchesLog(filter, log)));
+      expect(parts.filter((part) => logTest(part)(log))).toHaveLength(Number(logTest(filter)(log)));
       expect(Math.max(...parts.map(longestList))).toBeLessThanOrEqual(entries);
     }),
     { seed: 1, numRuns: 500 },
