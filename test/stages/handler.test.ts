@@ -162,8 +162,14 @@ test('under the server: history needs a yes, a silent handler shows and holds up
 
   handler.answer = (rows) => rows;
   await server.ok('pipeline', 'apply', file());
+  const inspecting = rig.space.start('pipeline', 'inspect', 'staged', '-n', 'called');
+  await eventually(inspecting, () => {
+    rig.chain.mine();
+    expect(inspecting.stdout).toContain('"amount"');
+  });
+  await inspecting.stop();
   await server.acknowledges('staged', rig.chain.head);
-  expect(rig.rows('id')).toHaveLength(rig.transfers.length);
+  expect(rig.rows('id')).toHaveLength(rig.chain.transfers().length);
   const asked = handler.requests.length;
   await server.ok('pipeline', 'audit', 'staged');
   await server.ok('backup', join(rig.space.folder, 'kept'));

@@ -97,6 +97,9 @@ test('a child counts from the block of its creation, across a restart, a reorg a
     [1, 3],
   );
   expect(await space.run('pipeline', 'audit', 'staged')).toEqual(SUCCESS);
+  const { stdout } = await space.run('pipeline', 'preview', file, '--blocks', '2', '-o', 'json');
+  const totals = Object.fromEntries(JSON.parse(stdout).nodes.map(({ name, total }) => [name, total]));
+  expect(totals).toMatchObject({ pools: 1, swaps: 1 });
 });
 
 test('an edit of the Postgres table counts from the next block read, and for all history after starting over', async () => {
