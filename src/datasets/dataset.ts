@@ -23,6 +23,8 @@ export interface Dataset {
   logFilter: LogFilter;
   /** Which raw rows belong to it. */
   where: string;
+  /** Which raw rows look like its own and cannot be decoded, where a pipeline is to count them. */
+  misfit?: string;
   /** Named `unnest` expressions, where a raw row gives several rows. Columns can read them. */
   items?: readonly string[];
   columns: readonly DatasetColumn[];

@@ -5,6 +5,7 @@ import type { ChainState, Slice } from '../lake/chain-service.ts';
 import { advanced, isRepeating, trackOf, withTrack } from './checkpoint.ts';
 import { replacedBy } from './history.ts';
 import type { Lane } from './lane.ts';
+import { countMisfits } from './misfits.ts';
 import type { NewEntry } from './outbox.ts';
 import type { Input } from './queries.ts';
 import { passOf } from './stages/members.ts';
@@ -46,6 +47,7 @@ export function step(
         });
       }
       await bench.outbox.append(parts);
+      await countMisfits(bench, [...inputsOf.values()].flat());
       bench.onStep(
         { chain, from, to, inputs: [...inputsOf.values()].flat().filter(({ pieces }) => pieces.length > 0) },
         sumOf(parts, ({ rows }) => rows),

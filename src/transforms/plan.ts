@@ -28,6 +28,8 @@ export interface PlannedSource {
   unpushed: { owner: string; written: Expression; isOutweighed: boolean }[];
   /** Dataset and filter, less the filter's block bounds. While it stays the same, so do the rows of a block. */
   selection: string;
+  /** A condition on the raw table, for the logs that it cannot decode. */
+  misfit?: string;
 }
 
 /**

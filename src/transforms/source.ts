@@ -90,6 +90,7 @@ export async function planSource(
         name,
         chain,
         table: dataset.table,
+        ...(dataset.misfit && { misfit: dataset.misfit }),
         selection: JSON.stringify([source.event ? dataset.where : dataset.name, ...filter.selection]),
       },
       dataset,

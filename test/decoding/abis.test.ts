@@ -6,6 +6,7 @@ import { parseAbi } from 'viem';
 import { expect, onTestFinished, test } from 'vitest';
 import { readAbiFile } from '../../src/control/abi-reading.ts';
 import { entriesOf } from '../../src/transforms/abi/abi.ts';
+import { intoSqlite } from '../datasets/rig.ts';
 import { tokenChain, withAnvil } from '../support/anvil.ts';
 import { eventually } from '../support/eventually.ts';
 import { workspace } from '../support/program.ts';
@@ -27,6 +28,7 @@ test.each([
   ["an explorer's answer", JSON.stringify({ status: '1', result: JSON_TEXT })],
   ['JSON in a JSON string', JSON.stringify(JSON_TEXT)],
   ['uint for uint256, and entries twice', JSON.stringify([...ABI, ...ABI]).replaceAll('uint256', 'uint')],
+  ['comments', `/** a\n * b */\n${SIGNATURES.join('; // c\nfunction f() external\n')}`],
   ['a list of signatures', JSON.stringify(SIGNATURES)],
   [
     'Solidity',
@@ -112,6 +114,22 @@ needs(withAnvil).describe('ABIs through the program', () => {
     await ok('run', await upToHead(url));
     await expectAmounts();
     expect(asked).toEqual([`/api?apikey=${KEY}`]);
+  });
+
+  test('a source says when it leaves out logs that have another layout', async () => {
+    const { chain, space } = await scene();
+    const source = { dataset_name: 'base.raw_logs', end_block: await chain.height() };
+    const sources = {
+      right: { ...source, event: SIGNATURES[0] },
+      wrong: { ...source, event: SIGNATURES[0].replace('indexed', '') },
+    };
+    const { code, stderr } = await space.run('run', space.write(intoSqlite(sources)));
+    expect([code, stderr]).toEqual([0, expect.stringMatching(/Source wrong has left out \d+ of the logs/)]);
+    expect(stderr).not.toContain('Source right');
+    const { length } = await chain.transfers();
+    expect(space.sqlite('SELECT id FROM "right"')).toHaveLength(length);
+    const query = `SELECT address, count(*) AS logs FROM base.raw_logs WHERE _gs_log_decode('${sources.wrong.event}', topics, data) IS NULL GROUP BY 1`;
+    expect(Number(JSON.parse((await space.run('sql', query, '--output', 'json')).stdout)[0].logs)).toBe(length);
   });
 
   test('the server keeps ABIs with each version, and makes a pipeline from one', async () => {

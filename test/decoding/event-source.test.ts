@@ -32,6 +32,7 @@ test("a source fetches and keeps only its event's logs of its contracts, and its
 
 test.each([
   [{ event: 'Transfer' }, 'does not say what'],
+  [{ event: 'Transfer(address,address,uint256)' }, 'which are indexed'],
   [{ abi: [ERC20, APPROVAL] }, 'several events'],
   [{ abi: [ERC20], event: 'transfer' }, 'no event "transfer"'],
   [{ abi: [ERC20, ERC721], event: 'Transfer' }, 'Several events are meant'],

@@ -17,11 +17,17 @@ export interface Entry {
 
 type Item = Record<string, unknown>;
 
-export const ENTRIES_MAX = 1000;
+const ENTRIES_MAX = 1000;
 const SIGNATURE_LENGTH_MAX = 10_000;
 const INDEXED_MAX = 3;
 const FORMS =
   'An ABI is a JSON list, a compiler\'s or an explorer\'s JSON that holds one, or signatures such as "event Sync(uint112 a, uint112 b)".';
+
+const BETWEEN_SIGNATURES = /\n(?=(?:event|function|error|struct) )|(?<=[);])\n(?!returns)(?=[\w$]+ ?\()/;
+
+/** Signatures are copied from Solidity with their comments. Within JSON, two slashes may be part of a text. */
+const withoutComments = (text: string): string =>
+  /^\s*[[{"]/.test(text) ? text : text.replace(/\/\/.*|\/\*[\s\S]*?(\*\/|$)/g, '');
 
 /** A signature with no keyword is an event's. A struct that it names may be declared on a line of its own. */
 function fromSignatures(lines: readonly string[]): Item[] {
@@ -61,10 +67,12 @@ function parseJson(text: string): unknown {
 function itemsIn(value: unknown, wrappings = 0): Item[] {
   if (wrappings > 4) throw new Refusal('This is not an ABI.', FORMS);
   if (typeof value === 'string') {
-    const text = value.trim();
+    const text = withoutComments(value).trim();
     if (/^[[{"]/.test(text)) return itemsIn(parseJson(text), wrappings + 1);
     if (text === '') throw new Refusal('The ABI is empty.', FORMS);
-    return fromSignatures(text.split(/(?<=[);}])\s*[\r\n]\s*(?=[\w$]+ ?[\w$]*\s*[({])/));
+    return fromSignatures(
+      text.replace(/\s+/g, (space) => (/[\r\n]/.test(space) ? '\n' : ' ')).split(BETWEEN_SIGNATURES),
+    );
   }
   if (Array.isArray(value) && value.every(isFields)) return value;
   if (Array.isArray(value) && value.every((item) => typeof item === 'string')) return fromSignatures(value);

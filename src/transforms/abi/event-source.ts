@@ -58,7 +58,8 @@ function parameterText({ type, indexed, name }: Parameter): string {
 }
 
 /** As Solidity declares it, which is all that decoding needs. */
-export const declarationOf = ({ name, inputs }: Entry): string => `${name}(${inputs.map(parameterText).join(', ')})`;
+export const declarationOf = ({ name, inputs }: Entry): string =>
+  `${name}(${inputs.map((input, index) => parameterText({ ...input, name: input.name || `param_${index + 1}` })).join(', ')})`;
 
 const listing = (events: readonly Entry[]): string =>
   `Its events are ${[...new Set(events.map(({ name }) => name))].join(', ')}.`;
@@ -78,12 +79,21 @@ export function eventsNamed(events: readonly Entry[], wanted: string): Entry[] {
   );
 }
 
+/** `Transfer(address,address,uint256)` would read as an event that indexes nothing, and so find no log. */
+function namesParameters(signature: string): boolean {
+  const inputs = signature.includes('(') ? entriesOf(signature, 'event')[0]?.inputs : undefined;
+  return inputs !== undefined && (inputs.length === 0 || inputs.some(({ name, indexed }) => name || indexed));
+}
+
 /** With no ABI, `wanted` is a whole declaration. */
 function findEvent(abi: string | null, wanted: string | null): Entry {
-  if (abi === null && !wanted?.includes('(')) {
+  if (abi === null && !namesParameters(wanted ?? '')) {
     const hint =
       'Give an abi too, or the whole signature: Transfer(address indexed from, address indexed to, uint256 value).';
-    throw new Refusal(`The name ${shown(wanted ?? '')} does not say what the event's parameters are.`, hint);
+    throw new Refusal(
+      `${shown(wanted ?? '')} does not say what the event's parameters are called, and which are indexed.`,
+      hint,
+    );
   }
   const events = entriesOf(abi ?? (wanted as string), 'event');
   const [found, ...others] = abi === null || wanted === null ? events : eventsNamed(events, wanted);
@@ -104,16 +114,17 @@ function eventDataset(event: Entry, addresses: readonly string[] | null): Datase
     event.inputs,
     [LOG_ID, ...common].map(({ name }) => name),
   );
-  const conditions = [
+  const isOwn = [
     `topic0 = '${event.selector}'`,
-    `strlen(topic${topics - 1}) = 66`,
-    ...(topics < 4 ? [`topic${topics} IS NULL`] : []),
     ...(addresses ? [`address IN (${addresses.map(quoteText).join(', ')})`] : []),
-  ];
+  ].join(' AND ');
+  const hasTopics = `strlen(topic${topics - 1}) = 66${topics < 4 ? ` AND topic${topics} IS NULL` : ''}`;
+  const fits = encoded.fits(`topic0 = '${event.selector}' AND ${hasTopics}`);
   return {
     ...logs,
     logFilter: { addresses, topics: [[event.selector]] },
-    where: encoded.fits(conditions.join(' AND ')),
+    where: `${isOwn} AND ${fits}`,
+    misfit: `${isOwn} AND (${fits}) IS NOT TRUE`,
     columns: [LOG_ID, ...values.map((value, index) => columnOf(names[index] as string, value)), ...common],
   };
 }

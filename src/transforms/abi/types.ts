@@ -23,7 +23,7 @@ export interface Parameter {
 
 /** In hex digits, as are all places in encoded values. */
 export const WORD = 64;
-export const NESTING_MAX = 16;
+const NESTING_MAX = 16;
 const PARAMETERS_MAX = 200;
 /** No block has room for more. */
 const WORDS_MAX = 2 ** 24;
@@ -33,7 +33,7 @@ export const signatureOf = (parameters: readonly Parameter[]): string =>
 
 export const isWord = (type: AbiType): type is AbiType & WordType => 'digits' in type;
 
-export function holds(type: AbiType, test: (inner: AbiType) => boolean): boolean {
+function holds(type: AbiType, test: (inner: AbiType) => boolean): boolean {
   if (test(type)) return true;
   if (type.kind === 'array') return holds(type.item, test);
   return type.kind === 'tuple' && type.fields.some((field) => holds(field.type, test));
