@@ -1,7 +1,7 @@
 import type { Definition } from '../definition/definition.ts';
 import { DefinitionError } from '../definition/problem.ts';
 import type { Engine } from '../engine/engine.ts';
-import { checkColumns } from '../sinks/check-columns.ts';
+import { checkColumns } from '../sinks/create-sink.ts';
 import type { Plan } from '../transforms/plan.ts';
 import { planPipeline } from '../transforms/planner.ts';
 

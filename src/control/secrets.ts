@@ -1,6 +1,7 @@
 import { critical } from '../base/errors.ts';
 import type { Definition } from '../definition/definition.ts';
 import { HTTP_AUTH_FORM, parseHttpAuth } from '../definition/http.ts';
+import { SECRET_KINDS, secretKindFor } from '../sinks/create-sink.ts';
 import { missing, Refusal } from './refusal.ts';
 import type { Store } from './store.ts';
 
@@ -10,12 +11,12 @@ export interface SecretFacts {
   description: string | null;
 }
 
-const URL_TYPES: Record<string, string> = { postgres: 'jdbc', postgresql: 'jdbc' };
-
 export interface SecretUse {
   name: string;
   path: string[];
   isHttpAuth: boolean;
+  /** An example of its value. */
+  form: string;
 }
 
 export function secretUses(definition: Definition): SecretUse[] {
@@ -23,7 +24,12 @@ export function secretUses(definition: Definition): SecretUse[] {
     definition[section].flatMap((node) => {
       const holder = node.type === 'dynamic_table' ? node.postgres : node;
       const name = holder && 'secretName' in holder ? holder.secretName : null;
-      return name ? [{ name, path: [section, node.name, 'secret_name'], isHttpAuth: 'headers' in node }] : [];
+      if (!name) return [];
+      const isHttpAuth = 'headers' in node;
+      const form = isHttpAuth
+        ? HTTP_AUTH_FORM
+        : secretKindFor(node.type === 'dynamic_table' ? 'postgres' : node.type)?.form;
+      return [{ name, path: [section, node.name, 'secret_name'], isHttpAuth, form: form ?? 'VALUE' }];
     }),
   );
 }
@@ -42,7 +48,10 @@ function kindOf(value: string): Pick<SecretFacts, 'type' | 'variant'> {
   const hint =
     'Give Goldsky\'s JSON, such as {"type":"jdbc","protocol":"postgresql",…}, or a URL such as postgres://user:password@host/database.';
   const scheme = /^(?:jdbc:)?([a-z]+):\/\//i.exec(value)?.[1]?.toLowerCase();
-  if (scheme) return { type: URL_TYPES[scheme] ?? 'url', variant: scheme };
+  if (scheme)
+    return { type: SECRET_KINDS.find(({ schemes }) => schemes?.includes(scheme))?.types[0] ?? 'url', variant: scheme };
+  const plain = SECRET_KINDS.find((kind) => kind.plain?.test(value));
+  if (plain) return { type: plain.types[0], variant: null };
   let json: { type?: unknown; protocol?: unknown } | null;
   try {
     json = JSON.parse(value);
@@ -80,12 +89,15 @@ export async function saveSecret(
 }
 
 /** A secret's text, from its variable or else from the catalog. */
-export async function readSecret({ vault, env }: Store, { name, isHttpAuth }: SecretUse): Promise<string> {
+export async function readSecret(
+  { vault, env }: Store,
+  { name, isHttpAuth, form: example }: SecretUse,
+): Promise<string> {
   const variable = `CHAINMIRROR_SECRET_${name}`;
   const value = env[variable] || (await vault.open('secret', name));
   if (value && isHttpAuth) parseHttpAuth(name, value);
   if (value) return value;
-  const form = isHttpAuth ? `'${HTTP_AUTH_FORM}'` : 'postgres://user:password@host:5432/database';
+  const form = example.startsWith('{') ? `'${example}'` : example;
   throw new Refusal(
     'missing',
     `There is no secret named ${name}.`,

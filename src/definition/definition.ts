@@ -1,4 +1,5 @@
 import type { ColumnType } from '../engine/columns.ts';
+import type { SinkDefinition } from './sink-types/sinks.ts';
 
 /** Whose meaning SQL has where Goldsky's two products differ. */
 export type Dialect = 'mirror' | 'turbo';
@@ -134,39 +135,6 @@ export interface Winner {
   tie: 'first' | 'last';
 }
 
-interface SinkBase {
-  name: string;
-  from: string;
-  /** Null takes the key of its input. */
-  primaryKey: string[] | null;
-}
-
-export interface PostgresSinkDefinition extends SinkBase {
-  type: 'postgres';
-  secretName: string;
-  schema: string;
-  table: string;
-  /** Column to Postgres type, for columns that the sink creates. */
-  schemaOverride: Record<string, string>;
-  /** Null for the last row. */
-  winner: Winner | null;
-}
-
-export interface SqliteSinkDefinition extends SinkBase {
-  type: 'sqlite';
-  /** Absolute: a relative path in the file is taken from the current folder. */
-  path: string;
-  table: string;
-}
-
-export interface PrintSinkDefinition extends SinkBase {
-  type: 'print';
-  sampleEvery: number;
-}
-
-export interface BlackholeSinkDefinition extends SinkBase {
-  type: 'blackhole';
-}
-
-export type SinkDefinition =
-  PostgresSinkDefinition | SqliteSinkDefinition | PrintSinkDefinition | BlackholeSinkDefinition;
+export type { PostgresSinkDefinition } from './sink-types/postgres.ts';
+export type { SqliteSinkDefinition } from './sink-types/sqlite.ts';
+export type { SinkDefinition };

@@ -1,11 +1,4 @@
-import { resolve } from 'node:path';
-import type {
-  DynamicTableDefinition,
-  SinkDefinition,
-  SourceDefinition,
-  TransformDefinition,
-  Winner,
-} from './definition.ts';
+import type { DynamicTableDefinition, SourceDefinition, TransformDefinition } from './definition.ts';
 import type { NodeOf } from './schema.ts';
 
 // From the checked keys of one node to its definition: defaults, and the rules that span several keys.
@@ -112,37 +105,5 @@ export function toTransform(node: NodeOf<'transforms'>, making: Making): Transfo
       };
     default:
       return { name, type: 'sql', sql: node.sql, primaryKey };
-  }
-}
-
-function winnerOf(node: Extract<NodeOf<'sinks'>, { type: 'postgres' }>, { refuse }: Making): Winner | null {
-  const column = node.conditional_upsert_column;
-  const rules: Record<string, Winner | null | undefined> = {
-    on_conflict: node.on_conflict === 'nothing' ? { by: null, tie: 'first' } : null,
-    conditional_upsert_column: column
-      ? { by: { column, wins: 'highest', key: 'conditional_upsert_column' }, tie: 'last' }
-      : null,
-    update_where: node.update_where,
-  };
-  const [first, second] = Object.keys(rules).filter((key) => rules[key]);
-  if (second) refuse(second, `it and ${first} both say which row of a key wins`, 'Keep one of them.');
-  return rules[first ?? ''] ?? null;
-}
-
-export function toSink(node: NodeOf<'sinks'>, making: Making): SinkDefinition {
-  const { name, input, cwd } = making;
-  const sink = { name, from: input(node.from), primaryKey: node.primary_key ?? null };
-  switch (node.type) {
-    case 'postgres': {
-      const { type, schema, table, secret_name: secretName } = node;
-      const schemaOverride = node.schema_override ?? {};
-      return { ...sink, type, secretName, schema, table, schemaOverride, winner: winnerOf(node, making) };
-    }
-    case 'sqlite':
-      return { ...sink, type: node.type, path: resolve(cwd, node.path), table: node.table ?? name };
-    case 'print':
-      return { ...sink, type: node.type, sampleEvery: node.sample_every ?? 1 };
-    default:
-      return { ...sink, type: node.type };
   }
 }

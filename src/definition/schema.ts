@@ -4,7 +4,7 @@ import { parseDatasetName } from './dataset-name.ts';
 import { EVENT_KEYS } from './event-keys.ts';
 import { accepted, choice, description, everyNode, flag, hosting, label, primaryKey, scalar, text } from './keys.ts';
 import { shown } from './redact.ts';
-import { SINK_SCHEMAS } from './sink-schemas.ts';
+import { SINK_SCHEMAS } from './sink-types/sinks.ts';
 import { parseStartAt } from './start-at.ts';
 import { TRANSFORM_SCHEMAS } from './transform-schemas.ts';
 import { PIPELINE_NAME, parseBlockNumber, parsePipelineName } from './values.ts';

@@ -2,11 +2,12 @@ import { checkKeys, type Fields, isFields } from './check-keys.ts';
 import type { Definition, SinkDefinition, SourceDefinition } from './definition.ts';
 import { dialectOf, modernize } from './dialects.ts';
 import { primaryKey } from './keys.ts';
-import { type Making, toSink, toSource, toTransform } from './nodes.ts';
+import { type Making, toSource, toTransform } from './nodes.ts';
 import { DefinitionError, MAX_LISTED, type Problem } from './problem.ts';
 import { abridged, shown } from './redact.ts';
 import { type NodeOf, pipelineSchema, type Section } from './schema.ts';
 import { type NamedNode, readSection } from './sections.ts';
+import { toSink } from './sink-types/sinks.ts';
 import { didYouMean } from './values.ts';
 import { strayVariables } from './variables.ts';
 

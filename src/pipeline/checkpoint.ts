@@ -43,12 +43,16 @@ export interface Track {
   final: number;
   /** Up to here, what makes a reorg quick to undo has been let go. */
   settled: number;
+  /** The last block that the chain had before the sink began. Later ones are live. */
+  backfillThrough?: number;
 }
 
 /** All that a sink's rows are the result of. A sink that can stores it with them. */
 export interface Checkpoint {
   format: typeof FORMAT;
   epoch: number;
+  /** The version of the last entry. */
+  stamp: number;
   /** When the last order that it has carried out was given. */
   orderedAt: number;
   /** Stands for the sink's table, if it has one. */
@@ -161,6 +165,7 @@ export function redefined(checkpoint: Checkpoint, { chainIds, ...wanted }: Wante
 export const emptyCheckpoint = (epoch: number): Checkpoint => ({
   format: FORMAT,
   epoch,
+  stamp: 0,
   orderedAt: 0,
   table: null,
   key: [],
@@ -228,7 +233,9 @@ export function advanced(track: Track, end: Link, view: { final: number; settled
 
 /** After retracting every row above `cut`. */
 export function retracted(track: Track, cut: Place): Track {
-  const lowered = { ...track, final: Math.min(track.final, cut.number), settled: Math.min(track.settled, cut.number) };
+  const lower = (block = cut.number): number => Math.min(block, cut.number);
+  const { final, settled, backfillThrough } = track;
+  const lowered = { ...track, final: lower(final), settled: lower(settled), backfillThrough: lower(backfillThrough) };
   if (track.position.number >= cut.number) return { ...lowered, position: cut, earlier: null };
   return { ...lowered, earlier: track.earlier && { ...track.earlier, ...cut } };
 }
@@ -236,3 +243,11 @@ export function retracted(track: Track, cut: Place): Track {
 /** Whether rows in the sink may be ours although the next entry calls them new. */
 export const isRepeating = ({ keyed, tracks }: Checkpoint): boolean =>
   tracks.some(({ earlier }) => earlier !== null && !(keyed && earlier.recorded));
+
+/** Before a lane's first step, backfill reaches to the head, or to where a source that starts at `latest` began. */
+export function backfillThrough(checkpoint: Checkpoint, chain: string, head: number): number {
+  const latest = checkpoint.selections.filter(
+    (one) => one.chain === chain && JSON.parse(one.startAt).kind === 'latest',
+  );
+  return trackOf(checkpoint, chain).backfillThrough ?? Math.min(head, ...latest.map(({ start }) => start - 1));
+}

@@ -55,6 +55,7 @@ export function convoysOf(plan: Plan, lanes: readonly Lane[], chain: string): Co
     const stops = [
       ...together.flatMap(selectionsOf).flatMap((selection) => [selection.from - 1, selection.to ?? -1]),
       ...together.map((lane) => trackOf(lane.checkpoint, chain).earlier?.number ?? -1),
+      ...together.map((lane) => trackOf(lane.checkpoint, chain).backfillThrough ?? -1),
       ...byPosition.keys(),
     ];
     const needs = widestOf(together.flatMap(sourcesOf).map(needOf));

@@ -1,10 +1,11 @@
+import { hash } from 'node:crypto';
 import { scoped } from '../base/changes.ts';
 import { transient, within } from '../base/errors.ts';
 import { type Batch, type Position, RowRefused, type Sink } from '../sinks/sink.ts';
 import { selectParcel } from './history.ts';
 import type { Cursor, Lane, Parcel } from './lane.ts';
 import type { Outbox } from './outbox.ts';
-import { forgetOvertaken, writeAroundRefused } from './refused-rows.ts';
+import { forgetOvertaken, setAsideNamed, writeAroundRefused } from './refused-rows.ts';
 import type { Workbench } from './workbench.ts';
 
 export type Stored = Position | null | 'unkept';
@@ -120,7 +121,7 @@ export class Courier {
       const next = (): Parcel | undefined => cursor.pending.find(({ entry }) => entry > after);
       if (!(await this.#bench.outbox.changes.until(() => next() !== undefined, scope.signal))) return null;
       const parcel = next() as Parcel;
-      const { entry, rows, deletes, repeat, columns, checkpoint } = parcel;
+      const { entry, rows, deletes, repeat, live, columns, checkpoint } = parcel;
       const position = { epoch: checkpoint.epoch, entry, checkpoint: JSON.stringify(checkpoint) };
       const batch = {
         query: await selectParcel(this.#bench, cursor, parcel),
@@ -129,6 +130,9 @@ export class Courier {
         deletes,
         repeat,
         position,
+        live,
+        version: checkpoint.stamp,
+        id: hash('md5', `${cursor.id} ${checkpoint.epoch} ${checkpoint.stamp}`),
       };
       return { parcel, batch, encoded: await sink.encode(batch).catch(keepRefusal) };
     };
@@ -156,7 +160,9 @@ export class Courier {
   /** Answers how many rows were set aside. */
   async #write(sink: Sink, lane: Lane, { parcel: { chain }, batch, encoded }: Ready): Promise<number> {
     await forgetOvertaken(this.#bench, lane, batch);
-    const refusal = encoded instanceof RowRefused ? encoded : await sink.write(batch, encoded).catch(keepRefusal);
-    return refusal ? writeAroundRefused(this.#bench, { sink, lane, chain }, batch) : 0;
+    const outcome =
+      encoded instanceof RowRefused ? encoded : await Promise.resolve(sink.write(batch, encoded)).catch(keepRefusal);
+    if (outcome instanceof RowRefused) return writeAroundRefused(this.#bench, { sink, lane, chain }, batch);
+    return setAsideNamed(this.#bench, { lane, chain }, batch, outcome ?? []);
   }
 }

@@ -15,6 +15,7 @@ export interface Parcel {
   rows: number;
   deletes: number;
   repeat: boolean;
+  live: boolean;
   columns: Column[];
   checkpoint: Checkpoint;
 }

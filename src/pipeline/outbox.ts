@@ -1,6 +1,7 @@
 import { mkdir, readdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Changes } from '../base/changes.ts';
+import type { Clock } from '../base/clock.ts';
 import { publishFile } from '../base/files.ts';
 import { chunked } from '../base/lists.ts';
 import type { Catalog } from '../catalog/schema.ts';
@@ -38,12 +39,14 @@ export class Outbox {
   /** The tables in memory of entries that have been delivered, for the next step to drop. */
   readonly spentTables: string[] = [];
   readonly #catalog: Catalog;
+  readonly #clock: Clock;
   readonly #folder: string;
   readonly #pipeline: string;
   readonly #version: number;
   #lastEntry = 0;
 
-  constructor(catalog: Catalog, folder: string, pipeline: { name: string; version: number }) {
+  constructor(catalog: Catalog, folder: string, pipeline: { name: string; version: number }, clock: Clock) {
+    this.#clock = clock;
     this.ledger = new Ledger(catalog, folder);
     this.#catalog = catalog;
     this.#folder = folder;
@@ -93,7 +96,8 @@ export class Outbox {
   }
 
   /** Gives a sink a cursor with no history, in place of any it had. */
-  async begin(sink: string, checkpoint: Checkpoint, replaced: Cursor | undefined): Promise<Cursor> {
+  async begin(sink: string, given: Checkpoint, replaced: Cursor | undefined): Promise<Cursor> {
+    const checkpoint = { ...given, stamp: Math.max(given.stamp, replaced?.checkpoint.stamp ?? 0) };
     const files = replaced ? await parcelsOf(this.#catalog, replaced.id) : [];
     const former = replaced?.former ?? [];
     const values = {
@@ -121,9 +125,20 @@ export class Outbox {
     const entry = this.#lastEntry + 1;
     const parcels = new Map<NewEntry, Parcel>();
     for (const part of parts) {
-      const { lane, chain, rows, deletes, repeat, checkpoint, inputs } = part;
+      const { lane, chain, rows, deletes, repeat, inputs } = part;
+      const checkpoint = { ...part.checkpoint, stamp: Math.max(this.#clock.now() * 1000, lane.checkpoint.stamp + 1) };
       const { columns } = lane.output;
-      const parcel: Parcel = { entry, chain, file: null, rows, deletes, repeat, columns, checkpoint };
+      const parcel: Parcel = {
+        entry,
+        chain,
+        file: null,
+        rows,
+        deletes,
+        repeat,
+        live: isLive(part),
+        columns,
+        checkpoint,
+      };
       if (typeof part.draft !== 'string') {
         const { from, links } = spanOf(part);
         parcel.remake = { version: this.#version, inputs, from, end: links.at(-1) as Link, ...part.draft };
@@ -242,6 +257,12 @@ const parcelsOf = async (db: Catalog, lane: number): Promise<Parcel[]> =>
 
 const spanOf = ({ effect }: NewEntry): Span =>
   ('adds' in effect && effect.adds) || { from: 0, to: -1, links: [], sources: [], revision: 0 };
+
+function isLive({ lane, chain, effect, checkpoint }: NewEntry): boolean {
+  if ('retractsAbove' in effect) return true;
+  if ('mends' in effect || trackOf(lane.checkpoint, chain).earlier) return false;
+  return effect.adds.from > (trackOf(checkpoint, chain).backfillThrough ?? effect.adds.from);
+}
 
 async function saveCheckpoint(db: Catalog, { id }: Cursor, checkpoint: Checkpoint): Promise<void> {
   await db

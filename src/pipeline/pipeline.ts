@@ -95,7 +95,7 @@ export class Pipeline {
       version,
       firstNames: await followRenames(catalog, this.#definition),
       entryRows: tuning.entryRows,
-      outbox: new Outbox(catalog, outbox, { name, version }),
+      outbox: new Outbox(catalog, outbox, { name, version }, clock),
       inTurn: pLimit(1),
       onStep: (read, rows) => {
         this.#received += rows;

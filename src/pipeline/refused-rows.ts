@@ -1,8 +1,9 @@
-// Finds the rows of a batch that a sink can never take, by rehearsing halves of it.
+// Sets aside the rows that a sink can never take: those that it names, or that rehearsing halves of a batch finds.
 import { randomUUID } from 'node:crypto';
+import { critical } from '../base/errors.ts';
 import { POSITION } from '../engine/columns.ts';
 import { quoteName, quoteText } from '../engine/quote.ts';
-import { type Batch, OP, RowRefused, type Sink } from '../sinks/sink.ts';
+import { type Batch, OP, type Refused, RowRefused, type Sink } from '../sinks/sink.ts';
 import type { Lane } from './lane.ts';
 import { keyText, rowText } from './queries.ts';
 import { clearRefused, describeAside, gatherAside, refusedKeys, saveAside } from './set-aside.ts';
@@ -11,10 +12,10 @@ import type { Workbench } from './workbench.ts';
 const NUMBER = '_cm_number';
 
 /** Encodes a batch, hands it to `use`, and frees it. */
-async function encoded(sink: Sink, batch: Batch, use: (load: unknown) => Promise<void> | undefined): Promise<void> {
+async function encoded<T>(sink: Sink, batch: Batch, use: (load: unknown) => Promise<T>): Promise<T> {
   const load = await sink.encode(batch);
   try {
-    await use(load);
+    return await use(load);
   } finally {
     await sink.discard?.(load);
   }
@@ -28,7 +29,7 @@ async function* refusedIn(
 ): AsyncGenerator<{ number: number; cause: string }> {
   const batch = part(from, to);
   try {
-    await encoded(sink, batch, (load) => sink.rehearse?.(batch, load));
+    await encoded(sink, batch, async (load) => sink.rehearse?.(batch, load));
   } catch (error) {
     if (!(error instanceof RowRefused)) throw error;
     if (from === to) return yield { number: from, cause: error.message };
@@ -52,15 +53,44 @@ export async function forgetOvertaken({ catalog, engine }: Workbench, lane: Lane
   );
 }
 
+/** Sets aside the rows that a sink has left out of a batch, and answers how many they are. */
+export async function setAsideNamed(
+  { catalog, engine, clock, log }: Workbench,
+  { lane, chain }: { lane: Lane; chain: string },
+  batch: Batch,
+  refused: readonly Refused[],
+): Promise<number> {
+  if (refused.length === 0) return 0;
+  const causes = new Map(refused.map(({ key, cause }) => [key, cause]));
+  const identity = keyText(lane.output.key);
+  const found = await engine.all<{ identity: string; block: number; row: string; op: string }>(`
+    SELECT ${identity} AS identity, ${POSITION.block}::DOUBLE AS block, ${rowText(batch.columns)} AS row, ${OP} AS op
+    FROM (${batch.query}) WHERE ${identity} IN (${[...causes.keys()].map(quoteText).join()}) ORDER BY 2`);
+  if (found.length < causes.size) throw new Error('A sink named a row that is not in its batch.');
+  const aside = await gatherAside(catalog, lane);
+  for (const { op, ...row } of found) {
+    const cause = causes.get(row.identity) as string;
+    if (op === 'd') {
+      const hint = 'Mend the destination and start again. A delete is never set aside, as a wrong row would stay.';
+      throw critical(`It refuses to delete a row of block ${row.block}: ${cause}`, { hint });
+    }
+    aside.add({ ...row, stage: 'sink', chain, cause });
+  }
+  await catalog.transaction().execute((db) => saveAside(db, lane, aside.rows, clock.now()));
+  log('warn', describeAside(lane.sink, aside.rows));
+  return aside.rows.length;
+}
+
 /**
  * Sets aside the rows that the sink refuses, writes the rest, and answers how many were left out. A delete is never
  * left out, as a wrong row would stay.
  */
 export async function writeAroundRefused(
-  { catalog, engine, clock, log }: Workbench,
+  bench: Workbench,
   { sink, lane, chain }: { sink: Sink; lane: Lane; chain: string },
   batch: Batch,
 ): Promise<number> {
+  const { catalog, engine, clock, log } = bench;
   const table = quoteName(`batch ${randomUUID()}`);
   await engine.run(`CREATE TABLE ${table} AS
     SELECT *, row_number() OVER (ORDER BY ${OP} = 'd', ${POSITION.block}) AS ${NUMBER} FROM (${batch.query})`);
@@ -88,9 +118,9 @@ export async function writeAroundRefused(
       query: where(`${NUMBER} NOT IN (${numbers.join()})`),
       rows: batch.rows - aside.rows.length,
     };
-    await encoded(sink, rest, (load) => sink.write(rest, load));
+    const named = await encoded(sink, rest, async (load) => (await sink.write(rest, load)) ?? []);
     if (aside.rows.length > 0) log('warn', describeAside(lane.sink, aside.rows));
-    return aside.rows.length;
+    return aside.rows.length + (await setAsideNamed(bench, { lane, chain }, rest, named));
   } finally {
     await engine.run(`DROP TABLE ${table}`);
   }

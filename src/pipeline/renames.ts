@@ -1,10 +1,6 @@
 import type { Catalog } from '../catalog/schema.ts';
-import type { Definition, SinkDefinition } from '../definition/definition.ts';
-
-export function tableOf(sink: SinkDefinition | undefined): string | null {
-  if (sink?.type === 'postgres') return JSON.stringify([sink.secretName, sink.schema, sink.table]);
-  return sink?.type === 'sqlite' ? JSON.stringify([sink.path, sink.table]) : null;
-}
+import type { Definition } from '../definition/definition.ts';
+import { destinationOf } from '../definition/sink-types/sinks.ts';
 
 /**
  * Hands the lane of a sink that has left the file to a new one with the same table, which is that sink renamed.
@@ -24,13 +20,13 @@ export function followRenames(catalog: Catalog, { name: pipeline, sinks }: Defin
         .where('pipeline', '=', pipeline)
         .orderBy('version')
         .execute();
-      const table = tableOf(
+      const table = destinationOf(
         versions
           .flatMap(({ definition }) => (JSON.parse(definition) as Definition).sinks)
           .findLast(({ name }) => name === lane.sink),
       );
       const heir = sinks.find(
-        (sink) => table && tableOf(sink) === table && !lanes.some((other) => other.sink === sink.name),
+        (sink) => table && destinationOf(sink) === table && !lanes.some((other) => other.sink === sink.name),
       );
       if (!heir) continue;
       const renamed = { sink: heir.name, former: JSON.stringify([...JSON.parse(lane.former), lane.sink]) };

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import type { Clock } from '../base/clock.ts';
 import { critical, within } from '../base/errors.ts';
 import type { Definition, SourceDefinition, StartAt } from '../definition/definition.ts';
+import { destinationOf } from '../definition/sink-types/sinks.ts';
 import type { ChainService } from '../lake/chain-service.ts';
 import type { Output, Plan, PlannedSource } from '../transforms/plan.ts';
 import {
@@ -20,7 +21,6 @@ import { canSendPending } from './history.ts';
 import type { Cursor, Lane } from './lane.ts';
 import type { Outbox } from './outbox.ts';
 import type { Log } from './progress.ts';
-import { tableOf } from './renames.ts';
 import { type Rollback, rolledBack } from './rollback.ts';
 import { tablesOf } from './stages/tables.ts';
 
@@ -218,7 +218,7 @@ export async function resumeLanes(given: Resumption): Promise<Lane[]> {
   ]);
   const chainIds = new Map([...chains].map(([name, { id }]) => [name, id]));
   const wantedFor = ({ sink, key, keyScope, winner, sources }: Output): Wanted => ({
-    table: tableOf(resumption.definition.sinks.find(({ name }) => name === sink)),
+    table: destinationOf(resumption.definition.sinks.find(({ name }) => name === sink)),
     // State that was kept under one ranking is no use under another.
     key: winner ? [...key, JSON.stringify(winner)] : key,
     keyed: keyScope === 'history',

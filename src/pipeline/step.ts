@@ -2,7 +2,7 @@ import { withDrafts } from '../base/files.ts';
 import { sumOf } from '../base/lists.ts';
 import type { Link } from '../chain/headers.ts';
 import type { ChainState, Slice } from '../lake/chain-service.ts';
-import { advanced, isRepeating, trackOf, withTrack } from './checkpoint.ts';
+import { advanced, backfillThrough, isRepeating, trackOf, withTrack } from './checkpoint.ts';
 import { replacedBy } from './history.ts';
 import type { Lane } from './lane.ts';
 import { countMisfits } from './misfits.ts';
@@ -26,7 +26,10 @@ export function step(
       for (const table of bench.outbox.spentTables.splice(0)) await bench.engine.run(`DROP TABLE ${table}`);
       const parts: NewEntry[] = [];
       for (const [lane, inputs] of inputsOf) {
-        const before = trackOf(lane.checkpoint, chain);
+        const before = {
+          ...trackOf(lane.checkpoint, chain),
+          backfillThrough: backfillThrough(lane.checkpoint, chain, view.head.number),
+        };
         const history = { bench, lane, track: advanced(before, links.at(-1) as Link, view) };
         const span = { from, to, links, revision, sources: inputs.map(({ source }) => source) };
         const replaces = before.earlier?.replaced ?? false;

@@ -1,5 +1,5 @@
 import { suggest } from '../base/suggest.ts';
-import type { PostgresSinkDefinition, SinkDefinition, SqliteSinkDefinition } from '../definition/definition.ts';
+import type { PostgresSinkDefinition, SqliteSinkDefinition } from '../definition/definition.ts';
 import type { Problem } from '../definition/problem.ts';
 import type { Column } from '../engine/columns.ts';
 import { BOOKKEEPING_PREFIX, BOOKKEEPING_SCHEMA } from './position.ts';
@@ -13,7 +13,7 @@ const TYPE_NAME = /^[\p{L}\p{N}_ ."(),[\]]+$/u;
 
 const RENAME = 'Give it another name with AS, in a SQL transform.';
 
-function* checkTable(
+export function* checkTable(
   { type, table }: PostgresSinkDefinition | SqliteSinkDefinition,
   columns: readonly Column[],
 ): Generator<Problem> {
@@ -50,7 +50,7 @@ function* checkOverrides(overrides: Record<string, string>, names: readonly stri
   }
 }
 
-function* checkPostgres(definition: PostgresSinkDefinition, columns: readonly Column[]): Generator<Problem> {
+export function* checkPostgres(definition: PostgresSinkDefinition, columns: readonly Column[]): Generator<Problem> {
   const { schema, table, schemaOverride } = definition;
   const names = columns.map(({ name }) => name);
   yield* checkTable(definition, columns);
@@ -70,12 +70,4 @@ function* checkPostgres(definition: PostgresSinkDefinition, columns: readonly Co
     }
   }
   yield* checkOverrides(schemaOverride, names);
-}
-
-/** What is sure to fail when these columns go to this sink, found without a network. */
-export function checkColumns(definition: SinkDefinition, columns: readonly Column[]): Problem[] {
-  const problems: Problem[] = [];
-  if (definition.type === 'postgres') problems.push(...checkPostgres(definition, columns));
-  if (definition.type === 'sqlite') problems.push(...checkTable(definition, columns));
-  return problems.map((problem) => ({ ...problem, path: ['sinks', definition.name, ...problem.path] }));
 }

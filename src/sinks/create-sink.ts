@@ -1,36 +1,34 @@
 import type { SinkDefinition } from '../definition/definition.ts';
-import { DefinitionError } from '../definition/problem.ts';
-import { checkColumns } from './check-columns.ts';
+import { DefinitionError, type Problem } from '../definition/problem.ts';
+import type { Column } from '../engine/columns.ts';
+import type { Driver, SecretKind } from './driver.ts';
+import * as DRIVERS from './drivers.ts';
 import type { Sink, SinkContext } from './sink.ts';
 import type { TableReader } from './table-reader.ts';
 
-export { checkColumns };
+/** The compiler sees to it that each type has a driver. */
+const drivers: Record<SinkDefinition['type'], Driver<unknown>> = DRIVERS;
 
-/** Makes a sink without connecting it. Each sink's code, and its client library, loads only when it is used. */
+export const SECRET_KINDS: (SecretKind & { sink: string })[] = Object.entries(drivers).flatMap(([sink, { secret }]) =>
+  secret ? { ...secret, sink } : [],
+);
+
+export const secretKindFor = (type: string): SecretKind | undefined => SECRET_KINDS.find(({ sink }) => sink === type);
+
+/** What is sure to fail when these columns go to this sink, found without a network. */
+export const checkColumns = (definition: SinkDefinition, columns: readonly Column[]): Problem[] =>
+  [...(drivers[definition.type].check?.(definition, columns) ?? [])].map((problem) => ({
+    ...problem,
+    path: ['sinks', definition.name, ...problem.path],
+  }));
+
+/** Makes a sink without connecting it. */
 export async function createSink(definition: SinkDefinition, context: SinkContext): Promise<Sink> {
   const problems = checkColumns(definition, context.columns);
   if (problems.length > 0) throw new DefinitionError(problems);
-  switch (definition.type) {
-    case 'postgres':
-      return new (await import('./postgres/postgres-sink.ts')).PostgresSink(definition, context);
-    case 'sqlite':
-      return new (await import('./sqlite/sqlite-sink.ts')).SqliteSink(definition, context);
-    case 'print':
-      return new (await import('./print.ts')).PrintSink(context, definition.sampleEvery);
-    case 'blackhole':
-      return (await import('./blackhole.ts')).blackhole;
-  }
+  return drivers[definition.type].sink(definition, context);
 }
 
-/** Null for a sink that has no table. Like a sink, a reader connects only when it is used. */
-export async function openTableReader(definition: SinkDefinition, context: SinkContext): Promise<TableReader | null> {
-  switch (definition.type) {
-    case 'postgres':
-      return new (await import('./postgres/postgres-reader.ts')).PostgresReader(definition, context);
-    case 'sqlite':
-      return new (await import('./sqlite/sqlite-reader.ts')).SqliteReader(definition, context);
-    case 'print':
-    case 'blackhole':
-      return null;
-  }
-}
+/** Null for a sink that cannot be read back. Like a sink, a reader connects only when it is used. */
+export const openTableReader = async (definition: SinkDefinition, context: SinkContext): Promise<TableReader | null> =>
+  drivers[definition.type].reader?.(definition, context) ?? null;

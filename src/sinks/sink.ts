@@ -1,11 +1,12 @@
 import { type ErrorDetails, MirrorError } from '../base/errors.ts';
 import type { Column } from '../engine/columns.ts';
 import type { Engine } from '../engine/engine.ts';
+import { quoteName } from '../engine/quote.ts';
 
 /** The column of a batch that says what to do with a row: `i` a key's first row, `u` a later one, `d` delete. */
 export const OP = '_gs_op';
 
-/** One outbox entry, as one sink gets it. A key appears in it at most once, and no key is NULL. */
+/** One outbox entry or several, as one sink gets them. A key appears in it at most once, and no key is NULL. */
 export interface Batch {
   /** A query with `columns` (each as its `storageType`), `OP` and the `POSITION` columns, in no promised order. */
   query: string;
@@ -18,6 +19,26 @@ export interface Batch {
   repeat: boolean;
   /** Stored with the rows, by a sink that can. */
   position: Position;
+  /**
+   * Higher than that of any earlier batch, whatever has happened since, and the same when a batch is sent again.
+   * It is about the time at which the batch was made, in microseconds since 1970.
+   */
+  version: number;
+  /** 32 hex digits, the same when a batch is sent again, and different for any other batch of any sink. */
+  id: string;
+  /** False for backfill: blocks that the chain had before the sink began, and blocks that are sent a second time. */
+  live: boolean;
+}
+
+/** SQL for a row's key, as a JSON array of its columns' text. */
+export const keyText = (key: readonly string[]): string =>
+  `to_json([${key.map((name) => `${quoteName(name)}::VARCHAR`).join(', ')}])::VARCHAR`;
+
+/** A row that the destination can never take. */
+export interface Refused {
+  /** Its `keyText`. */
+  key: string;
+  cause: string;
 }
 
 /** Some row of a batch is one that the destination can never take. The pipeline finds it, and sets it aside. */
@@ -74,9 +95,15 @@ export interface Sink<Encoded = unknown> {
   /**
    * Resolves once the destination has the whole batch for good. A sink that stores positions commits rows and
    * position together, and fails critically if another writer has taken over. Called once for each `encode`, in order.
+   *
+   * A sink that stores no position may leave out rows that it can never take, and name them, to be set aside.
+   * Naming a delete stops the pipeline, as a wrong row would stay: send one that is too large as its key alone.
    */
-  write(batch: Batch, encoded: Encoded): Promise<void>;
-  /** Fails as `write` would, and leaves nothing behind. A sink whose `write` can throw `RowRefused` must have it. */
+  write(batch: Batch, encoded: Encoded): Promise<void> | Promise<Refused[]>;
+  /**
+   * Fails as `write` would, and leaves nothing behind. A sink whose `write` can throw `RowRefused` must have it;
+   * `encode` may throw one without.
+   */
   rehearse?(batch: Batch, encoded: Encoded): Promise<void>;
   /** Frees what `encode` made, written or not. */
   discard?(encoded: Encoded): Promise<void>;

@@ -1,6 +1,5 @@
 import { expect, test } from 'vitest';
-import { checkColumns } from '../../src/sinks/check-columns.ts';
-import { createSink } from '../../src/sinks/create-sink.ts';
+import { checkColumns, createSink } from '../../src/sinks/create-sink.ts';
 import { columnsOf, expectFailure, postgresTable } from './rig.ts';
 
 const named = (...names) => columnsOf(Object.fromEntries(names.map((name) => [name, 'text'])));

@@ -1,4 +1,4 @@
-import { randomUUID } from 'node:crypto';
+import { hash, randomUUID } from 'node:crypto';
 import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -12,6 +12,8 @@ import { createSink, openTableReader } from '../../src/sinks/create-sink.ts';
 import { describeDifference } from '../../src/sinks/difference-text.ts';
 import { listDifferences } from '../../src/sinks/differences.ts';
 import { PostgresSink } from '../../src/sinks/postgres/postgres-sink.ts';
+
+const FIRST_VERSION = Date.now() * 1000;
 
 export const MAX_UINT256 = (2n ** 256n - 1n).toString();
 
@@ -55,7 +57,7 @@ export function useRig() {
   });
 
   /** A row is `[op, ...values]`, each value as DuckDB's text for it. Its block is its index, unless `blocks` says. */
-  function batchOf(columns, rows, { position, repeat = false, blocks }) {
+  function batchOf(columns, rows, { position, repeat = false, blocks, ...more }) {
     const path = join(folder, randomUUID());
     const line = (row, index) =>
       `${JSON.stringify({ block: blocks?.[index] ?? index, v: row.map((value) => (value === null ? null : `${value}`)) })}\n`;
@@ -67,7 +69,10 @@ export function useRig() {
     ];
     const file = `read_json(${quoteText(path)}, format = 'newline_delimited', columns = {block: 'BIGINT', v: 'VARCHAR[]'})`;
     const query = rows.length > 0 ? `SELECT ${selected.join(', ')} FROM ${file}` : 'not to be run';
-    return { query, columns, rows: rows.length, deletes: rows.filter(([op]) => op === 'd').length, repeat, position };
+    const deletes = rows.filter(([op]) => op === 'd').length;
+    const version = FIRST_VERSION + (position?.entry ?? 0) * 1000;
+    const id = hash('md5', JSON.stringify([folder, position, rows]));
+    return { query, columns, rows: rows.length, deletes, repeat, position, version, id, live: true, ...more };
   }
 
   /** A sink that is not yet open, with `send` to encode and write one batch at the next position. */
@@ -97,7 +102,7 @@ export function useRig() {
       async send(rows, { columns = context.columns, position = positionAt(++entry), ...options } = {}) {
         const batch = batchOf(columns, rows, { position, ...options });
         const encoded = await sink.encode(batch);
-        await sink.write(batch, encoded).finally(() => sink.discard?.(encoded));
+        return sink.write(batch, encoded).finally(() => sink.discard?.(encoded));
       },
     };
   }

@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import type { Catalog } from '../../catalog/schema.ts';
 import type { Definition, SinkDefinition } from '../../definition/definition.ts';
+import { destinationOf } from '../../definition/sink-types/sinks.ts';
 import type { Engine } from '../../engine/engine.ts';
 import type { ChainService } from '../../lake/chain-service.ts';
 import { type Checkpoint, parseCheckpoint } from '../../pipeline/checkpoint.ts';
-import { tableOf } from '../../pipeline/renames.ts';
 import { openTableReader } from '../../sinks/create-sink.ts';
 import type { TableReader } from '../../sinks/table-reader.ts';
 import type { Output, Plan } from '../../transforms/plan.ts';
@@ -51,7 +51,7 @@ export async function laneOf({ catalog, definition }: Subject, output: Output): 
     ...{ id, sink, checkpoint: parseCheckpoint(checkpoint) },
     names: [...(JSON.parse(former) as string[]), sink],
   }));
-  const table = tableOf(sinkOf(definition, output));
+  const table = destinationOf(sinkOf(definition, output));
   const left = lanes.filter(({ sink }) => !definition.sinks.some(({ name }) => name === sink));
   return lanes.find(({ sink }) => sink === output.sink) ?? left.find(({ checkpoint }) => checkpoint.table === table);
 }

@@ -1,0 +1,4 @@
+// Each type of sink, under the name that a file gives it. Its driver is in `src/sinks/drivers.ts`.
+export { blackhole, print } from './local.ts';
+export { postgres } from './postgres.ts';
+export { sqlite } from './sqlite.ts';

@@ -1,0 +1,4 @@
+// The driver of each type of sink, under the `type` of its definition.
+export { blackhole, print } from './local-drivers.ts';
+export { postgres } from './postgres/driver.ts';
+export { sqlite } from './sqlite/driver.ts';
