@@ -1,6 +1,6 @@
 import { isFields } from '../definition/check-keys.ts';
 import { MASK } from '../definition/http.ts';
-import { VARIABLE } from '../definition/variables.ts';
+import { INLINE_CREDENTIAL, VARIABLE } from '../definition/variables.ts';
 
 /** Code is shown as it is: a masked literal would give other rows once the file was applied again. */
 const CODE = ['sql', 'filter', 'script'];
@@ -12,7 +12,7 @@ const isTemplate = (text: string): boolean =>
 const hidden = (text: string): string => (isTemplate(text) ? text : MASK);
 
 function masked(text: string, path: readonly string[]): string {
-  if (path.at(-2) === 'headers') return hidden(text);
+  if (path.at(-2) === 'headers' || INLINE_CREDENTIAL.test(path.at(-1) ?? '')) return hidden(text);
   if (CODE.includes(path.at(-1) ?? '')) return text;
   const withoutUser = text.replace(/(?<=:\/\/)[^\s/]*(?=@)/g, hidden);
   return path.at(-1) === 'url' ? withoutUser.replace(/(?<=[?&][^=&]*=)[^&]+/g, hidden) : withoutUser;
@@ -26,7 +26,7 @@ function maskAll(data: unknown, path: readonly string[]): unknown {
   return isText ? masked(String(data), path) : data;
 }
 
-/** Masks a definition's headers, the query of its `url`s, and the user and password of any URL. */
+/** Masks a definition's headers and credentials, the query of its `url`s, and the user and password of any URL. */
 export const withoutCredentials = <T>(data: T): T => maskAll(data, []) as T;
 
 /** A value that comes back as it was shown stands for the one that is kept. */

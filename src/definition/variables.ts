@@ -7,7 +7,10 @@ export const VARIABLE = /\$\{([A-Za-z_]\w*)\}/g;
 /** The address of an ABI is the one URL that SQL holds. */
 const ABI_URL = /fetch_abi\s*\(\s*'[^']*'/gi;
 
-const PLACES = 'Variables are filled only in URLs and headers. Write the value out.';
+/** Keys that hold a credential, as a file or a definition spells them. */
+export const INLINE_CREDENTIAL = /^(access_?key_?id|secret_?access_?key|session_?token|signing_?secret)$/i;
+
+const PLACES = 'Variables are filled only in URLs, headers and credentials. Write the value out.';
 
 type Path = Problem['path'];
 
@@ -33,6 +36,7 @@ function usesOf(fields: object, node: Path): (VariableUse & { isFilled: boolean 
       isFilled:
         key === 'url' ||
         key === 'headers' ||
+        INLINE_CREDENTIAL.test(key) ||
         spans.some(({ index, 0: text }) => use.offset > index && use.offset < index + text.length),
     }));
   });

@@ -139,7 +139,7 @@ test.each([
   [edited('    type: postgres\n', ''), /sinks.out.type: is missing.*one of blackhole, .*postgres, /s],
   [edited('type: postgres', 'type: postgresql'), /Did you mean postgres\?/],
   [edited('type: postgres', 'type: constructor'), /"constructor" is not a sink type/],
-  [edited('type: postgres', 'type: clickHouse'), /the sink type "clickhouse" is not supported/],
+  [edited('type: postgres', 'type: pubSub'), /the sink type "pubsub" is not supported/],
   [edited('type: dataset', 'type: subgraph_entity'), /the source type "subgraph_entity" is not supported/],
   [edited('  large:', '  BASE.transfers:'), /11:3: .*another source or transform is named "base.transfers"/],
   [edited('large_transfers', 'é'.repeat(32)), /table: is 64 bytes long/],

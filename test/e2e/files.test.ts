@@ -99,8 +99,8 @@ test('validate reports on each file of a folder', async () => {
   const space = workspace();
   mkdirSync(join(space.folder, 'all'));
   space.write(keeping('true'), 'all/good.YML');
-  space.write({ ...keeping('true'), sinks: { out: { type: 'kafka', from: 'kept' } } }, 'all/later.yaml');
-  space.write({ ...keeping('tokn = 1'), sinks: { out: { type: 'kafka', from: 'kept' } } }, 'all/twice.yaml');
+  space.write({ ...keeping('true'), sinks: { out: { type: 'pubsub', from: 'kept' } } }, 'all/later.yaml');
+  space.write({ ...keeping('tokn = 1'), sinks: { out: { type: 'pubsub', from: 'kept' } } }, 'all/twice.yaml');
   space.write('a: [', 'all/broken.yaml');
   space.write('[{"type": "event"}]', 'all/abi.json');
   const { code, stdout, stderr } = await space.run('pipeline', 'validate', 'all', '--output', 'json');
@@ -108,8 +108,8 @@ test('validate reports on each file of a folder', async () => {
   expect(JSON.parse(stdout)).toMatchObject([
     { valid: false, error: expect.stringContaining('broken.yaml:1:') },
     { valid: true, dialect: 'turbo' },
-    { valid: false, error: expect.stringContaining('"kafka" is not supported'), sinks: [{ primary_key: ['id'] }] },
-    { valid: false, error: expect.stringMatching(/Did you mean token\?.*"kafka" is not supported/s) },
+    { valid: false, error: expect.stringContaining('"pubsub" is not supported'), sinks: [{ primary_key: ['id'] }] },
+    { valid: false, error: expect.stringMatching(/Did you mean token\?.*"pubsub" is not supported/s) },
   ]);
 });
 

@@ -1,279 +1,197 @@
+// What every sink must do, judged by reading its destination back.
 import { readdirSync } from 'node:fs';
-import fc from 'fast-check';
 import { beforeEach, expect, test } from 'vitest';
-import { quoteName } from '../../src/engine/quote.ts';
-import { readingConformance } from './conformance-reading.ts';
-import { HOSTILE, sorted, valueConformance } from './conformance-values.ts';
-import { columnsOf, expectFailure, MAX_UINT256, positionAt } from './rig.ts';
+import { toDefinition } from '../../src/definition/to-definition.ts';
+import type { Column } from '../../src/engine/columns.ts';
+import { RowRefused } from '../../src/sinks/sink.ts';
+import { startTcpProxy } from '../support/tcp-proxy.ts';
+import { programConformance } from './conformance-program.ts';
+import { canonical, sorted, valueConformance } from './conformance-values.ts';
+import { columnsOf, expectFailure, positionAt, useRig } from './rig.ts';
 
-/**
- * What every sink with a table and a position must do. `destination` has:
- * `dialect`; `sink(table, context)`; `run(sql)`; `read(table, names)`, every row with each value as text;
- * and `positions`, the name of the bookkeeping table.
- */
-export function conformance(destination) {
-  let tables = 0;
-  let table: string;
+interface Shape {
+  columns: Column[];
+  key: string[];
+}
+
+/** A sink's part in the suite. A place is a fresh name, of lowercase letters and digits, for a table or the like. */
+export interface Destination {
+  /** The sink's keys in a pipeline file, but for `from`. Its secret is named OUT. */
+  keys(place: string, port?: number): object;
+  /** The server's port. The functions that take a port may be given that of a proxy before it. */
+  port?(): number;
+  secret?(port: number): string;
+  /** With the password `hunter2`, which the server refuses. */
+  wrongSecret?(port: number): string;
+  /** Makes what the sink does not make for itself. */
+  prepare?(place: string, shape: Shape): Promise<unknown>;
+  /** The rows that the place holds now. Values may be in any spelling that `canonical` knows. */
+  read(place: string, shape: Shape): Promise<object[]> | object[];
+  /** Where a proxy cannot cut the sink off. */
+  down?(): Promise<unknown>;
+  up?(): Promise<unknown>;
+  /** An even number of bytes that no row may exceed. */
+  oversized?: number;
+  /** By kind, the values of `EXTREMES` that it refuses. */
+  cannotHold?: Record<string, string[]>;
+  /** The kinds that a key cannot have. */
+  cannotKey?: string[];
+  refusesNames?: RegExp;
+  dropsNul?: boolean;
+  /** More for the rig's `sinkFor`. */
+  context?: object;
+}
+
+/** The rows that a log of changes comes to. Each change is a row with its `_gs_op`. */
+export function folded(changes, key) {
+  const rows = new Map();
+  for (const change of changes) {
+    const id = JSON.stringify(key.map((name) => `${change[name]}`));
+    if (change._gs_op === 'd') rows.delete(id);
+    else rows.set(id, change);
+  }
+  return [...rows.values()];
+}
+
+/** Changes from `a=1 b=2`. */
+const pairs = (text) => text.split(' ').map((pair) => pair.split('='));
+const changes = (op, text) => pairs(text).map((pair) => [op, ...pair]);
+
+let places = 0;
+
+function useDestination(destination: Destination) {
+  const rig = useRig();
+  let place: string;
+  let shape: Shape | null;
   beforeEach(() => {
-    table = `t${++tables}`;
+    [place, shape] = [`place${++places}`, null];
   });
-  const make = (context = {}) => destination.sink(table, context);
-  async function opened(context = {}) {
-    const sink = await make(context);
-    await sink.open();
+
+  async function prepare(given: Shape) {
+    if (!shape) await destination.prepare?.(place, given);
+    shape = given;
+  }
+
+  async function make({ port = destination.port?.(), secret = destination.secret?.(port), ...more } = {}) {
+    const context = { columns: columnsOf({ id: 'text', amount: 'wide' }), key: ['id'], ...more };
+    const file = {
+      name: 'pipe',
+      sources: { rows: { dataset_name: 'model.logs' } },
+      sinks: { out: { ...destination.keys(place, port), from: 'rows' } },
+    };
+    const [definition] = toDefinition(file, { cwd: rig.folder }).sinks;
+    const sink = await rig.sinkFor(definition, { ...destination.context, ...context, secret });
+    await prepare({ columns: context.columns, key: context.key });
     return sink;
   }
-  const held = async (names = ['id', 'amount']) => sorted(await destination.read(table, names));
-  /** Rows from `a=1 b=2`. */
-  const pairs = (text) => text.split(' ').map((pair) => pair.split('='));
-  const changes = (op, text) => pairs(text).map((pair) => [op, ...pair]);
-  const WIDE = destination.dialect === 'sqlite' ? 'TEXT' : 'NUMERIC(78,0)';
-  const createTable = (more = '') =>
-    destination.run(`CREATE TABLE ${table} (id TEXT PRIMARY KEY, amount ${WIDE}${more})`);
+
+  async function opened(context = {}, claim = 'take') {
+    const sink = await make(context);
+    await sink.open(claim);
+    return sink;
+  }
+
+  async function held() {
+    const rows = await destination.read(place, shape);
+    return sorted(rows.map((row) => shape.columns.map(({ name, type }) => canonical(row[name], type))));
+  }
+
+  /** Sends rows, around those that are refused as the pipeline would, and answers the first column of those. */
+  async function refusals(sink, rows, options = {}) {
+    const refused = (error) => (error instanceof RowRefused ? null : Promise.reject(error));
+    const named = await sink.send(rows, options).then((some) => some ?? [], refused);
+    if (named) return named.map(({ key }) => JSON.parse(key)[0]);
+    if (rows.length === 1) return [rows[0][1]];
+    const found = [];
+    for (const [block, row] of rows.entries()) found.push(...(await refusals(sink, [row], { blocks: [block] })));
+    return found;
+  }
+
+  return { destination, place: () => place, prepare, make, opened, held, refusals };
+}
+
+/** For a second way in which a sink encodes its rows. */
+export const conformanceOfValues = (destination: Destination) => valueConformance(useDestination(destination));
+
+export function conformance(destination: Destination) {
+  const suite = useDestination(destination);
+  const { make, opened, held } = suite;
+  // A delete has the block of the row that it removes.
+  const send = (sink, rows, options = {}) =>
+    sink.send(rows, { blocks: rows.map(([, id]) => id.charCodeAt(0)), ...options });
 
   test('inserts, updates and deletes by key, and leaves no file behind', async () => {
     const sink = await opened();
-    await sink.send(changes('i', 'a=1 b=2 c=3'));
-    await sink.send(changes('i', 'a=4 d=5'));
-    await sink.send([...changes('u', 'd=6'), ...changes('d', 'b=999 absent=0'), ...changes('i', 'e=7')]);
+    await send(sink, changes('i', 'a=1 b=2 c=3'));
+    await send(sink, []);
+    await send(sink, [...changes('u', 'a=4'), ...changes('i', 'd=5')]);
+    await send(sink, [...changes('u', 'd=6'), ...changes('d', 'b=2 x=0'), ...changes('i', 'e=7')]);
     expect(await held()).toEqual(pairs('a=4 c=3 d=6 e=7'));
     expect(readdirSync(sink.scratch)).toEqual([]);
   });
 
-  test('stores the position with the rows, and without any', async () => {
-    const sink = await make();
-    expect(await sink.open()).toBeNull();
-    expect(await (await make()).open('keep')).toBeNull();
-    await sink.send(changes('i', 'a=1'));
-    expect(await (await make()).open('keep')).toEqual(positionAt(1));
-    const position = { epoch: 2 ** 53, entry: 7, checkpoint: `{"a":"it's \\" \\\\ $1"}` };
-    await sink.send([], { position });
-    expect(await (await make({ writer: 'second' })).open()).toEqual(position);
-    expect(await (await make({ pipeline: 'other' })).open()).toBeNull();
-  });
-
-  test('applies an entry once, and the same number again in a new epoch', async () => {
+  test('goes from fork A to B and back to A', async () => {
     const sink = await opened();
-    await sink.send(changes('i', 'a=1'), { position: positionAt(5) });
-    await sink.send(changes('i', 'b=2'), { position: positionAt(5) });
-    await sink.send(changes('d', 'a=1'), { position: positionAt(4) });
-    expect(await held()).toEqual(pairs('a=1'));
-    await sink.send(changes('i', 'c=3'), { position: positionAt(5, 2) });
-    expect(await held()).toEqual(pairs('a=1 c=3'));
-  });
-
-  test('a batch that fails stores neither rows nor position', async () => {
-    await createTable(", CHECK (id <> 'zz')");
-    const sink = await opened();
-    await sink.send(changes('i', 'a=1'));
-    await expectFailure(
-      sink.send([...changes('d', 'a=1'), ...changes('i', 'b=2 zz=3')]),
-      'critical',
-      /check constraint/i,
-    );
-    await expectFailure(sink.send(changes('i', 'b=2 zz=3')), 'critical', /check constraint/i);
-    expect(await held()).toEqual(pairs('a=1'));
-    expect(await (await make()).open('keep')).toEqual(positionAt(1));
-  });
-
-  test('a writer that was taken over can neither write nor come back', async () => {
-    const first = await opened();
-    const second = await opened({ writer: 'second' });
-    await expectFailure(first.send(changes('i', 'a=1')), 'critical', /taken over/);
-    await expectFailure(first.send([]), 'critical', /taken over/);
-    await expectFailure((await make()).open('keep'), 'critical', /taken over/);
-    await second.send(changes('i', 'b=2'));
-    expect(await held()).toEqual(pairs('b=2'));
-  });
-
-  test('two pipelines can create and fill one table at once', async () => {
-    const fill = async (pipeline) => (await opened({ pipeline })).send([['i', pipeline, 1]]);
-    await Promise.all(['a', 'b', 'c'].map(fill));
-    expect(await held()).toEqual(pairs('a=1 b=1 c=1'));
-  });
-
-  test("a table that has gone takes every pipeline's position and images with it", async () => {
-    await createTable();
-    await destination.run(`INSERT INTO ${table} VALUES ('a', 0)`);
-    const other = await opened({ pipeline: 'other', keyRepeats: true });
-    await other.send(changes('i', 'a=1'));
-    await destination.run(`DROP TABLE ${table}`);
-    await expectFailure(other.send(changes('i', 'b=1')), 'transient', /dropped or replaced/);
-    await (await opened()).send(changes('i', 'a=2'));
-    await expectFailure(other.send([]), 'transient', /dropped or replaced/);
-    const again = await make({ pipeline: 'other', keyRepeats: true });
-    expect(await again.open('keep')).toBeNull();
-    await again.send(changes('d', 'a=1'));
-    expect(await held()).toEqual([]);
-  });
-
-  test('a table that the user made anew has no position', async () => {
-    await (await opened()).send(changes('i', 'a=1'));
-    await destination.run(`DROP TABLE ${table}`);
-    await createTable();
-    expect(await (await make()).open()).toBeNull();
-  });
-
-  test('a copy of the table, put in its place, keeps the position', async () => {
-    await (await opened()).send(changes('i', 'a=1'));
-    await destination.run(`ALTER TABLE ${table} RENAME TO old_${table}`);
-    await createTable();
-    await destination.run(`INSERT INTO ${table} SELECT * FROM old_${table}`);
-    expect(await (await make()).open()).toEqual(positionAt(1));
-  });
-
-  test('refuses bookkeeping of a newer format', async () => {
-    await opened();
-    await destination.run(`UPDATE ${destination.positions} SET format = 2 WHERE table_name = '${table}'`);
-    await expectFailure((await make({ writer: 'second' })).open(), 'critical', /format 2.*\nUpgrade/);
-  });
-
-  test("adds a gained column, and still takes an earlier version's batch", async () => {
-    await (await opened()).send(changes('i', 'a=1'));
-    const sink = await opened({ columns: columnsOf({ note: 'text', id: 'text', amount: 'wide' }) });
-    await sink.send([['i', 'b', 'x', 2]], { columns: columnsOf({ id: 'text', dropped: 'text', amount: 'wide' }) });
-    await sink.send([['i', 'new', 'c', 3]]);
-    expect((await held(['id', 'amount', 'note'])).map(String)).toEqual(['a,1,', 'b,2,', 'c,3,new']);
-  });
-
-  test('uses an existing table as it is', async () => {
-    await destination.run(`CREATE TABLE ${table} (note TEXT NOT NULL DEFAULT 'default', amount ${WIDE}, id TEXT,
-      loud TEXT GENERATED ALWAYS AS (upper(id)) STORED, UNIQUE (id))`);
-    await destination.run(`INSERT INTO ${table} (id, amount, note) VALUES ('a', 0, 'mine')`);
-    await (await opened()).send(changes('i', 'a=1 b=2'));
-    expect((await held(['id', 'amount', 'note', 'loud'])).map(String)).toEqual(['a,1,mine,A', 'b,2,default,B']);
-  });
-
-  test('names every mismatch at once', async () => {
-    await destination.run(`CREATE TABLE ${table} (id TEXT, amount DOUBLE PRECISION, n REAL, owner TEXT NOT NULL,
-      loud TEXT GENERATED ALWAYS AS (upper(id)) STORED, PRIMARY KEY (id, owner))`);
-    await destination.run(`CREATE UNIQUE INDEX partial_${table} ON ${table} (id) WHERE owner = ''`);
-    await destination.run(`CREATE UNIQUE INDEX lower_${table} ON ${table} (id, lower(owner))`);
-    const sink = await make({ columns: columnsOf({ id: 'text', amount: 'wide', n: 'int64', loud: 'text' }) });
-    const { message, hint } = await expectFailure(sink.open(), 'critical', /no unique index on exactly the key \(id\)/);
-    for (const cause of [/amount is double/i, /n is real/i, /owner is NOT NULL/, /loud is generated/]) {
-      expect(message).toMatch(cause);
+    for (const fork of ['a=1 b=2', 'b=3 c=4']) {
+      await send(sink, changes('i', fork));
+      expect(await held()).toEqual(pairs(fork));
+      await send(sink, changes('d', fork));
     }
-    expect(hint).toContain('set primary_key to (id, owner)');
+    await send(sink, changes('i', 'a=1 b=2'));
+    expect(await held()).toEqual(pairs('a=1 b=2'));
   });
 
-  test('refuses a view', async () => {
-    await destination.run(`CREATE VIEW ${table} AS SELECT 'a' AS id`);
-    await expectFailure((await make()).open(), 'critical', /is not a table/);
-  });
-
-  readingConformance({
-    dialect: destination.dialect,
-    make,
-    opened,
-    held,
-    pairs,
-    changes,
-    run: (sql) => destination.run(sql.replaceAll('$t', table)),
-  });
-  valueConformance({ dialect: destination.dialect, opened, held, pairs });
-
-  test('takes hostile names', async () => {
-    table = `${table} "x"; it's \\ $1 ?é`;
-    const names = [
-      'op',
-      'c1',
-      'select',
-      'Mixed Case',
-      `a"b'c\\`,
-      '$1',
-      'x.y\n--',
-      't',
-      's',
-      'b',
-      'key',
-      'image',
-      'sink',
-    ];
-    const context = {
-      columns: names.map((name) => ({ name, type: { kind: 'text' } })),
-      key: names.slice(3, 7).reverse(),
-    };
-    await (await opened(context)).send([['i', ...names]]);
-    const sink = await opened({ ...context, pipeline: `it's \\ "$1"`, keyRepeats: true });
-    const changed = names.map((name) => (context.key.includes(name) ? name : 'changed'));
-    await sink.send([['i', ...changed]]);
-    expect(await held(names)).toEqual([changed]);
-    await sink.send([['d', ...changed]]);
-    expect(await held(names)).toEqual([names]);
-  });
-
-  test('brings back a row that was there before, once, also after a restart', async () => {
-    await createTable(", note TEXT DEFAULT 'default'");
-    await destination.run(`INSERT INTO ${table} VALUES ('a', '${MAX_UINT256}', 'mine'), ('b', NULL, NULL)`);
-    const sink = await opened({ keyRepeats: true });
-    await sink.send(changes('i', 'a=1 b=2 c=3'));
-    await sink.send(changes('u', 'a=4 c=5'));
-    await sink.send(changes('i', 'a=4 c=5'), { repeat: true });
-    await destination.run(`UPDATE ${table} SET note = 'edited' WHERE id = 'b'`);
-    const restarted = await opened({ keyRepeats: true, writer: 'second' });
-    await restarted.send(changes('d', 'a=4 b=2 c=5'));
-    expect(await held(['id', 'amount', 'note'])).toEqual([
-      ['a', MAX_UINT256, 'mine'],
-      ['b', null, 'edited'],
-    ]);
-    await restarted.send(changes('d', 'a=4'));
-    expect(await held(['id'])).toEqual([['b']]);
-  });
-
-  test('a newer image replaces an older, and outlasts a change of columns', async () => {
-    await createTable();
-    await destination.run(`INSERT INTO ${table} VALUES ('a', 1)`);
-    const sink = await opened({ keyRepeats: true });
-    await sink.send(changes('i', 'a=2'));
-    await sink.send(changes('i', 'a=3'));
-    const changed = await opened({ keyRepeats: true, columns: columnsOf({ id: 'text', note: 'text' }) });
-    await changed.send(changes('u', 'a=new'));
-    await changed.send(changes('d', 'a=new'));
-    expect(await held(['id', 'amount', 'note'])).toEqual([['a', '2', null]]);
-  });
-
-  test('saves no image where keys do not repeat', async () => {
-    await createTable();
-    await destination.run(`INSERT INTO ${table} VALUES ('a', 1)`);
-    const sink = await opened();
-    await sink.send(changes('i', 'a=2'));
-    await sink.send(changes('d', 'a=2'));
-    expect(await held()).toEqual([]);
-  });
-
-  test('agrees with a model over random batches', async () => {
-    const text = fc.string({ unit: fc.constantFrom(...'a\\."\',\n\r {}é😀'), maxLength: 6 });
-    const change = fc.tuple(fc.constantFrom('i', 'u', 'd'), fc.constantFrom(...HOSTILE.slice(0, 7)), fc.option(text));
-    const batch = fc.record({ rows: fc.uniqueArray(change, { selector: ([, id]) => id }), repeat: fc.boolean() });
-    const property = fc.asyncProperty(fc.array(batch, { minLength: 4 }), fc.boolean(), async (batches, keyRepeats) => {
-      table = `t${++tables}`;
-      const sink = await opened({ keyRepeats, columns: columnsOf({ id: 'text', value: 'text' }) });
-      const [model, images] = [new Map(), new Map()];
-      for (const { rows, repeat } of batches) {
-        await sink.send(rows, { repeat });
-        for (const [op, id, value] of rows) {
-          if (op === 'i' && keyRepeats && !repeat && model.has(id)) images.set(id, model.get(id));
-          if (op !== 'd') model.set(id, value);
-          else if (images.has(id)) model.set(id, images.get(id));
-          else model.delete(id);
-          if (op === 'd') images.delete(id);
-        }
-        expect(await held(['id', 'value'])).toEqual(sorted([...model]));
-      }
+  test('takes the same batch twice, as when its answer was lost', async () => {
+    const batches = [changes('i', 'a=1 b=2'), [...changes('d', 'a=1'), ...changes('u', 'b=3'), ...changes('i', 'c=4')]];
+    let sink = await opened();
+    for (const [index, rows] of batches.entries()) {
+      await send(sink, rows, { position: positionAt(index + 1) });
       await sink.close();
-    });
-    await fc.assert(property, { seed: 45, numRuns: 8 });
+      sink = await opened({}, 'keep');
+      await send(sink, rows, { position: positionAt(index + 1) });
+    }
+    expect(await held()).toEqual(pairs('b=3 c=4'));
   });
 
   test('can be closed at any time, and then writes nothing', async () => {
     await (await make()).close();
     const sink = await opened();
+    await send(sink, changes('i', 'a=1'));
     await sink.close();
     await sink.close();
-    await expectFailure(sink.send(changes('i', 'a=1')), 'transient', /closed/);
-    expect(await destination.read(table, ['id'])).toEqual([]);
+    await expectFailure(send(sink, changes('i', 'b=2')), 'transient', /./);
+    expect(await held()).toEqual(pairs('a=1'));
   });
-}
 
-export const selectAll = (table, expressions) => `SELECT ${expressions.join(', ')} FROM ${quoteName(table)}`;
+  if (destination.port || destination.down) {
+    test('fails for the time being while its server is down, and goes on once it is back', async () => {
+      const { port, down, up } = destination.down ? {} : await startTcpProxy(destination.port());
+      const sink = await opened({ port });
+      await send(sink, changes('i', 'a=1 b=2'));
+      const rows = [...changes('d', 'a=1'), ...changes('i', 'c=3')];
+      const again = async () => send(await opened({ port }, 'keep'), rows, { position: positionAt(2) });
+      await (down ?? destination.down)();
+      try {
+        await expectFailure(send(sink, rows), 'transient', /./);
+        await sink.close();
+        await expectFailure(again(), 'transient', /./);
+      } finally {
+        await (up ?? destination.up)();
+      }
+      await again();
+      expect(await held()).toEqual(pairs('b=2 c=3'));
+    });
+  }
+
+  if (destination.wrongSecret) {
+    test('stops for good at wrong credentials, and does not repeat them', async () => {
+      const sink = await make({ secret: destination.wrongSecret(destination.port?.()) });
+      const attempt = sink.open().then(() => send(sink, changes('i', 'a=1')));
+      const { message, hint } = await expectFailure(attempt, 'critical', /password|credential|secret/i);
+      expect(`${message} ${hint}`).not.toContain('hunter2');
+    });
+  }
+
+  valueConformance(suite);
+  programConformance(suite);
+}

@@ -3,13 +3,15 @@ import { quoteName } from '../../src/engine/quote.ts';
 import {
   type Postgres,
   pgbouncerProgram,
+  postgresIsEmbedded,
   query,
   realPostgres,
   startPgBouncer,
   startPostgres,
 } from '../support/postgres.ts';
 import { needs } from '../support/skip.ts';
-import { conformance, selectAll } from './conformance.ts';
+import { conformance, conformanceOfValues } from './conformance.ts';
+import { selectAll, tableConformance } from './conformance-tables.ts';
 import { ALWAYS_COPY, postgresTable, useRig } from './rig.ts';
 
 const rig = useRig();
@@ -24,7 +26,7 @@ function conformanceWith(tuning, route = (url) => url) {
   beforeAll(async () => {
     url = await postgres.createDatabase();
   });
-  conformance({
+  tableConformance({
     dialect: 'postgres',
     positions: 'chainmirror.positions',
     sink: (table, context) => rig.sinkFor(postgresTable(table), { secret: route(url), tuning, ...context }),
@@ -35,6 +37,34 @@ function conformanceWith(tuning, route = (url) => url) {
     },
   });
 }
+
+describe('Postgres', () => {
+  let url: string;
+  beforeAll(async () => {
+    url = await postgres.createDatabase();
+    await query(url, "CREATE ROLE stranger LOGIN PASSWORD 'right'");
+  });
+  const secret = (port) => url.replace(`:${postgres.port}/`, `:${port}/`);
+  const destination = {
+    keys: (table) => ({ type: 'postgres', secret_name: 'OUT', schema: 'public', table }),
+    port: () => postgres.port,
+    secret,
+    wrongSecret: postgresIsEmbedded
+      ? undefined
+      : (port) => secret(port).replace('postgres:postgres', 'stranger:hunter2'),
+    dropsNul: true,
+    read: (table, { columns }) =>
+      query(
+        url,
+        selectAll(
+          table,
+          columns.map(({ name }) => `${quoteName(name)}::text`),
+        ),
+      ),
+  };
+  conformance(destination);
+  describe('by COPY', () => conformanceOfValues({ ...destination, context: { tuning: ALWAYS_COPY } }));
+});
 
 describe('Postgres, by COPY', () => conformanceWith(ALWAYS_COPY));
 

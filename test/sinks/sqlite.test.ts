@@ -3,7 +3,8 @@ import { dirname, join } from 'node:path';
 import { DatabaseSync } from '@photostructure/sqlite';
 import { beforeEach, describe, expect, test } from 'vitest';
 import { quoteName } from '../../src/engine/quote.ts';
-import { conformance, selectAll } from './conformance.ts';
+import { conformance } from './conformance.ts';
+import { selectAll, tableConformance } from './conformance-tables.ts';
 import { columnsOf, expectFailure, MAX_UINT256, positionAt, useRig } from './rig.ts';
 
 const rig = useRig();
@@ -38,6 +39,19 @@ const asText = (value) =>
 
 describe('SQLite', () =>
   conformance({
+    keys: (table) => ({ type: 'sqlite', path, table }),
+    dropsNul: true,
+    read: (table, { columns }) =>
+      all(
+        selectAll(
+          table,
+          columns.map(({ name }) => quoteName(name)),
+        ),
+      ).map((row) => Object.fromEntries(columns.map(({ name }, index) => [name, row[index]]))),
+  }));
+
+describe('SQLite, as a table', () =>
+  tableConformance({
     dialect: 'sqlite',
     positions: '_chainmirror_positions',
     sink: sinkOn,
