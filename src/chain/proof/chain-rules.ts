@@ -54,7 +54,7 @@ export const EXCEPTIONS: readonly Exception[] = [
   {
     reason: 'blocks before the merge were sealed by AuRa',
     chainIds: [100],
-    before: 25_349_536,
+    before: 25_349_537,
     waives: ['header hash'],
   },
   {
@@ -62,6 +62,11 @@ export const EXCEPTIONS: readonly Exception[] = [
     chainIds: [42220],
     before: 31_056_500,
     waives: ['header hash', 'receipts root', 'receipt list', 'transactions root', 'transaction hashes', 'bloom'],
+  },
+  {
+    reason: "its receipts and its own transactions are hashed in another form than Ethereum's",
+    chainIds: [8217, 1001],
+    waives: ['header hash', 'receipts root', 'transactions root', 'transaction hashes', 'transaction fields', 'bloom'],
   },
   {
     reason: 'state-sync logs are outside the roots and the bloom',

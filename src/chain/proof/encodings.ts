@@ -1,6 +1,7 @@
 import type { Raw } from '../headers.ts';
 import type { Log, Receipt } from './assemble.ts';
 import { bloomOf } from './bloom.ts';
+import { PROVABLE_IDS } from './chain-rules.ts';
 import type { Rlp } from './rlp.ts';
 
 /** A field's name in a node's JSON, and how it is written. */
@@ -35,6 +36,8 @@ const ADDED_TO_HEADER = [
   ...quantities('blobGasUsed', 'excessBlobGas'),
   ...bytes('parentBeaconBlockRoot', 'requestsHash'),
 ];
+/** Amsterdam's. They count as not known until they have passed, since no recorded block bears them out. */
+const EXPECTED_IN_HEADER = [...bytes('blockAccessListHash'), ...quantities('slotNumber')];
 const KNOWN_IN_HEADER = new Set([
   ...[...FIRST_HEADER, ...ADDED_TO_HEADER].map(([name]) => name),
   ...['hash', 'size', 'totalDifficulty', 'transactions', 'uncles', 'withdrawals', 'author', 'sealFields'],
@@ -42,7 +45,8 @@ const KNOWN_IN_HEADER = new Set([
 ]);
 
 export function writeHeader(rlp: Rlp, header: Raw): void {
-  writeFields(rlp, [...FIRST_HEADER, ...ADDED_TO_HEADER.filter(([name]) => header[name] != null)], header);
+  const added = [...ADDED_TO_HEADER, ...EXPECTED_IN_HEADER].filter(([name]) => header[name] != null);
+  writeFields(rlp, [...FIRST_HEADER, ...added], header);
 }
 
 export const unknownInHeader = (header: Raw): string[] =>
@@ -80,7 +84,11 @@ const TRANSACTIONS = new Map<number, readonly Field[]>([
 
 export const typeOf = (item: Raw): number => Number(item.type ?? 0);
 
-export const isKnownTransaction = (type: number): boolean => TRANSACTIONS.has(type);
+export const isEthereumType = (type: number): boolean => type <= 4;
+export const isRollupType = (type: number): boolean => type === OP_DEPOSIT || type === ARBITRUM_INTERNAL;
+/** Another chain may give a rollup's number to a type of its own, as Scroll does. */
+export const isKnownTransaction = (type: number, chainId: number): boolean =>
+  isEthereumType(type) || (isRollupType(type) && PROVABLE_IDS.includes(chainId));
 
 export const isKnownReceipt = (type: number): boolean => TRANSACTIONS.has(type) || ARBITRUM_TYPES.includes(type);
 

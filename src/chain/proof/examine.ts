@@ -4,6 +4,7 @@ import { bloomOf, isTelling } from './bloom.ts';
 import { syntheticIn } from './chain-rules.ts';
 import {
   hasStateRoot,
+  isEthereumType,
   isKnownReceipt,
   isKnownTransaction,
   typeOf,
@@ -89,28 +90,28 @@ function logIndexes({ receipts }: Contents): Outcome[] {
     : [{ check: 'log indexes', passed }];
 }
 
-function transactionsRoot(contents: Contents, chainId: number): Outcome[] {
-  const { header, transactions } = contents;
-  const matches = new Set<boolean>();
+function transactionsRoot({ header, transactions }: Contents, chainId: number, novelties: string[]): Outcome[] {
+  const matches = { known: new Set<boolean>(), all: new Set<boolean>() };
   const root = listRoot(transactions.length, (rlp, index) => {
     const [transaction, mark] = [transactions[index] as Raw, rlp.size];
     writeTransaction(rlp, transaction, chainId);
     // A development node that sends in another's name leaves the signature out, and makes the hash up.
-    const isUnsigned = typeOf(transaction) <= 4 && ZERO.test(String(transaction.s));
-    if (isUnsigned || !isKnownTransaction(typeOf(transaction))) return;
-    matches.add(same(transaction.hash, hexOf(keccak(rlp.since(mark)))));
+    const isUnsigned = isEthereumType(typeOf(transaction)) && ZERO.test(String(transaction.s));
+    if (isUnsigned) return;
+    const matched = same(transaction.hash, hexOf(keccak(rlp.since(mark))));
+    matches.all.add(matched);
+    if (isKnownTransaction(typeOf(transaction), chainId)) matches.known.add(matched);
   });
-  const novelties = unknownTypes(contents, isKnownTransaction);
   const passed = root === lower(header.raw.transactionsRoot);
   // Where the root fails with no excuse, the hashes add nothing.
-  const hashes = passed || novelties.length > 0 ? [...matches] : [];
+  const hashes = [...(passed ? matches.all : novelties.length > 0 ? matches.known : [])];
   return [
     { check: 'transactions root', passed, novelties },
     ...hashes.map((matched): Outcome => ({ check: 'transaction hashes', passed: matched })),
   ];
 }
 
-function transactionFields({ receipts, transactions }: Contents): Outcome {
+function transactionFields({ receipts, transactions }: Contents, novelties: string[]): Outcome {
   const passed = transactions.every((transaction, index) => {
     const receipt = receipts[index] as Receipt;
     const gasUsed = Number(receipt.cumulativeGasUsed) - Number(receipts[index - 1]?.cumulativeGasUsed ?? 0);
@@ -120,7 +121,7 @@ function transactionFields({ receipts, transactions }: Contents): Outcome {
       same(transaction.from, receipt.from ?? transaction.from)
     );
   });
-  return { check: 'transaction fields', passed };
+  return { check: 'transaction fields', passed, novelties };
 }
 
 /**
@@ -142,9 +143,10 @@ export function examineBody(body: Body, logsAreProven = false): (Execution & { f
   const root = logsAreProven ? undefined : receiptsRoot(contents);
   const outcomes = root ? [root] : [];
   const isFull = contents.transactions.length > 0;
-  if (isFull) outcomes.push(...transactionsRoot(contents, body.chainId));
+  const novelties = isFull ? unknownTypes(contents, (type) => isKnownTransaction(type, body.chainId)) : [];
+  if (isFull) outcomes.push(...transactionsRoot(contents, body.chainId, novelties));
   // Without the root there is no telling which receipts and logs the others should be counted from.
-  if (isFull && root?.passed !== false) outcomes.push(transactionFields(contents));
+  if (isFull && root?.passed !== false) outcomes.push(transactionFields(contents, novelties));
   if (root?.passed) {
     const listed = contents.receipts.length + Number(execution.receipts.has(synthetic));
     outcomes.push({ check: 'receipt list', passed: execution.receipts.size === listed }, ...logIndexes(contents));
