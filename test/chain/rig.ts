@@ -11,6 +11,7 @@ import { ChainNode } from '../../src/chain/node.ts';
 import { openEngine } from '../../src/engine/engine.ts';
 import { Feed } from '../../src/lake/feed.ts';
 import { LocalChain } from '../../src/lake/local-chain.ts';
+import { CHECK_LIMITS, checkLake } from '../../src/lake/upkeep/check-lake.ts';
 import { TOKENS, TRANSFER } from '../support/model-chain.ts';
 import { transportTo } from '../support/model-node.ts';
 
@@ -101,5 +102,12 @@ export async function rigOf(chain, endpoints) {
     const wanted = chain.logs(chain.blocks.slice(from, to + 1)).filter(logTest(FILTER));
     expect(await read(from, to)).toEqual(wanted.map(({ block, logIndex, data }) => [block.number, logIndex, data]));
   }
-  return { node, clock, local, catalog, failures, read, expectWhole };
+  /** Checks the lake and repairs it, as when that is due. */
+  async function check(limits = {}) {
+    const workshop = { lendEngine: async () => engine, scratch: folders.scratch, paced: (step) => step() };
+    const parts = { ...workshop, engine, lake: await local.lake(), chain: async () => local };
+    const options = { deep: false, repair: true, automatic: true };
+    return checkLake({ ...parts, signal: new AbortController().signal }, options, { ...CHECK_LIMITS, ...limits });
+  }
+  return { node, clock, local, catalog, folders, failures, read, expectWhole, check };
 }

@@ -3,6 +3,7 @@ import { isFault, isRefusal } from '../../chain/faults.ts';
 import { fetchHeader, fetchHeaders, type Header, type Link, lower } from '../../chain/headers.ts';
 import { logTest } from '../../chain/log-filter.ts';
 import type { Execution, Log } from '../../chain/proof/assemble.ts';
+import { isRollupType, typeOf } from '../../chain/proof/encodings.ts';
 import type { Engine } from '../../engine/engine.ts';
 import type { Asking } from '../convert.ts';
 import { readParquet } from '../lake.ts';
@@ -23,9 +24,11 @@ export async function executionOf({ endpoint, prover, view }: Asking, header: He
   const [execution] = (await prover.executionsOf({ endpoint, headers: [header], head: view.head.number })) as [
     Execution,
   ];
-  const { logs } = execution;
-  endpoint.learned.numbersLogsByBlock ||=
-    logs[0]?.transactionHash !== logs.at(-1)?.transactionHash && !logs.some((log) => log.repeat);
+  const { logs, receipts } = execution;
+  // A quiet rollup may never have logs in two transactions of a block, and its nodes number them as Ethereum's do.
+  const isRollup = [...receipts.values()].some((receipt) => isRollupType(typeOf(receipt)));
+  const isTelling = isRollup || logs[0]?.transactionHash !== logs.at(-1)?.transactionHash;
+  endpoint.learned.numbersLogsByBlock ||= isTelling && !logs.some((log) => log.repeat);
   return execution;
 }
 

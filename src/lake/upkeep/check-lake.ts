@@ -1,20 +1,23 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import pLimit from 'p-limit';
 import { abandonable, allFinished } from '../../base/changes.ts';
-import { MirrorError } from '../../base/errors.ts';
+import { critical, MirrorError } from '../../base/errors.ts';
 import { withDrafts } from '../../base/files.ts';
 import { sumOf } from '../../base/lists.ts';
+import { count } from '../../base/units.ts';
 import type { Engine } from '../../engine/engine.ts';
 import { CHECKSUMS, withLossesFound } from '../checks/checksums.ts';
 import { daysOf } from '../checks/missing-blocks.ts';
 import { atOdds } from '../checks/parent-links.ts';
 import { holdingsOf, selectHeld } from '../contents.ts';
 import { describeRange } from '../convert.ts';
-import { type Lake, toSegment } from '../lake.ts';
+import type { Collection, Lake } from '../lake.ts';
 import type { LocalChain } from '../local-chain.ts';
 import { fewest } from '../ranges.ts';
 import { compare, type Verdict } from './compare.ts';
 import { batchesOf, type Found, inspect } from './inspect.ts';
-import { amend, awaitsSecondReading, reload, replace, type Stored, toStored } from './records.ts';
+import { amend, awaitsSecondReading, reload, replace, type Stored, storedIn, storedOf } from './records.ts';
 import { addFault, addNote, type CheckOptions, emptyTally, type Tally } from './report.ts';
 import { dropSpentRecords } from './sweep.ts';
 import type { Workshop } from './workshop.ts';
@@ -26,19 +29,31 @@ export interface CheckParts extends Workshop {
   chain(): Promise<LocalChain>;
 }
 
+interface Examined {
+  segment: Stored;
+  found: Found[];
+}
+
 /** Each is a rebuild for every pipeline that has read the segment. */
 const RETIRED_RANGES_MAX = 16;
 const SEGMENTS_AT_ONCE = 4;
-/** After so many in a row, the node is left alone, and the rest is checked without it. */
+/** After so many in a row, the node is left alone, and the rest of a collection is checked without it. */
 const FAILURES_MAX = 3;
 const DAYS_MAX = 366;
+
+/** What keeps a check from running up a bill that nobody has asked for. */
+export const CHECK_LIMITS = {
+  /** With more files gone than this, the lake has been emptied on purpose, or restored without them. */
+  lostFiles: 20,
+  /** Receipts stand in for a distrusted endpoint's `eth_getLogs` only if the checked ranges come to no more blocks. */
+  blocksFromReceipts: 20_000,
+};
 
 /** What a reorg has taken is no fault, and would look like one. Afterwards each segment links to the next. */
 async function dropOrphans(chain: LocalChain, lake: Lake): Promise<void> {
   await chain.state('fresh');
   await chain.dropOrphans();
-  const rows = await Promise.all((await lake.collections()).map(({ id }) => lake.standing(id).execute()));
-  for (const segment of atOdds(rows.flat().map(toSegment))) await chain.cutIfOrphaned(segment);
+  for (const segment of atOdds(await storedIn(lake))) await chain.cutIfOrphaned(segment);
 }
 
 /** One check of one chain's part of the lake. */
@@ -46,38 +61,77 @@ class LakeCheck {
   readonly tally = emptyTally();
   readonly #parts: CheckParts;
   readonly #options: CheckOptions;
+  readonly #limits: typeof CHECK_LIMITS;
   #failures = 0;
+  #checkedBlocks = 0;
 
-  constructor(parts: CheckParts, options: CheckOptions) {
+  constructor(parts: CheckParts, options: CheckOptions, limits: typeof CHECK_LIMITS) {
+    this.#limits = limits;
     this.#parts = parts;
     this.#options = options;
   }
 
   async run(): Promise<void> {
-    const { lake, engine, signal, paced } = this.#parts;
+    const { lake, engine, signal } = this.#parts;
     // A lake of which nothing has to be read again can be checked without its node.
-    if (!(await this.#withNode((chain) => abandonable(dropOrphans(chain, lake), signal)))) {
+    const answers = await this.#withNode((chain) => abandonable(dropOrphans(chain, lake), signal));
+    if (!answers) {
       addNote(this.tally, `The node could not say whether there has been a reorg. ${this.tally.error}`);
       this.tally.error = null;
     }
     await dropSpentRecords(lake);
-    const inTurn = pLimit(this.#options.automatic ? 1 : SEGMENTS_AT_ONCE);
+    const all = await storedIn(lake);
+    this.#checkedBlocks = sumOf(all, ({ level, from, to }) => (level === 'checked' ? to - from + 1 : 0));
+    if (this.#options.automatic) await this.#leaveIfEmptied(all);
     // Transactions are held against blocks, so those are mended first.
     const isBlocks = ({ table }: { table: string }): number => Number(table === 'blocks');
     for (const collection of (await lake.collections()).sort((a, b) => isBlocks(b) - isBlocks(a))) {
-      const rows = await lake.standing(collection.id).orderBy('from_block').execute();
-      for (const batch of batchesOf(rows.map((row) => toStored(collection, row)))) {
-        const examined = await paced(() => this.#examine(batch));
-        this.tally.segments += examined.length;
-        this.tally.rows += sumOf(examined, ({ segment }) => (segment.absence ? 0 : segment.rows));
-        await allFinished(examined.map(({ segment, found }) => inTurn(() => this.#dealWith(segment, found))));
-      }
+      const left = await this.#checkCollection(collection);
+      // A node prunes from the oldest end, so what failed there says nothing of the newest.
+      if (answers) this.#failures = 0;
+      for (const { segment, found } of left.toReversed()) await this.#dealWith(segment, found);
+      if (answers) this.#failures = 0;
     }
     this.tally.dates = await daysOf(engine, selectHeld(lake.folder, await holdingsOf(lake), 'blocks'), DAYS_MAX);
   }
 
+  /** Whatever next needs those blocks fetches them, as after an eviction. */
+  async #leaveIfEmptied(all: readonly Stored[]): Promise<void> {
+    const { catalog, folder } = this.#parts.lake;
+    const gone = all.filter(({ file, absence }) => file && absence !== 'evicted' && !existsSync(join(folder, file)));
+    if (gone.length <= this.#limits.lostFiles) return;
+    for (const segment of gone) await amend(catalog, segment, { absence: 'evicted' });
+    addNote(this.tally, `${count(gone.length)} of its files have gone. They are fetched again when they are needed.`);
+  }
+
+  /** Goes through a collection from its oldest end. Answers the segments that it came to after giving the node up. */
+  async #checkCollection(collection: Collection): Promise<Examined[]> {
+    const { lake, paced } = this.#parts;
+    const inTurn = pLimit(this.#options.automatic ? 1 : SEGMENTS_AT_ONCE);
+    const left: Examined[] = [];
+    const take = async (one: Examined): Promise<void> => {
+      if (this.#failures >= FAILURES_MAX) left.push(one);
+      else await this.#dealWith(one.segment, one.found);
+    };
+    for (const batch of batchesOf(await storedOf(lake, collection))) {
+      const examined = await paced(() => this.#examine(batch));
+      this.tally.segments += examined.length;
+      this.tally.rows += sumOf(examined, ({ segment }) => (segment.absence ? 0 : segment.rows));
+      await allFinished(examined.map((one) => inTurn(take, one)));
+    }
+    return left;
+  }
+
+  #affordReceipts = (endpoint: string): void => {
+    if (this.#checkedBlocks <= this.#limits.blocksFromReceipts) return;
+    const cost = `${count(this.#checkedBlocks)} blocks would have to be read from receipts, at two calls each`;
+    throw critical(`Endpoint ${endpoint} is distrusted, so up to ${cost}.`, {
+      hint: `Add another endpoint, or wait a day, or pay for that: chainmirror dataset check ${this.#parts.lake.chain.chain} --deep --repair`,
+    });
+  };
+
   /** What the files alone show to be wrong with each segment. */
-  async #examine(batch: readonly Stored[]): Promise<{ segment: Stored; found: Found[] }[]> {
+  async #examine(batch: readonly Stored[]): Promise<Examined[]> {
     const { lake, engine } = this.#parts;
     const segments = await withLossesFound(lake, await reload(lake, batch));
     // What has been proven twice and came out the same is how this chain is.
@@ -103,7 +157,11 @@ class LakeCheck {
       isWanted &&
       (await this.#withNode((chain) =>
         withDrafts(scratch, async (draft) => {
-          const verdict = await compare({ ...this.#parts, chain, draft, purpose }, segment, deep);
+          const verdict = await compare(
+            { ...this.#parts, chain, draft, purpose, affordReceipts: this.#affordReceipts },
+            segment,
+            deep,
+          );
           this.tally.segments_read_again++;
           if (verdict) await this.#actOn(verdict, found);
         }),
@@ -157,8 +215,8 @@ class LakeCheck {
 }
 
 /** Checks all that the lake has of a chain, and mends it if asked to. */
-export async function checkLake(parts: CheckParts, options: CheckOptions): Promise<Tally> {
-  const check = new LakeCheck(parts, options);
+export async function checkLake(parts: CheckParts, options: CheckOptions, limits = CHECK_LIMITS): Promise<Tally> {
+  const check = new LakeCheck(parts, options, limits);
   await check.run();
   return check.tally;
 }

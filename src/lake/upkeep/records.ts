@@ -29,6 +29,13 @@ export const toStored = (collection: Collection, row: Row): Stored => ({
   createdAt: row.created_at,
 });
 
+/** A collection's segments in order, also those whose files have gone. */
+export const storedOf = async (lake: Lake, collection: Collection): Promise<Stored[]> =>
+  (await lake.standing(collection.id).orderBy('from_block').execute()).map((row) => toStored(collection, row));
+
+export const storedIn = async (lake: Lake): Promise<Stored[]> =>
+  (await Promise.all((await lake.collections()).map((collection) => storedOf(lake, collection)))).flat();
+
 /** A filtered range that has been read only once may lack logs, and nothing in it would show that. */
 export const awaitsSecondReading = ({ level, confirmed }: Stored): boolean => level === 'checked' && !confirmed;
 

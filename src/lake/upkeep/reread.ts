@@ -23,6 +23,8 @@ export interface Rereading extends Workshop {
   /** What its calls are counted as. */
   purpose: 'check' | 'repair';
   draft(): string;
+  /** Throws if it would cost too much to read from receipts what a distrusted endpoint has served. */
+  affordReceipts(endpoint: string): void;
 }
 
 export interface Wanted extends Range {
@@ -54,26 +56,27 @@ async function fromWholeBlocks({ node }: LocalChain, fetching: Fetching, need: N
 
 /** As much of the start of a range as one request or one group of blocks gives. */
 async function readStart(
-  chain: LocalChain,
+  { chain, affordReceipts }: Rereading,
   fetching: Fetching,
   { need, wholeBlocks, rowsABlock = 0, from, to }: Wanted,
 ): Promise<Draft> {
   if (wholeBlocks) return fromWholeBlocks(chain, fetching, need, { from, to });
   const outcome = await fetchLogs(fetching, need.filter, { from, to, rows: rowsABlock * (to - from + 1) });
   if (typeof outcome === 'object') return outcome;
+  if (outcome === 'the endpoint is distrusted') affordReceipts(fetching.endpoint.label);
   return fromWholeBlocks(chain, fetching, need, { from, to: outcome === 'one block is too much' ? from : to });
 }
 
-async function persist(
-  { lake, chain, engine, scratch, signal, purpose, draft }: Rereading,
-  wanted: Wanted,
-): Promise<Draft> {
+async function persist(rereading: Rereading, wanted: Wanted): Promise<Draft> {
+  const { lake, chain, engine, scratch, signal, purpose, draft } = rereading;
   const spool = new Spool(scratch);
   for (let tries = 1; ; tries++) {
     // A reading from the same endpoint is worth more than none.
     const errand = { purpose, ...(tries <= TRIES_MAX / 2 && wanted.avoid && { avoid: wanted.avoid }) };
     try {
-      const reading = chain.fetching(errand, (parts) => readStart(chain, { ...parts, engine, draft, spool }, wanted));
+      const reading = chain.fetching(errand, (parts) =>
+        readStart(rereading, { ...parts, engine, draft, spool }, wanted),
+      );
       return await abandonable(
         reading.finally(() => spool.clear()),
         signal,

@@ -1,0 +1,62 @@
+// What reading and checking cost in calls, where a node or a lake is not as usual.
+import { rmSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { rigOf } from '../chain/rig.ts';
+import { ModelChain, RpcError } from '../support/model-chain.ts';
+
+/** A lake of twelve or more filtered segments, none of which has been read a second time. */
+async function filled() {
+  const chain = new ModelChain(7, 'calls').mine(280);
+  const rig = await rigOf(chain, [{}]);
+  for (let from = 0; from < 240; from += 20) await rig.expectWhole(from, from + 19);
+  const unconfirmed = () =>
+    rig.catalog.selectFrom('segments').selectAll().where('level', '=', 'checked').where('confirmed', '=', 0).execute();
+  chain.calls = [];
+  return { ...rig, chain, unconfirmed };
+}
+
+test('history that the node has since pruned keeps no later range from its second reading', async () => {
+  const { chain, check, unconfirmed } = await filled();
+  const honest = chain.methods.eth_getLogs;
+  chain.methods.eth_getLogs = (filter) => {
+    if (Number(filter.fromBlock) < 160) throw new RpcError(4444, 'pruned history unavailable');
+    return honest(filter);
+  };
+  expect((await check()).error).toContain('pruned');
+  expect(Math.max(...(await unconfirmed()).map((segment) => segment.to_block))).toBe(159);
+});
+
+test('where the only endpoint is distrusted, a check reads a short history from receipts, and not a long one', async () => {
+  const { chain, node, check, unconfirmed } = await filled();
+  await node.current.health.distrust('it failed a sample');
+  expect((await check({ blocksFromReceipts: 239 })).error).toMatch(/is distrusted.*240 blocks.*--deep/s);
+  expect(chain.count('eth_getBlockReceipts')).toBe(0);
+  expect((await check({ blocksFromReceipts: 240 })).error).toBe(null);
+  expect(await unconfirmed()).toEqual([]);
+});
+
+test('a check that comes due fetches a few deleted files again, and leaves an emptied lake to whoever needs it', async () => {
+  const { chain, folders, check, expectWhole } = await filled();
+  await check();
+  rmSync(folders.lake, { recursive: true });
+  expect((await check()).faults_repaired).toBeGreaterThan(10);
+
+  rmSync(folders.lake, { recursive: true });
+  chain.calls = [];
+  const { faults, notes } = await check({ lostFiles: 10 });
+  expect([faults, notes, chain.count('eth_getLogs')]).toEqual([[], [expect.stringContaining('files have gone')], 0]);
+  await expectWhole(0, 239);
+});
+
+test("a rollup whose blocks have one user's transaction each is not asked for the receipts of them all", async () => {
+  const chain = new ModelChain(7, 'quiet rollup');
+  const seal = chain.seal.bind(chain);
+  chain.seal = ({ transactions: [first, second], ...block }) => {
+    const transactions = second ? [{ ...first, fields: { ...first.fields, type: '0x6a' }, logs: [] }, second] : [];
+    return seal({ ...block, transactions });
+  };
+  await (await rigOf(chain.mine(400), [{}])).expectWhole();
+  expect(chain.count('eth_getBlockReceipts')).toBeLessThan(
+    new Set(chain.transfers().map(({ block }) => block)).size / 3,
+  );
+});
