@@ -22,7 +22,8 @@ function connect(path: string): SqliteDatabase {
         reader: statement.columns().length > 0,
         all: (parameters) => statement.all(...parameters),
         run: (parameters) => statement.run(...parameters),
-        iterate: (parameters) => statement.iterate(...parameters),
+        // The binding's own iterator does not keep its statement alive across an await.
+        iterate: (parameters) => statement.all(...parameters).values(),
       };
     },
   };

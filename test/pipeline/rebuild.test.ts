@@ -1,5 +1,7 @@
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { DEPTHS } from '../../src/chain/heads.ts';
+import { LogLimits } from '../../src/chain/log-limits.ts';
+import { Sampling } from '../../src/chain/sampling.ts';
 import { askForReplay, listAside } from '../../src/pipeline/set-aside.ts';
 import { ModelChain } from '../support/model-chain.ts';
 import { onLogs } from '../support/node-faults.ts';
@@ -44,8 +46,11 @@ function lastOfRareHolders(chain) {
     .filter((one, index, rare) => one.block !== rare[index - 1]?.block);
 }
 
-/** Runs through a node that loses one log, alters another and makes up a third, until no sample has met any of them. */
+/** Runs through a node that loses one log, alters another and makes up a third. Samples, which might see that, are off. */
 async function misled({ chain, sim, parts, expectRight }) {
+  const sampling = vi.spyOn(Sampling.prototype, 'isDue').mockReturnValue(false);
+  // So are the second looks at a reply that may have been cut off.
+  const cutOff = vi.spyOn(LogLimits.prototype, 'maybeCutOff').mockReturnValue(false);
   const [lost, altered, doubled] = lastOfRareHolders(chain);
   const is = (transfer, log) => log.blockHash === transfer.block.hash && Number(log.logIndex) === transfer.logIndex;
   sim.tampers.model = onLogs((_, honest) => ({
@@ -54,7 +59,7 @@ async function misled({ chain, sim, parts, expectRight }) {
       return is(lost, log) ? [] : is(doubled, log) ? [log, { ...log, logIndex: '0x63' }] : log;
     }),
   }));
-  await sim.catchUp(parts());
+  await sim.catchUp(parts()).finally(() => [sampling.mockRestore(), cutOff.mockRestore()]);
   expect(expectRight).toThrow();
   sim.tampers = {};
 }
@@ -197,4 +202,16 @@ describe('a lake that has been tidied', () => {
     chain.reorg(200);
     await expect(sim.catchUp(parts())).rejects.toThrow(/has replaced blocks .* the lake no longer has blocks \d+ to/);
   });
+});
+
+test('a reorg to a shorter chain, below the hashes that were kept, is reported, and undone once the chain has grown', async () => {
+  const { chain, sim, parts, expectRight } = setUp(SETTLING_AT_ONCE);
+  await sim.catchUp(parts());
+  chain.reorg(40, 2);
+  const isOver = ({ chains: [own] }) => own?.atHead || sim.logs.some((line) => line.startsWith('Suspected rollback'));
+  await sim.run(parts(), { isOver });
+  expect(sim.logs.join('\n')).toMatch(/^(Suspected rollback|Reorg)/m);
+  chain.mine(40);
+  await sim.catchUp(parts());
+  expectRight();
 });
