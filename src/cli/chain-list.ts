@@ -56,4 +56,7 @@ export async function showChains(printing: Printing, chains: readonly ChainView[
     'No chain has an endpoint. Add one: chainmirror chain add NAME --rpc URL',
   );
   for (const line of rows.flatMap((row) => detailsOf(row.chain.name, row))) console.log(line);
+  for (const { name, waived } of chains) {
+    if (waived.length > 0) console.log(`\nWaived checks of ${name}: ${printable(waived.join(', '))}`);
+  }
 }

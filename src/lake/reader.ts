@@ -97,8 +97,19 @@ export class ChainReader {
       job.to = Math.min(job.to, ...others.map(([other]) => other.from - 1));
       const slice = this.#do(job, view).finally(() => this.#underWay.delete(job));
       this.#underWay.set(job, slice);
-      return { ...(await slice), revision, caveats: this.#parts.prover.caveats };
+      return { ...(await slice), revision, caveats: this.#caveatsOf(job) };
     }
+  }
+
+  /** The prover knows only of the blocks that this process has fetched. */
+  #caveatsOf({ held }: Job): string[] {
+    const { prover, node } = this.#parts;
+    const { name } = node.profile;
+    if (![...held.values()].flat().some(({ level }) => level === 'linked')) return prover.caveats;
+    return [
+      ...prover.caveats,
+      `Some blocks of ${name} in the lake are not proven, and have passed the structural checks only. \`chainmirror chain list\` shows the checks that are waived, and \`chainmirror dataset check ${name} --deep --repair\` tries again.`,
+    ];
   }
 
   async #survey(wish: Wish, view: ChainView): Promise<Job> {

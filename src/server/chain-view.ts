@@ -2,11 +2,13 @@ import * as z from 'zod';
 import { endpointsInEnvironment } from '../chain/addresses.ts';
 import { chainNamed } from '../chain/known-chains.ts';
 import { dayOf } from '../chain/meter.ts';
+import { readRulebook } from '../chain/proof/prover.ts';
 import { settingsOf } from '../chain/settings.ts';
 import { CONDITIONS } from '../chain/standing.ts';
 import { type ShownEndpoint, type StoredChain, shownOf, storedChains } from '../control/chains.ts';
 import { callsBy, readEndpoint } from '../control/endpoint-records.ts';
 import type { Store } from '../control/store.ts';
+import { chainsInLake } from '../lake/lake.ts';
 import { named, time, toTime } from './operation.ts';
 
 const limit = z.number().nullable();
@@ -34,6 +36,7 @@ export const chainView = named.extend({
   chain_id: z.number().nullable(),
   verify: z.string(),
   head_interval_ms: limit,
+  waived: z.array(z.string()).describe('The checks that some of its blocks may fail.'),
   endpoints: z.array(endpointView),
   set_by: z.enum(['chain add', 'variable']),
 });
@@ -62,6 +65,7 @@ async function viewEndpoint(store: Store, chain: string, shown: ShownEndpoint): 
 export async function viewChains(store: Store): Promise<ChainView[]> {
   const stored = await storedChains(store);
   const inVariables = Object.keys(store.env).flatMap((variable) => /^CHAINMIRROR_RPC_(\w+)$/.exec(variable)?.[1] ?? []);
+  const held = await chainsInLake(store.catalog);
   const views: ChainView[] = [];
   for (const name of new Set([...stored.keys(), ...inVariables.map((typed) => chainNamed(typed).name)])) {
     const [profile, added] = [chainNamed(name), stored.get(name)];
@@ -71,11 +75,13 @@ export async function viewChains(store: Store): Promise<ChainView[]> {
       : added;
     if (!chain) continue;
     const { verify, headIntervalMs } = settingsOf(profile, store.env, added?.settings);
+    const id = chain.id ?? held.findLast((one) => one.name === name)?.id;
     views.push({
       name,
       chain_id: chain.id,
       verify,
       head_interval_ms: headIntervalMs,
+      waived: id === undefined ? [] : (await readRulebook(store.catalog, { chain: name, chain_id: id })).waivers,
       endpoints: await Promise.all(chain.endpoints.map((shown) => viewEndpoint(store, name, shown))),
       set_by: given ? 'variable' : 'chain add',
     });

@@ -3,7 +3,7 @@ import { keccak256, stringToHex } from 'viem/utils';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { startAnvil } from '../../demo/anvil.js';
 import { withAnvil } from '../support/anvil.ts';
-import { headerHash, listRoot } from '../support/consensus.ts';
+import { headerHash, listRoot, quantity } from '../support/consensus.ts';
 import { eventually } from '../support/eventually.ts';
 import { ModelChain, TOKENS } from '../support/model-chain.ts';
 import { serveChain } from '../support/model-node.ts';
@@ -11,7 +11,7 @@ import { eachCall } from '../support/node-faults.ts';
 import { workspace } from '../support/program.ts';
 import { needs } from '../support/skip.ts';
 
-const [CUSTOM, ETHEREUM, POLYGON, ZKSYNC, HYPEREVM, SEI, MONAD] = [7, 1, 137, 324, 999, 1329, 143];
+const [CUSTOM, ETHEREUM, POLYGON, ZKSYNC, HYPEREVM, SEI, MONAD, KAIA] = [7, 1, 137, 324, 999, 1329, 143, 8217];
 const FULL = { CHAINMIRROR_VERIFY: 'full' };
 const ZEROS = `0x${'0'.repeat(64)}`;
 const RARE = `0x${'9'.repeat(40)}`;
@@ -206,6 +206,56 @@ describe('a chain with rules of its own runs, and says so', () => {
     expect(chain.calls.filter(({ params }) => params[1] === true)).toEqual([]);
   });
 
+  test("also to a later pipeline, which the lake serves, and in the chain's listing", async () => {
+    const chain = newChain();
+    wrap(chain, 'headerOf', (header) => ({ ...header, receiptsRoot: listRoot([]) }));
+    const { space, run } = await setUp(chain.mine(60), undefined, FULL);
+    await run();
+    chain.calls = [];
+    expect(await run()).toMatch(/WARN.*not proven/);
+    expect(chain.count('eth_getBlockReceipts')).toBe(0);
+    expect((await space.run('chain', 'list')).stdout).toMatch(/Waived checks of model: receipts root\n/);
+  });
+
+  test("with a type that has the number of another chain's, as Scroll's messages from L1 have", async () => {
+    const chain = newChain();
+    wrap(chain, 'headerOf', (header, block) => {
+      if (block.number < 40 || block.transactions.length === 0) return header;
+      block.transactions[0].fields.type = '0x7e';
+      return { ...ModelChain.prototype.headerOf.call(chain, block), transactionsRoot: ZEROS };
+    });
+    const { run, rows, levels } = await setUp(chain.mine(60));
+    await run('receipt_transactions', { end_block: 39 });
+    expect(await run('receipt_transactions')).toMatch(/"transactions root", because the rule for type 0x7e is not/);
+    expect([rows('hash').length, levels()]).toEqual([
+      chain.blocks.flatMap((one) => one.transactions).length,
+      ['proven'],
+    ]);
+  });
+
+  test('with a new type whose gas is counted otherwise, on a chain that is known', async () => {
+    const chain = newChain(POLYGON);
+    wrap(chain, 'headerOf', (header, block) => {
+      if (block.number < 40 || block.transactions.length === 0) return header;
+      block.transactions[0].fields.type = '0x7f';
+      return ModelChain.prototype.headerOf.call(chain, block);
+    });
+    wrap(chain.methods, 'eth_getBlockReceipts', (receipts) =>
+      receipts.map((one) => (one.type === '0x7f' ? { ...one, gasUsed: '0x0' } : one)),
+    );
+    const { run } = await setUp(chain.mine(60));
+    expect(await run('receipt_transactions')).toMatch(/"transaction fields", because the rule for type 0x7f is not/);
+  });
+
+  test("with roots that are Ethereum's only for the simplest blocks, as Kaia's are", async () => {
+    const chain = newChain(KAIA);
+    wrap(chain, 'headerOf', (header, { transactions }) =>
+      transactions.length > 1 ? { ...header, receiptsRoot: ZEROS, transactionsRoot: ZEROS } : header,
+    );
+    const { run } = await setUp(chain.mine(60));
+    expect(await run('receipt_transactions')).toMatch(/not proven/);
+  });
+
   test('with a type of transaction that is not known, in some blocks', async () => {
     const chain = newChain();
     wrap(chain, 'headerOf', (header, { number, transactions }) => {
@@ -367,6 +417,24 @@ describe('null rounds (row 38)', () => {
 });
 
 describe('levels', () => {
+  test('a header with the fields of Amsterdam is proven', async () => {
+    const chain = newChain(ETHEREUM);
+    const roots = { withdrawalsRoot: ZEROS, parentBeaconBlockRoot: ZEROS, requestsHash: ZEROS };
+    wrap(chain, 'seal', ({ header, ...block }) => ({
+      ...block,
+      header: {
+        ...header,
+        ...roots,
+        blobGasUsed: '0x0',
+        excessBlobGas: '0x0',
+        blockAccessListHash: ZEROS,
+        slotNumber: '0x9',
+      },
+      hash: headerHash(header, [ZEROS, quantity(0), quantity(0), ZEROS, ZEROS, ZEROS, quantity(9)]),
+    }));
+    expect((await expectWhole(chain.mine(40))).levels).toEqual(['proven']);
+  });
+
   test('with verify=full, checked data is fetched again and proven data is not', async () => {
     const chain = newChain().mine(200);
     const { space, run, rows, levels } = await setUp(chain);

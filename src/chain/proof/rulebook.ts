@@ -65,6 +65,17 @@ export class Rulebook {
     return this.holds('bloom') ? 'sound' : 'untried';
   }
 
+  /** The checks that some blocks may fail: by an exception, or as has been learned. */
+  get waivers(): string[] {
+    const named = exceptionsAt(this.#chainId, 0).flatMap(({ waives = [], before }) =>
+      waives.map((check) => (before ? `${check} before block ${before}` : check)),
+    );
+    const learned = [...this.#facts]
+      .flatMap((fact) => /^waived: (.*)/.exec(fact)?.[1] ?? [])
+      .filter((subject) => !this.#facts.has(`passed: ${subject}`));
+    return [...new Set([...named, ...learned])].filter((subject) => !subject.startsWith('bloom')).sort();
+  }
+
   /** The facts that are new since this was last asked. */
   takeUnsaved(): string[] {
     return this.#unsaved.splice(0);
