@@ -67,7 +67,8 @@ function describeSource(source: PlannedSource, unpushed: readonly Unpushed[]): s
   ];
 }
 
-function describeOutput({ sink, columns, key, keyScope, winner }: Output): string {
+function describeOutput({ sink, columns, key, keyScope, winner, totals }: Output): string {
+  if (totals) return `  sink ${sink} gets ${columns.length} columns, running totals for each ${key.join(', ')}`;
   const by = winner?.by && `the row with the ${winner.by.wins} ${winner.by.column.name}`;
   const keeps = keyScope === 'row' ? 'keyed by' : `${by ?? (winner ? 'the first row' : 'the latest row')} for each`;
   return `  sink ${sink} gets ${columns.length} columns, ${keeps} ${key.join(', ')}`;

@@ -2,15 +2,16 @@ import type { Definition } from '../definition/definition.ts';
 import { CHAIN_ORDER, type Column } from '../engine/columns.ts';
 import type { Engine } from '../engine/engine.ts';
 import { quoteName, quoteText } from '../engine/quote.ts';
+import { describeRange } from '../lake/convert.ts';
 import type { Pipeline } from '../pipeline/pipeline.ts';
 import { selectOutput } from '../pipeline/queries.ts';
 import { asJson } from '../sinks/values.ts';
-import type { Output, Plan } from '../transforms/plan.ts';
+import { selectTotals } from '../transforms/aggregates/totals.ts';
+import { type Output, type Plan, TAP } from '../transforms/plan.ts';
 import { planPipeline } from '../transforms/planner.ts';
 import type { Inspection } from './channel.ts';
 import { missing } from './refusal.ts';
 
-const TAP = 'inspected rows';
 const FILLING = 'inspected values';
 
 const selectTapped = (node: string): string => `SELECT *, 1 AS ${quoteName(TAP)} FROM ${quoteName(node)}`;
@@ -54,6 +55,23 @@ export function rowAsJson(columns: readonly Column[]): string {
   return `to_json({${fields.join(', ')}})::VARCHAR`;
 }
 
+/** Totals are shown for a few blocks alone, and each of their rows says so. */
+const ONLY_OF = 'totals_only_of';
+
+export const shownColumns = ({ columns, totals }: Output): Column[] =>
+  totals ? [...columns, { name: ONLY_OF, type: { kind: 'text' } }] : columns;
+
+/** A node's rows, from its output's query over some blocks. */
+export function selectShown(
+  { totals }: Output,
+  query: string,
+  blocks: readonly { from: number; to: number }[],
+): string {
+  if (!totals) return query;
+  const ranges = quoteText(blocks.map(({ from, to }) => describeRange(from, to)).join(', '));
+  return `SELECT *, ${ranges} AS ${ONLY_OF} FROM (${selectTotals(totals, query)})`;
+}
+
 interface Inspected {
   definition: Definition;
   pipeline: Pipeline;
@@ -81,8 +99,9 @@ export async function inspect(
     for (const step of steps.toReversed()) {
       if (found.length >= limit) break;
       const held = await pipeline.held(output, step);
+      const own = selectOutput(plan, held, step.inputs, lake);
       const latest = await engine.all<{ json: string }>(`
-        SELECT ${rowAsJson(output.columns)} AS json FROM (${selectOutput(plan, held, step.inputs, lake)})
+        SELECT ${rowAsJson(shownColumns(output))} AS json FROM (${selectShown(output, own, [step])})
         ORDER BY ${CHAIN_ORDER.map((name) => `${name} DESC`).join(', ')} LIMIT ${limit - found.length}`);
       found.push(...latest.map(({ json }) => json));
     }

@@ -13,7 +13,7 @@ import { resolveStart } from '../pipeline/resume.ts';
 import type { AsideRow } from '../pipeline/set-aside.ts';
 import { Stages } from '../pipeline/stages/stages.ts';
 import type { Output, Plan, PlannedSource } from '../transforms/plan.ts';
-import { planTap, rowAsJson } from './inspect.ts';
+import { planTap, rowAsJson, selectShown, shownColumns } from './inspect.ts';
 import { chainsOf } from './planning.ts';
 import { readSecretsOf } from './secrets.ts';
 import type { Starting } from './starting.ts';
@@ -132,11 +132,15 @@ async function rowsOf(
     const { bound } = await stages.run(output, { ...blocks, plan, inputs, lane: 0, pass: 'first', onFailing });
     selects.push(`(${selectOutput(plan, bound, inputs, store.home.lake)})`);
   }
-  const all = selects.join(' UNION ALL ');
+  const all = selectShown(
+    output,
+    selects.join(' UNION ALL '),
+    read.map(({ blocks }) => blocks),
+  );
   const held = kind === 'sink' ? selectLast(all, output.key.map(quoteName), output) : all;
   try {
     const found = await engine.all<{ json: string; total: bigint }>(`
-      SELECT ${rowAsJson(output.columns)} AS json, count(*) OVER () AS total FROM (${held})
+      SELECT ${rowAsJson(shownColumns(output))} AS json, count(*) OVER () AS total FROM (${held})
       ORDER BY ${[POSITION.time, ...CHAIN_ORDER].join(', ')} LIMIT ${limit}`);
     const rows = found.map(({ json }) => JSON.parse(json));
     return { name, kind, total: Number(found[0]?.total ?? 0), rows, error: null };

@@ -59,12 +59,14 @@ export interface Checkpoint {
   table: string | null;
   key: string[];
   keyed: boolean;
+  /** For an aggregate, the identity of its totals. */
+  totals?: string | undefined;
   selections: Selection[];
   tracks: Track[];
 }
 
 /** What the present definition asks for. */
-export interface Wanted extends Pick<Checkpoint, 'table' | 'key' | 'keyed' | 'selections'> {
+export interface Wanted extends Pick<Checkpoint, 'table' | 'key' | 'keyed' | 'totals' | 'selections'> {
   chainIds: ReadonlyMap<string, number>;
 }
 

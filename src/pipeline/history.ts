@@ -147,6 +147,6 @@ export async function replacedBy(
   if (lane.output.stages.length > 0) return entries;
   // The same SQL makes the same rows of the same data, so those need not be known.
   const isMadeAgain = (entry: StandingEntry): boolean =>
-    isUntouched && entry.version === bench.version && entry.sources.join() === sources.join();
+    isUntouched && (entry.version === bench.version || !!lane.output.totals) && entry.sources.join() === sources.join();
   return entries.filter((entry) => !isMadeAgain(entry));
 }

@@ -1,4 +1,4 @@
-import { sql } from 'kysely';
+import { type RawBuilder, sql } from 'kysely';
 import { chunked } from '../base/lists.ts';
 import type { Catalog } from '../catalog/schema.ts';
 import { type Candidate, latestByKey, SETTLED_SLOT } from './candidates.ts';
@@ -9,7 +9,7 @@ const ROWS_A_STATEMENT = 1000;
 /** Spelled out, so that the database can tell that its partial index applies. */
 const IS_UNSETTLED = sql<boolean>`slot >= 0`;
 
-/** One lane's candidates in the catalog. */
+/** One lane's keyed state in the catalog: candidates for the latest row, or an aggregate's parts. */
 export class KeyedStore {
   readonly #db: Catalog;
   readonly #lane: number;
@@ -73,15 +73,41 @@ export class KeyedStore {
     }
   }
 
+  async removeSettled(keys: readonly string[], chain: string): Promise<void> {
+    for (const group of chunked(keys, ROWS_A_STATEMENT)) {
+      await this.#db
+        .deleteFrom('keyed_rows')
+        .where((is) => is.and({ lane: this.#lane, chain, slot: SETTLED_SLOT }))
+        .where('key', 'in', group)
+        .execute();
+    }
+  }
+
+  async firstKeys(limit: number): Promise<string[]> {
+    const own = this.#db.selectFrom('keyed_rows').select('key').distinct().where('lane', '=', this.#lane);
+    return (await own.orderBy('key').limit(limit).execute()).map(({ key }) => key);
+  }
+
+  async removeThrough(key: string): Promise<void> {
+    await this.#db.deleteFrom('keyed_rows').where('lane', '=', this.#lane).where('key', '<=', key).execute();
+  }
+
+  /** The keys with a slot of their own for a block that has since settled. */
+  due(track: Track): Promise<{ key: string }[]> {
+    return this.#db.selectFrom('keyed_rows').select('key').where(this.#isDue(track)).execute();
+  }
+
+  removeDue(track: Track): Promise<Candidate[]> {
+    return this.#db.deleteFrom('keyed_rows').where(this.#isDue(track)).returningAll().execute();
+  }
+
+  #isDue({ chain, settled }: Track): RawBuilder<boolean> {
+    return sql`lane = ${this.#lane} AND chain = ${chain} AND ${IS_UNSETTLED} AND slot <= ${settled}`;
+  }
+
   /** Of each key's rows in settled blocks, keeps only the latest. */
-  async settle({ chain, settled }: Track): Promise<void> {
-    const due = await this.#db
-      .deleteFrom('keyed_rows')
-      .where((is) => is.and({ lane: this.#lane, chain }))
-      .where(IS_UNSETTLED)
-      .where('slot', '<=', settled)
-      .returningAll()
-      .execute();
+  async settle(track: Track): Promise<void> {
+    const due = await this.removeDue(track);
     await this.add([...latestByKey(due).values()].map((candidate) => ({ ...candidate, slot: SETTLED_SLOT })));
   }
 }

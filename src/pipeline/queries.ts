@@ -18,8 +18,11 @@ export const RAW_ROW = '_cm_row';
 
 const POSITION_COLUMNS: Column[] = Object.values(POSITION).map((name) => ({ name, type: { kind: 'int64' } }));
 
-/** The columns of an outbox file, less the operation. */
-export const storedColumns = ({ columns }: Output): Column[] => [...columns, ...POSITION_COLUMNS];
+/** The columns of an output's query. But for an aggregate's, they are those of an outbox file, less the operation. */
+export function storedColumns({ columns, totals }: Output): Column[] {
+  const parts = totals?.parts.map(({ name }): Column => ({ name, type: { kind: 'text' } })) ?? [];
+  return [...(totals?.key ?? columns), ...parts, ...POSITION_COLUMNS];
+}
 
 export const castColumns = (columns: readonly Column[]): string =>
   columns

@@ -47,8 +47,9 @@ async function rebuild(
       const revising = { bench, lane, before: track, track, leaving, draft };
       const made = await transformBlocks(revising, recipe, { from, to, inputs, pass: 'in place' });
       const { checkpoint } = lane;
-      // Another version's rows need a record of their own, to be undone by.
-      const adds = version === newestOf(entries)?.version ? null : { from, to, links, revision, sources };
+      // Another version's rows need a record of their own, to be undone by. An aggregate's versions all count alike.
+      const adds =
+        lane.output.totals || version === newestOf(entries)?.version ? null : { from, to, links, revision, sources };
       await bench.outbox.append([
         {
           ...made,

@@ -4,6 +4,7 @@ import { critical, within } from '../base/errors.ts';
 import type { Definition, SourceDefinition, StartAt } from '../definition/definition.ts';
 import { destinationOf } from '../definition/sink-types/sinks.ts';
 import type { ChainService } from '../lake/chain-service.ts';
+import { notOurTotals } from '../sinks/sink.ts';
 import type { Output, Plan, PlannedSource } from '../transforms/plan.ts';
 import {
   adopted,
@@ -23,6 +24,7 @@ import type { Outbox } from './outbox.ts';
 import type { Log } from './progress.ts';
 import { type Rollback, rolledBack } from './rollback.ts';
 import { tablesOf } from './stages/tables.ts';
+import { hasSameTotals, isCatchingUp, requireRecountable, STALE } from './totals/meaning.ts';
 
 /** Something that a pipeline does once, at its next start, however often it is given. */
 export interface Order {
@@ -116,8 +118,10 @@ function selectionsOf(
   return Promise.all(plan.sources.map(select));
 }
 
-const hasSameKey = (a: Pick<Checkpoint, 'key' | 'keyed'>, b: Wanted): boolean =>
-  a.keyed === b.keyed && JSON.stringify(a.key.toSorted()) === JSON.stringify(b.key.toSorted());
+const hasSameKey = (a: Pick<Checkpoint, 'key' | 'keyed' | 'totals'>, b: Wanted): boolean =>
+  a.keyed === b.keyed &&
+  !a.totals === !b.totals &&
+  JSON.stringify(a.key.toSorted()) === JSON.stringify(b.key.toSorted());
 
 const nextEpoch = ({ clock }: Resumption, ...earlier: (Checkpoint | null | undefined)[]): number =>
   Math.max(clock.now(), ...earlier.map((checkpoint) => (checkpoint?.epoch ?? 0) + 1));
@@ -143,6 +147,8 @@ async function agreedCursor(
       log('warn', `Sink ${sink} has lost its rows and position, so it is filled again from the start.`);
     return outbox.begin(sink, redefined(emptyCheckpoint(epoch), wanted), cursor);
   }
+  if (wanted.totals && wanted.table && !(hasSameKey(held, wanted) && hasSameTotals(held, wanted)))
+    throw notOurTotals('its table was filled under another definition, whose rows cannot be told');
   const hasMembers = resumption.plan.outputs.some((output) => output.sink === sink && tablesOf(output).length > 0);
   const everything = !hasSameKey(held, wanted) || held.keyed || hasMembers;
   const how = everything
@@ -178,6 +184,17 @@ async function updatedCheckpoint(resumption: Resumption, cursor: Cursor, wanted:
   return { ...restored(checkpoint, nextEpoch(resumption, checkpoint), blocks), orderedAt: order.at };
 }
 
+/** A restore leaves totals in place, unless its blocks may give other rows than the state has counted. */
+function needsRecount({ plan }: Resumption, cursor: Cursor, updated: Checkpoint, wanted: Wanted): boolean {
+  if (!wanted.totals) return false;
+  if (!hasSameTotals(cursor.checkpoint, wanted)) {
+    if (wanted.table) requireRecountable(cursor.checkpoint, wanted);
+    return true;
+  }
+  const isStaged = plan.outputs.some(({ sink, stages }) => sink === cursor.sink && stages.length > 0);
+  return updated.tracks.some(({ earlier }) => earlier?.replaced) && (isStaged || isCatchingUp(updated));
+}
+
 async function resumeCursor(
   resumption: Resumption,
   sink: string,
@@ -185,7 +202,8 @@ async function resumeCursor(
   wanted: Wanted,
 ): Promise<Cursor> {
   const cursor = await agreedCursor(resumption, sink, known, wanted);
-  const checkpoint = await updatedCheckpoint(resumption, cursor, wanted);
+  const updated = await updatedCheckpoint(resumption, cursor, wanted);
+  const checkpoint = needsRecount(resumption, cursor, updated, wanted) ? { ...updated, totals: STALE } : updated;
   for (const { chain, position } of checkpoint.tracks) {
     const wentBack = cursor.checkpoint.tracks.some(
       (before) => before.chain === chain && before.position.number > position.number,
@@ -217,17 +235,20 @@ export async function resumeLanes(given: Resumption): Promise<Lane[]> {
     ...inSinks,
   ]);
   const chainIds = new Map([...chains].map(([name, { id }]) => [name, id]));
-  const wantedFor = ({ sink, key, keyScope, winner, sources }: Output): Wanted => ({
+  const wantedFor = ({ sink, key, keyScope, winner, sources, totals }: Output): Wanted => ({
     table: destinationOf(resumption.definition.sinks.find(({ name }) => name === sink)),
     // State that was kept under one ranking is no use under another.
     key: winner ? [...key, JSON.stringify(winner)] : key,
     keyed: keyScope === 'history',
+    totals: totals?.identity,
     selections: selections.filter(({ source }) => sources.includes(source)),
     chainIds,
   });
   const lanes: Lane[] = [];
   for (const output of plan.outputs) {
     const known = cursors.find(({ sink }) => sink === output.sink);
+    if (output.totals && given.stored.get(output.sink) && !stored.get(output.sink))
+      throw within(`Sink ${output.sink}`, notOurTotals('its table was filled by a pipeline that has been deleted'));
     const cursor = await resumeCursor(resumption, output.sink, known, wantedFor(output)).catch((error: unknown) => {
       throw within(`Sink ${output.sink}`, error);
     });

@@ -73,7 +73,7 @@ async function writeChanges({ bench, lane, draft }: Revision, changes: readonly 
   return made;
 }
 
-async function keysLeaving(revision: Revision): Promise<string[]> {
+export async function keysLeaving(revision: Revision): Promise<string[]> {
   const { bench, lane, before, leaving } = revision;
   if (!leaving) return [];
   // The state itself names the keys above a block, so a reorg needs nothing of the lake.

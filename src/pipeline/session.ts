@@ -13,6 +13,7 @@ import { chainProgress, type Progress, type Trouble } from './progress.ts';
 import { type Order, resumeLanes } from './resume.ts';
 import { Stages } from './stages/stages.ts';
 import type { Surroundings } from './surroundings.ts';
+import { startTotalsAnew } from './totals/start-anew.ts';
 import type { Workbench } from './workbench.ts';
 
 export type Outcome = 'delivered' | 'stopped';
@@ -51,14 +52,15 @@ export class Session {
       this.#reading.signal,
     );
     this.#bench = { ...bench, stages, chains: new Map(plan.sources.map(({ chain }) => [chain, serviceOf(chain)])) };
-    this.#couriers = plan.outputs.map(({ sink, columns, key, keyScope }) => {
+    this.#couriers = plan.outputs.map(({ sink, columns, key, keyScope, totals }) => {
       const own = definition.sinks.find(({ name }) => name === sink) as SinkDefinition;
       const context = {
         pipeline: definition.name,
         writer,
         columns,
         key,
-        keyRepeats: keyScope === 'history',
+        keyRepeats: keyScope === 'history' && !totals,
+        holdsTotals: !!totals,
         engine,
         scratch,
       };
@@ -161,6 +163,7 @@ export class Session {
         clock,
         log,
       });
+      for (const lane of this.#lanes) await startTotalsAnew(this.#bench, lane);
     });
     signal.removeEventListener('abort', cutOff);
     return !signal.aborted;

@@ -12,9 +12,13 @@ import { type Made, type Revision, revisePlain } from './revise.ts';
 import { reviseKeyed } from './revise-keyed.ts';
 import { type AsideRow, clearFailed, describeAside, failedRow, gatherAside, saveAside } from './set-aside.ts';
 import type { Pass } from './stages/members.ts';
+import { reviseTotals } from './totals/revise-totals.ts';
 
-export const revise = (revision: Revision): Promise<Made> =>
-  (revision.lane.checkpoint.keyed ? reviseKeyed : revisePlain)(revision);
+export function revise(revision: Revision): Promise<Made> {
+  const { output, checkpoint } = revision.lane;
+  if (output.totals) return reviseTotals(revision, output.totals);
+  return (checkpoint.keyed ? reviseKeyed : revisePlain)(revision);
+}
 
 /** Makes a lane's rows of some blocks, setting aside those on which the SQL or a stage fails. */
 export async function transformBlocks(
@@ -44,7 +48,10 @@ export async function transformBlocks(
     const rows = selectOutput(plan, bound, sound, bench.lake);
     // Within one block, a key may repeat in an earlier version's rows where it does not in the present ones.
     const lastOfBlock = [...lane.output.key.map(quoteName), POSITION.block];
-    const fitted = output === lane.output ? rows : selectLast(inPresentColumns(lane, [rows]), lastOfBlock, lane.output);
+    const fitted =
+      output === lane.output || output.totals
+        ? rows
+        : selectLast(inPresentColumns(lane, [rows]), lastOfBlock, lane.output);
     const made = await revise({ ...revision, arriving: sound.some(({ pieces }) => pieces.length > 0) ? fitted : null });
     const failed = aside?.rows ?? [];
     if (failed.length > 0) bench.log('warn', describeAside(lane.sink, failed));

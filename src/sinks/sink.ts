@@ -1,4 +1,4 @@
-import { type ErrorDetails, MirrorError } from '../base/errors.ts';
+import { critical, type ErrorDetails, MirrorError } from '../base/errors.ts';
 import type { Column } from '../engine/columns.ts';
 import type { Engine } from '../engine/engine.ts';
 import { quoteName } from '../engine/quote.ts';
@@ -48,6 +48,11 @@ export class RowRefused extends MirrorError {
   }
 }
 
+export const notOurTotals = (why: string): Error =>
+  critical(`An aggregate never overwrites totals that it did not compute, and ${why}.`, {
+    hint: 'Drop the table, or name another one.',
+  });
+
 /** What encoding needs of a batch. */
 export type Rows = Pick<Batch, 'query' | 'columns' | 'rows' | 'deletes'>;
 
@@ -69,6 +74,8 @@ export interface SinkContext {
   key: readonly string[];
   /** Several blocks can write one key, so a row that an `i` overwrites must come back on that key's `d`. */
   keyRepeats: boolean;
+  /** Its rows are an aggregate's, so `open` refuses a table that has rows and no position. */
+  holdsTotals?: boolean;
   engine: Engine;
   /** A folder for temporary files, which the engine can reach. It is emptied at each start. */
   scratch: string;

@@ -24,7 +24,7 @@ export function columnsOf({ fields }: Relation, path: Path): Column[] {
 /** The key, as positions among the fields. */
 function findKey(key: Relation['key'], { fields }: Relation, from: string, path: Path): number[] {
   if (!key) {
-    const message = `The inputs of ${from} have different keys, so it has none to take over.`;
+    const message = `${from} has no key to take over: its inputs have different keys, or it selects no whole GROUP BY.`;
     throw new DefinitionError([{ path, message, hint: 'Give it a primary_key.' }]);
   }
   const names = fields.map(({ name }) => name);

@@ -49,6 +49,17 @@ export interface BlockQuery {
   key: string[];
 }
 
+/** An aggregate across blocks. */
+export interface Totals {
+  /** The same for as long as the totals mean the same. */
+  identity: string;
+  key: Column[];
+  /** Each is text in a contribution, and is merged as its SQL type. */
+  parts: { name: string; merge: 'sum' | 'min' | 'max'; type: string }[];
+  /** The steps from merged parts to the sink's rows, for `selectTotals`. */
+  finish: string;
+}
+
 export interface Output extends BlockQuery {
   sink: string;
   columns: Column[];
@@ -57,6 +68,8 @@ export interface Output extends BlockQuery {
   winner: PlannedWinner | null;
   /** A column that, in every branch, holds the row's block number, at most cast. Null if there is none. */
   blockColumn: string | null;
+  /** With these, `query` gives each row's contribution in place of `columns`: the key, then the parts. */
+  totals?: Totals;
   /**
    * Gives `columns`, each as its `storageType`, then the `POSITION` columns. It reads nothing but `rawInput(name)`
    * for each of `sources`, which the caller defines as the raw table's rows for some whole blocks.
@@ -65,3 +78,6 @@ export interface Output extends BlockQuery {
 }
 
 export const rawInput = (source: string): string => quoteName(`_cm_raw:${source}`);
+
+/** The sink through which a node is looked at, and its constant key. */
+export const TAP = 'inspected rows';

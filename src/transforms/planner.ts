@@ -7,6 +7,8 @@ import type {
 import { DefinitionError } from '../definition/problem.ts';
 import { HIDDEN_PREFIX } from '../engine/columns.ts';
 import type { Engine } from '../engine/engine.ts';
+import { checkUseOfTotals } from './aggregates/groups.ts';
+import { withTotals } from './aggregates/totals.ts';
 import { Narrowing } from './narrowing.ts';
 import { planOutput } from './output.ts';
 import type { Output, Plan, PlannedSource } from './plan.ts';
@@ -57,7 +59,8 @@ class Graph {
     const input = await inDefinition(['sinks', sink.name, 'from'], sink.from, () => this.#relation(sink.from, []));
     this.#ends.push(input, ...this.#stages.fillingsFor(input));
     const transform = this.#transforms.get(sink.from.toLowerCase());
-    return planOutput(sink, input, transform ? ['transforms', transform.name] : ['sources', sink.from]);
+    const output = planOutput(sink, input, transform ? ['transforms', transform.name] : ['sources', sink.from]);
+    return withTotals(output, input, this.#binder.engine);
   }
 
   /** Those that the sinks read. */
@@ -104,6 +107,7 @@ class Graph {
         inDefinition(['transforms', name, 'sql'], sql, async () => {
           const query = await parseQuery(this.#binder.engine, sql);
           const relation = await this.#stages.withChecks(query, access, () => planQuery(query, access));
+          checkUseOfTotals(relation);
           await this.#narrowing.addTransform(relation, name);
           return relation;
         }),

@@ -1,5 +1,6 @@
 import { sumOf } from '../base/lists.ts';
 import { PART_BITS, POSITION } from '../engine/columns.ts';
+import { isGrouped, readGrouped } from './aggregates/group-by.ts';
 import { call, column, integer, NULL, named, operator, select, table } from './build.ts';
 import { unify } from './exact.ts';
 import { hexOf } from './hex.ts';
@@ -60,6 +61,7 @@ async function readTable(from: Table, around: Surroundings): Promise<Reading> {
 async function readSelect(query: Select, around: Surroundings): Promise<Arm> {
   const { relation, inputs: read } = await readTable(query.from_table, around);
   const inputs = read.map((input, index) => (index === 0 ? { ...input, parts: relation.parts } : input));
+  if (isGrouped(query)) return readGrouped(query, { relation, inputs }, around);
   const scope = rowScope(inputs, around.binder);
   const unnested = new SelectedLists(scope, around);
   const items = await project(query.select_list, inputs, unnested.scope);
@@ -179,7 +181,7 @@ function selectArm(
   return select([...list, ...position, ...hidden], table(input.name), wholeCondition(conditions));
 }
 
-/** Plans a query whose every row comes from the rows of one block. `given` renames its first columns. */
+/** Plans a query. `given` renames its first columns. */
 export async function planQuery(query: Query, around: Surroundings, given: readonly string[] = []): Promise<Relation> {
   const arms = await readArms(query, around);
   checkArms(arms);

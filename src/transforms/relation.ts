@@ -1,5 +1,6 @@
 import type { DuckDBType } from '@duckdb/node-api';
 import type { Dataset, DatasetColumn } from '../datasets/dataset.ts';
+import type { Grouping } from './aggregates/groups.ts';
 import type { HandedParts } from './parts.ts';
 import type { Passage } from './passage.ts';
 import type { Stage } from './stages/stage.ts';
@@ -48,6 +49,8 @@ export interface Relation {
   passages?: readonly Passage[];
   /** The stage that it is, or the dynamic tables that it checks. */
   stages?: readonly Stage[];
+  /** Set if its rows are groups that reach across blocks. */
+  grouping?: Grouping;
   fields: Field[];
   parts?: HandedParts | undefined;
   /** In the order written, which the hidden branch column counts. */

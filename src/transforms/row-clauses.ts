@@ -5,9 +5,6 @@ import { expressionsIn, type Query, type Select, type SetOperation, type Table }
 const MODIFIERS: Record<string, string> = { DISTINCT_MODIFIER: 'DISTINCT', ORDER_MODIFIER: 'ORDER BY' };
 
 function checkSelect(query: Select): void {
-  const grouped = query.group_sets?.length || query.aggregate_handling !== 'STANDARD_HANDLING';
-  if (grouped) throw notRowByRow('GROUP BY', query.group_expressions?.[0]);
-  if (query.having) throw notRowByRow('HAVING', query.having);
   if (query.qualify) throw notRowByRow('QUALIFY', query.qualify);
   if (query.sample) throw notRowByRow('Sampling', query.from_table);
 }
@@ -20,7 +17,7 @@ function checkSetOperation({ setop_type: type, setop_all: all }: SetOperation): 
   if (!all) throw new Refusal(notRowByRow('UNION without ALL').message, 'Write UNION ALL.');
 }
 
-/** Refuses each clause that looks at more than one row. */
+/** Refuses each clause that looks at more than one row, but for GROUP BY and HAVING. */
 export function checkClauses(query: Query): asserts query is Select | SetOperation {
   if (query.type === 'SELECT_NODE') checkSelect(query);
   else if (query.type === 'SET_OPERATION_NODE') checkSetOperation(query);

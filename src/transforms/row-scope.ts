@@ -109,7 +109,12 @@ async function admit(name: string, node: Call, binder: Binder): Promise<null> {
     );
   }
   const kind = await names.kindOfFunction(binder.engine, name);
-  if (kind === 'aggregate') throw notRowByRow(`The aggregate ${name === 'count_star' ? 'count' : name}`);
+  if (kind === 'aggregate') {
+    throw new Refusal(
+      `The aggregate ${name === 'count_star' ? 'count' : name} is not supported here.`,
+      'sum, count, min, max and avg can stand in SELECT and HAVING, and not inside each other.',
+    );
+  }
   throw names.unavailable(name, kind, [...CALLABLE]);
 }
 

@@ -8,12 +8,6 @@ import { engine, evaluate, problemOf } from './support.ts';
 const selecting = (expression) => `SELECT id, ${expression} AS v FROM t`;
 
 test.each([
-  ['SELECT id FROM t GROUP BY id', /^GROUP BY/],
-  ['SELECT id FROM t GROUP BY ALL', /^GROUP BY/],
-  ['SELECT 1 AS id FROM t GROUP BY ()', /^GROUP BY/],
-  ['SELECT 1 AS id FROM t HAVING true', /^HAVING/],
-  [selecting('count(*)'), /aggregate count /],
-  [selecting('1 + SUM(amount)'), /aggregate sum /],
   [selecting('geomean(log_index)'), /geomean is not allowed/],
   ['SELECT DISTINCT id FROM t', /^DISTINCT/],
   ['SELECT DISTINCT ON (address) id FROM t', /^DISTINCT/],

@@ -13,6 +13,7 @@ import { needOf, widestOf } from '../../pipeline/convoys.ts';
 import { castColumns, rankingOf, storedColumns } from '../../pipeline/queries.ts';
 import { readVersion } from '../../pipeline/versions.ts';
 import { keep } from '../../sinks/comparison.ts';
+import { selectTotals } from '../../transforms/aggregates/totals.ts';
 import type { Output, Plan } from '../../transforms/plan.ts';
 import { planPipeline } from '../../transforms/planner.ts';
 import { budgetOf } from '../budget.ts';
@@ -102,7 +103,14 @@ export class Expectation {
   /** A query for the rows that the sink should hold after the passes: for each key, the one that wins. */
   async rows(passes: readonly Pass[], tips: ReadonlyMap<string, Link>): Promise<string> {
     const all = await this.make(passes, tips);
-    const { key, keyScope } = this.#output;
+    const { key, keyScope, totals } = this.#output;
+    const keeping = { engine: this.#subject.engine, draft: this.#options.draft };
+    if (totals) {
+      const names = key.map(quoteName).join(', ');
+      const lastChains = `SELECT ${names}, arg_max(${CHAIN}, ${POSITION.time}) AS ${CHAIN} FROM (${all}) GROUP BY ${names}`;
+      const rows = `SELECT *, true AS ${IN_FORCE} FROM (${selectTotals(totals, all)}) JOIN (${lastChains}) USING (${names})`;
+      return keep(keeping, rows);
+    }
     const overlaps = passes.some((pass, at) => passes.slice(0, at).some((other) => overlap(pass, other)));
     if (keyScope === 'row' && !overlaps) return all;
     const ranking = rankingOf(this.#output, [POSITION.time, CHAIN_ID, ...CHAIN_ORDER]).map(
@@ -110,7 +118,7 @@ export class Expectation {
     );
     const order = keyScope === 'history' ? [...ranking, `${PASS} DESC`] : [`${PASS} DESC`, ...ranking];
     return keep(
-      { engine: this.#subject.engine, draft: this.#options.draft },
+      keeping,
       `SELECT * FROM (${all})
       QUALIFY row_number() OVER (PARTITION BY ${key.map(quoteName).join(', ')} ORDER BY ${order.join(', ')}) = 1`,
     );

@@ -83,6 +83,11 @@ async function storedHistory(framing: Framing, { epoch, entry, checkpoint }: Pos
       hint: 'Let the pipeline run first.',
     });
   }
+  if (held.totals !== output.totals?.identity) {
+    throw critical('The definition has changed its aggregate since its table was written.', {
+      hint: 'Let the pipeline run first.',
+    });
+  }
   const lane = await laneOf(subject, output);
   const recorded = lane?.checkpoint.epoch === epoch ? await recordedPasses(subject.catalog, lane.id, entry) : null;
   // Read after the record, which an entry that is on its way to the sink may have rewritten.
@@ -144,6 +149,11 @@ export async function frameOf(framing: Framing): Promise<Frame> {
   // A deleted pipeline of this name has left its position, which is void, and its rows.
   const [deleted] = await catalog.selectFrom('deleted').selectAll().where('pipeline', '=', definition.name).execute();
   const position = view.position && view.position.epoch > (deleted?.epoch ?? 0) ? view.position : null;
+  if (output.totals && !position) {
+    throw critical('Its table holds no position of this pipeline, so nothing says which blocks its totals count.', {
+      hint: 'Drop the table, and let the pipeline fill it.',
+    });
+  }
   const planned = chainsOf({ sources: sourcesOf(framing) });
   const history = position ? await storedHistory(framing, position) : await presumedHistory(framing, planned);
   const notOurs = whyNotOurs(view, position !== null, history.isRecorded && !deleted);

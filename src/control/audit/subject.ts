@@ -64,7 +64,7 @@ export async function readerOf(subject: Subject, output: Output): Promise<TableR
     { ...sinkOf(definition, output), name },
     {
       ...{ pipeline: definition.name, writer: randomUUID(), engine, scratch, stdout: process.stdout },
-      ...{ columns: output.columns, key: output.key, keyRepeats: output.keyScope === 'history' },
+      ...{ columns: output.columns, key: output.key, keyRepeats: output.keyScope === 'history' && !output.totals },
       secret: (secret) => secrets[secret] as string,
     },
   );

@@ -1,7 +1,7 @@
 import { critical } from '../../base/errors.ts';
 import type { PostgresSinkDefinition } from '../../definition/definition.ts';
 import { removeRowFile } from '../row-file.ts';
-import type { Batch, Position, Sink, SinkContext } from '../sink.ts';
+import { type Batch, notOurTotals, type Position, type Sink, type SinkContext } from '../sink.ts';
 import { Bookkeeping } from './bookkeeping.ts';
 import { Connection, DEADLINES, type Deadlines } from './connection.ts';
 import { sqlStateOf } from './errors.ts';
@@ -66,7 +66,11 @@ export class PostgresSink implements Sink<Load | null> {
     // Two transactions, so that a wait for one sink's row does not hold up the creation of others' tables.
     await connection.transaction(() => this.#prepare(claim));
     const bookkeeping = this.#bookkeeping;
-    return bookkeeping ? connection.transaction(() => bookkeeping.claim(claim)) : 'unkept';
+    const position = bookkeeping && (await connection.transaction(() => bookkeeping.claim(claim)));
+    const mustBeEmpty = this.#context.holdsTotals && !position && claim === 'take';
+    if (mustBeEmpty && (await connection.transaction(() => hasRows(connection, this.#table))))
+      throw notOurTotals(`the table ${this.#table.sql} has rows already`);
+    return bookkeeping ? position : 'unkept';
   }
 
   async encode(batch: Batch): Promise<Load | null> {

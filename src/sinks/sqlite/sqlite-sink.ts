@@ -3,9 +3,10 @@ import { dirname } from 'node:path';
 import { DatabaseSync } from '@photostructure/sqlite';
 import { transient } from '../../base/errors.ts';
 import type { SqliteSinkDefinition } from '../../definition/definition.ts';
+import { quoteName } from '../../engine/quote.ts';
 import { tableReplaced } from '../position.ts';
 import { removeRowFile } from '../row-file.ts';
-import type { Batch, Position, Sink, SinkContext } from '../sink.ts';
+import { type Batch, notOurTotals, type Position, type Sink, type SinkContext } from '../sink.ts';
 import { Bookkeeping } from './bookkeeping.ts';
 import { BUSY_TIMEOUT_MS, explain } from './errors.ts';
 import { installFunctions, type Load, prepareWriter, readChanges, writeLoad } from './rows.ts';
@@ -43,7 +44,10 @@ export class SqliteSink implements Sink<Load | null> {
       const prepared = prepareTable(database, table, this.#context);
       this.#table = prepared.table;
       if (prepared.isNew) this.#bookkeeping.voidAll();
-      return this.#bookkeeping.position();
+      const position = this.#bookkeeping.position();
+      if (this.#context.holdsTotals && !position && database.prepare(`SELECT 1 FROM ${quoteName(table)}`).get())
+        throw notOurTotals(`the table ${table} has rows already`);
+      return position;
     });
   }
 

@@ -8,6 +8,7 @@ import type {
 import { DefinitionError } from '../../definition/problem.ts';
 import { POSITION } from '../../engine/columns.ts';
 import { quoteName } from '../../engine/quote.ts';
+import { afterTotals, totalsUnder } from '../aggregates/groups.ts';
 import { blockQuery } from '../output.ts';
 import type { Surroundings } from '../reading.ts';
 import { didYouMean, inDefinition, Refusal } from '../refusal.ts';
@@ -44,7 +45,11 @@ export class StagePlanner {
     graph: GraphAccess,
   ): Promise<Relation> {
     const { name, from } = transform;
-    const input = await inDefinition(['transforms', name, 'from'], from, () => graph.input(from, {}));
+    const input = await inDefinition(['transforms', name, 'from'], from, async () => {
+      const read = await graph.input(from, {});
+      if (totalsUnder(read)) throw afterTotals(`A ${transform.type}`);
+      return read;
+    });
     if (transform.type !== 'throttle') return planAnswering(transform, input, graph, this.#definition);
     const rows = await graph.planSql(name, `SELECT * FROM ${quoteName(from)}`);
     const positions = blockQuery(input, `SELECT ${POSITION.block} FROM ${quoteName(input.name)}`);
@@ -57,7 +62,10 @@ export class StagePlanner {
     if (known) return known;
     const { name, sql } = definition;
     const filling = sql === null ? null : await graph.entering(name, at).planSql(name, sql);
-    const table = await inDefinition(['transforms', name, 'sql'], '', async () => planTable(definition, filling));
+    const table = await inDefinition(['transforms', name, 'sql'], '', async () => {
+      if (filling && totalsUnder(filling)) throw afterTotals('A dynamic table');
+      return planTable(definition, filling);
+    });
     this.#tables.set(definition, table);
     if (filling) this.#fillings.set(table, filling);
     return table;

@@ -1,0 +1,145 @@
+// An aggregate's keyed state: for each key and chain, the merged parts of the settled blocks and of each later one.
+import { writeFile } from 'node:fs/promises';
+import { POSITION, storageType } from '../../engine/columns.ts';
+import { quoteName, quoteText } from '../../engine/quote.ts';
+import { readParquet } from '../../lake/lake.ts';
+import { OP } from '../../sinks/sink.ts';
+import { NO_PLACE, selectMerged, selectTotals } from '../../transforms/aggregates/totals.ts';
+import type { Totals } from '../../transforms/plan.ts';
+import { type Candidate, SETTLED_SLOT } from '../candidates.ts';
+import { selectPast } from '../history.ts';
+import { KeyedStore } from '../keyed-store.ts';
+import { keyText, writeEntryFile } from '../queries.ts';
+import type { Made, Revision } from '../revise.ts';
+import { keysLeaving } from '../revise-keyed.ts';
+
+const SLOT = '_cm_slot';
+
+type Share = Pick<Candidate, 'key' | 'block' | 'row'>;
+type Scratch = Pick<Revision, 'draft'>;
+
+const asShares = (keys: readonly string[]): Share[] => keys.map((key) => ({ key, block: 0, row: '[]' }));
+
+/** A query for rows of the state, in the columns of contributions. */
+async function selectShares({ draft }: Scratch, totals: Totals, shares: readonly Share[]): Promise<string> {
+  const path = draft();
+  await writeFile(path, shares.map(({ key, block, row }) => `{"k":${key},"b":${block},"p":${row}}\n`).join(''));
+  const list = [
+    ...totals.key.map(({ name, type }, at) => `s.k[${at + 1}]::${storageType(type)} AS ${quoteName(name)}`),
+    ...totals.parts.map(({ name }, at) => `s.p[${at + 1}] AS ${name}`),
+  ];
+  return `SELECT ${list.join(', ')}, s.b AS ${POSITION.block} FROM read_json(${quoteText(path)},
+    format = 'newline_delimited', columns = {k: 'VARCHAR[]', b: 'BIGINT', p: 'VARCHAR[]'}, hive_partitioning = false) s`;
+}
+
+/** Rows that have only their key, which is all that a delete needs. */
+export async function selectBareKeys(scratch: Scratch, totals: Totals, keys: readonly string[]): Promise<string> {
+  const names = totals.key.map(({ name }) => quoteName(name));
+  const shares = await selectShares(scratch, totals, asShares(keys));
+  return `SELECT ${names.join(', ')}, ${POSITION.block}, ${NO_PLACE} FROM (${shares})`;
+}
+
+/** Merges contributions of the revision's chain into one row for each key and slot. */
+async function sharesOf({ bench, lane, track }: Revision, totals: Totals, query: string): Promise<Candidate[]> {
+  const { block } = POSITION;
+  const slotted = `SELECT *, CASE WHEN ${block} > ${track.settled} THEN ${block} ELSE ${SETTLED_SLOT} END AS ${SLOT} FROM (${query})`;
+  const rows = await bench.engine.all<Share & { slot: number }>(`
+    SELECT ${keyText(lane.output.key)} AS key, ${SLOT}::DOUBLE AS slot, ${block}::DOUBLE AS block,
+      to_json([${totals.parts.map(({ name }) => name).join(', ')}])::VARCHAR AS row
+    FROM (${selectMerged(totals, slotted, [SLOT])}) ORDER BY 1`);
+  return rows.map((row) => ({ ...row, chain: track.chain, rank: '' }));
+}
+
+/** The settled parts of some keys, less the blocks that leave, made again from all of the lane's history. */
+async function recount(revision: Revision, totals: Totals, keys: readonly string[]): Promise<Candidate[]> {
+  if (keys.length === 0) return [];
+  const { bench, lane, track, leaving } = revision;
+  const { from = 0, to = -1 } = leaving ?? {};
+  const through = Math.min(track.settled, track.retractingTo?.number ?? track.settled);
+  const wanted = await selectBareKeys(revision, totals, keys);
+  let found: Candidate[] = [];
+  for await (const entries of bench.outbox.ledger.standing(lane, track.chain, -1)) {
+    const past = await selectPast(revision, { entries, from: 0, to: through }, 'true');
+    if (!past) continue;
+    const own = `SELECT * FROM (SELECT * FROM (${past}) WHERE ${POSITION.block} NOT BETWEEN ${from} AND ${to})
+      SEMI JOIN (${wanted}) USING (${lane.output.key.map(quoteName).join(', ')})`;
+    found = await sharesOf(revision, totals, `${own} UNION ALL BY NAME ${await selectShares(revision, totals, found)}`);
+  }
+  return found;
+}
+
+/** Writes what the sink must hear of some keys, given all their rows of the state before and after. */
+async function writeChanges(
+  revision: Revision,
+  totals: Totals,
+  { keys, held, now }: { keys: readonly string[]; held: readonly Share[]; now: readonly Share[] },
+): Promise<Made> {
+  const { bench, lane, draft } = revision;
+  const path = draft();
+  if (keys.length === 0) return { draft: path, rows: 0, deletes: 0 };
+  const key = lane.output.key.map(quoteName).join(', ');
+  const rowsOf = async (shares: readonly Share[]) => selectTotals(totals, await selectShares(revision, totals, shares));
+  const changes = [
+    `SELECT *, 'u' AS ${OP} FROM _cm_now SEMI JOIN _cm_was USING (${key})`,
+    `SELECT *, 'i' AS ${OP} FROM _cm_now ANTI JOIN _cm_was USING (${key})`,
+    `SELECT *, 'd' AS ${OP} FROM _cm_was ANTI JOIN _cm_now USING (${key})`,
+  ];
+  // While blocks are read again, the sink may hold a row of which the state knows nothing.
+  if (lane.checkpoint.tracks.some(({ earlier }) => earlier)) {
+    changes.push(`SELECT *, 'd' AS ${OP} FROM (${await selectBareKeys(revision, totals, keys)})
+      ANTI JOIN _cm_now USING (${key}) ANTI JOIN _cm_was USING (${key})`);
+  }
+  const query = `WITH _cm_was AS MATERIALIZED (${await rowsOf(held)}), _cm_now AS MATERIALIZED (${await rowsOf(now)})
+    ${changes.join(' UNION ALL BY NAME ')}`;
+  const rows = await writeEntryFile(bench.engine, query, path);
+  const [{ deletes }] = (await bench.engine.all(
+    `SELECT count(*)::DOUBLE AS deletes FROM ${readParquet([path])} WHERE ${OP} = 'd'`,
+  )) as [{ deletes: number }];
+  return { draft: path, rows, deletes };
+}
+
+/** A revision of an aggregate. Nothing is ever subtracted, so `min` and `max` are undone as sums are. */
+export async function reviseTotals(revision: Revision, totals: Totals): Promise<Made> {
+  const { bench, lane, before, track } = revision;
+  const store = new KeyedStore(bench.catalog, lane.id);
+  const read = revision.arriving ? await sharesOf(revision, totals, revision.arriving) : [];
+  // A restore over blocks that have not changed only sends their keys again.
+  const isCounted = revision.leaving?.isTop === false && revision.leaving.entries.length === 0;
+  const [arriving, leaving] = isCounted ? [[], null] : [read, revision.leaving];
+  const touched = new Set([...(await keysLeaving(revision)), ...read.map(({ key }) => key)]);
+  const due = await store.due(track);
+  const held = await store.of([...touched, ...due.map(({ key }) => key)]);
+
+  const { from = 0, to = -1 } = leaving ?? {};
+  const isOwn = ({ chain }: Candidate): boolean => chain === track.chain;
+  const isSettled = (share: Candidate): boolean => isOwn(share) && share.slot <= track.settled;
+  const doubted = new Set(
+    leaving && !leaving.isTop && from <= before.settled
+      ? touched
+      : held.flatMap((one) => (leaving && isOwn(one) && one.slot === SETTLED_SLOT && one.block >= from ? one.key : [])),
+  );
+  const goes = (share: Candidate): boolean =>
+    isOwn(share) && ((share.slot >= from && share.slot <= to) || (isSettled(share) && doubted.has(share.key)));
+  const added = [...(await recount(revision, totals, [...doubted])), ...arriving];
+  const staying = held.filter((share) => !goes(share));
+  const isTouched = ({ key }: Share): boolean => touched.has(key);
+  const made = await writeChanges(revision, totals, {
+    keys: [...touched],
+    held: held.filter(isTouched),
+    now: [...staying.filter(isTouched), ...added],
+  });
+
+  const settling = [...staying, ...added].filter(isSettled);
+  const settled =
+    settling.length > 0 ? await sharesOf(revision, totals, await selectShares(revision, totals, settling)) : [];
+  return {
+    ...made,
+    async alongside(db) {
+      const state = new KeyedStore(db, lane.id);
+      await state.remove([...new Set(held.filter(goes).map(({ key }) => key))], track.chain, from, to);
+      await state.removeSettled([...doubted], track.chain);
+      await state.removeDue(track);
+      await state.add([...settled, ...added.filter((share) => !isSettled(share))]);
+    },
+  };
+}
