@@ -1,3 +1,7 @@
+/** `count` characters of the SQL text `hex`, after its first `start`. `substr` would count its way there. */
+export const digitsAt = (hex: string, start: string | number, count: string | number): string =>
+  `decode(encode(${hex})[${start} + 1:${start} + ${count}])`;
+
 /** Bytes, a string or an array of words in ABI-encoded hex, as SQL. */
 export interface Tail {
   /** In bytes, or in items. */
@@ -15,12 +19,14 @@ export interface Tail {
 export function tailAt(hex: string, base: number, start: number, digitsEach: number): Tail {
   // A size that is missing or huge becomes just too large to fit.
   const sizeAfter = (characters: string | number): string =>
-    `least(TRY_CAST('0x' || substr(${hex}, ${characters} + 1, 64) AS UINTEGER), strlen(${hex}))`;
-  const place = `${base} + 2 * ${sizeAfter(start)}`;
-  const length = sizeAfter(place);
+    `least(TRY_CAST(TRY_CAST('0x' || ${digitsAt(hex, characters, 64)} AS UHUGEINT) AS UINTEGER), strlen(${hex}))`;
+  // Each size is read once.
+  const using = (sql: string): string =>
+    `invoke(lambda _cm_place: invoke(lambda _cm_digits: ${sql}, ${digitsEach} * ${sizeAfter('_cm_place')}),
+      ${base} + 2 * ${sizeAfter(start)})`;
   return {
-    length,
-    fits: `${place} + 64 + ${digitsEach} * ${length} <= strlen(${hex})`,
-    digits: `substr(${hex}, ${place} + 65, ${digitsEach} * ${length})`,
+    length: using(`_cm_digits // ${digitsEach}`),
+    fits: using(`_cm_place + 64 + _cm_digits <= strlen(${hex})`),
+    digits: using(digitsAt(hex, '_cm_place + 64', '_cm_digits')),
   };
 }

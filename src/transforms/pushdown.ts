@@ -2,9 +2,10 @@ import { ALL_LOGS } from '../chain/log-filter.ts';
 import type { Dataset, DatasetColumn, Meaning } from '../datasets/dataset.ts';
 import type { Engine } from '../engine/engine.ts';
 import { wholeNumber } from '../engine/numbers.ts';
+import { NAME_FUNCTION, readersUnder } from './abi/large-abi.ts';
 import { both, EVERYTHING, NOTHING, type Reach, reachOfAll, reachOfAny, withTopics } from './reach.ts';
 import { printExpression, serialize } from './syntax.ts';
-import { argumentsOf, type Case, type Cast, childrenOf, type Expression, isCallOf } from './tree.ts';
+import { argumentsOf, type Call, type Case, type Cast, childrenOf, type Expression, isCallOf } from './tree.ts';
 
 const ADDRESS = /^0x[0-9a-f]{40}$/;
 const TOPIC = /^0x[0-9a-f]{64}$/;
@@ -101,7 +102,16 @@ export class Pushdown {
   /** Where a value can be other than NULL. */
   async #present(node: Expression): Promise<Reach> {
     if (isNullConstant(node)) return NOTHING;
+    if (isCallOf(node, NAME_FUNCTION)) return this.#decoded(node, () => true);
     return node.class === 'CASE' ? this.#inCase(node, (result) => this.#present(result)) : EVERYTHING;
+  }
+
+  /** Where a large ABI can give one of the wanted names. */
+  async #decoded(call: Call, isWanted: (name: string) => boolean): Promise<Reach> {
+    const [key, subject] = argumentsOf(call) as [Expression, Expression];
+    if (this.#meaningOf(subject) !== 'topics') return EVERYTHING;
+    const readers = readersUnder((await this.fold(key))?.text as string).filter(({ name }) => isWanted(name));
+    return reachOfAny(readers.map(({ selector }) => leadingTopics(selector)));
   }
 
   /** Where a CASE can give a result that passes a test. */
@@ -137,6 +147,10 @@ export class Pushdown {
   async #among(subject: Expression, candidates: readonly Expression[]): Promise<Reach> {
     if (isNullConstant(subject)) return NOTHING;
     if (subject.class === 'CASE') return this.#inCase(subject, (result) => this.#among(result, candidates));
+    if (isCallOf(subject, NAME_FUNCTION)) {
+      const names = await Promise.all(candidates.map((candidate) => this.fold(candidate)));
+      return this.#decoded(subject, (name) => names.some((known) => known?.type !== 'VARCHAR' || known.text === name));
+    }
     if (!readsColumn(subject)) return this.#constantAmong(subject, candidates);
     const meaning = this.#meaningOf(subject);
     const position = await this.topicPosition(subject);

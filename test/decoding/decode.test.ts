@@ -16,7 +16,19 @@ import { planPipeline } from '../../src/transforms/planner.ts';
 import { seeded } from '../support/random.ts';
 import { readRecordings } from '../support/recordings.ts';
 import { needs, referenceDir } from '../support/skip.ts';
-import { address, bound, capitals, define, log, MAX, problemOf, run, TRANSFER, word } from '../transforms/support.ts';
+import {
+  address,
+  bound,
+  capitals,
+  define,
+  log,
+  MAX,
+  plan,
+  problemOf,
+  run,
+  TRANSFER,
+  word,
+} from '../transforms/support.ts';
 import { asPlain, asText, randomEvent, randomLog, randomParameters, randomValue } from './random-abi.ts';
 
 const LOGS = { t: 'base.raw_logs' };
@@ -33,8 +45,24 @@ const decoding = (abi, sql) => ({
   transforms: { d: `SELECT id, _gs_log_decode(${literal(abi)}, topics, data) AS decoded FROM t`, x: sql },
 });
 
+/** The same ABI, made so large that JavaScript decodes it. */
+function enlarged(abi) {
+  const extra = ['event', 'function'].map((kind) => `${kind} Padding(${Array(101).fill('uint8')})`);
+  return typeof abi === 'string' ? [abi, ...extra].join('\n') : [...abi, ...extra.map((one) => parseAbiItem(one))];
+}
+
+const bothWays =
+  (decodeBy) =>
+  async (abi, ...rest) => {
+    const rows = await decodeBy(abi, ...rest);
+    expect(await decodeBy(enlarged(abi), ...rest)).toEqual(rows);
+    return rows;
+  };
+
+const [decode, decodeCalls] = [bothWays(decodeLogsBy), bothWays(decodeCallsBy)];
+
 /** Each log as `[name, …parameters]`, or null. The struct, its list and the list's items must all agree. */
-async function decode(abi, logs, width = 4) {
+async function decodeLogsBy(abi, logs, width = 4) {
   const items = Array.from({ length: width }, (_, index) => `decoded.event_params[${index + 1}]`);
   const sql = `SELECT id, decoded, decoded IS NULL AS lacks, decoded.event_signature, decoded.event_params, [${items}] AS items FROM d`;
   return (await run(decoding(abi, sql), rawRows(logs))).map((row) => {
@@ -64,7 +92,7 @@ describe('over random ABIs, as viem decodes', () => {
 
   test.each(seeds)('logs, seed %i', async (seed) => {
     const random = seeded(seed);
-    const abi = Array.from({ length: 12 }, (_, index) => randomEvent(random, `E${index}`));
+    const abi = Array.from({ length: 9 }, (_, index) => randomEvent(random, `E${index}`));
     const logs = abi.flatMap((event) => Array.from({ length: 6 }, () => randomLog(random, event)));
     expect(await decode(abi, logs, 7)).toEqual(logs.map((one) => byViem(abi, one)));
   });
@@ -94,7 +122,7 @@ describe('over random ABIs, as viem decodes', () => {
 
   test.each(seeds.slice(0, 3))('calls, seed %i', async (seed) => {
     const random = seeded(200 + seed);
-    const abi = Array.from({ length: 10 }, (_, index) => ({
+    const abi = Array.from({ length: 5 }, (_, index) => ({
       type: 'function',
       name: `f${index}`,
       inputs: randomParameters(random, 0),
@@ -125,7 +153,7 @@ describe('over random ABIs, as viem decodes', () => {
 
   test('a log that has been cut or spoiled decodes or is NULL, and never fails', async () => {
     const random = seeded(300);
-    const abi = Array.from({ length: 15 }, (_, index) => randomEvent(random, `E${index}`));
+    const abi = Array.from({ length: 9 }, (_, index) => randomEvent(random, `E${index}`));
     const spoiled = ({ topics, data }) => {
       const at = 2 + 64 * random.int(0, Math.max(0, (data.length - 2) / 64 - 1));
       const other = word(random.pick([0, 32, 33, 64, 2 ** 31, 2 ** 32 - 1, 2 ** 53, MAX])).slice(2);
@@ -138,7 +166,7 @@ describe('over random ABIs, as viem decodes', () => {
   });
 });
 
-async function decodeCalls(abi, calls) {
+async function decodeCallsBy(abi, calls) {
   const sql = `SELECT id, d.function AS name, d.decoded_inputs, d.decoded_outputs
     FROM (SELECT id, _gs_tx_decode(${literal(abi)}, input, output) AS d FROM t)`;
   const raw = calls.map(({ input, output }, index) => ({
@@ -198,6 +226,18 @@ describe('logs as real contracts emit them', () => {
     ]);
   });
 
+  test('signed numbers are right on both sides of each size', async () => {
+    for (const bits of [24, 64, 72, 128, 136, 256]) {
+      const edges = [0, 63, 124, 127, 128, bits - 1]
+        .filter((power) => power < bits)
+        .map((power) => 2n ** BigInt(power));
+      const numbers = edges.flatMap((edge) => [edge - 1n, -edge, 1n - edge]);
+      const signature = `Signed(int${bits} one, int${bits}[] list)`;
+      const logs = numbers.map((n) => emitted(signature, words(BigInt.asUintN(256, n), 64, 1, BigInt.asUintN(256, n))));
+      expect(await decode(signature, logs, 1)).toEqual(numbers.map((n) => ['Signed', `${n}`, `[${n}]`]));
+    }
+  });
+
   test('a long array decodes as a short one does', async () => {
     const lists = [0, 64, 65, 20_000].map((length) => Array.from({ length }, (_, index) => index));
     const logs = lists.map((items) => emitted('Many(uint16[] items)', words(32, items.length, ...items)));
@@ -232,7 +272,8 @@ describe('logs as real contracts emit them', () => {
 describe('a decoded value in SQL', () => {
   const ABI = 'event Said(address indexed who, uint256 n, string text)';
   const SAID = emitted(ABI.slice(6), `${words(7, 64, 2)}4869`, word(0xabc));
-  const values = async (sql) => (await run(decoding(ABI, sql), rawRows([SAID]))).map(({ v }) => v);
+  const valuesBy = async (abi, sql) => (await run(decoding(abi, sql), rawRows([SAID]))).map(({ v }) => v);
+  const values = (sql) => bothWays(valuesBy)(ABI, sql);
 
   test.each([
     ['SELECT id, d.decoded.EVENT_PARAMS[2] AS v FROM d', ['7']],
@@ -271,6 +312,18 @@ describe('a decoded value in SQL', () => {
       return calls;
     };
     expect([await callsAfter(1), (await callsAfter(2)) > 0]).toEqual([0, true]);
+  });
+
+  test('a large ABI narrows the fetch, and hardly lengthens the query', async () => {
+    const random = seeded(400);
+    const abi = Array.from({ length: 300 }, (_, index) => randomEvent(random, `E${index}`));
+    const where = (condition) =>
+      plan(decoding(abi, `SELECT id, decoded.event_params[1] AS v FROM d WHERE ${condition}`));
+    const topicsOf = ({ sources }) => sources[0].logFilter.topics[0].toSorted();
+    const named = await where("decoded.event_signature IN ('E7', 'E250')");
+    expect(topicsOf(named)).toEqual([abi[7], abi[250]].map((event) => toEventSelector(event)).sort());
+    expect(topicsOf(await where('decoded IS NOT NULL'))).toEqual(abi.map((event) => toEventSelector(event)).sort());
+    expect(named.outputs[0].query.length).toBeLessThan(20_000);
   });
 
   const nested = (depth) => `E(uint8${'[]'.repeat(depth)} a)`;

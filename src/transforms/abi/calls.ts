@@ -1,67 +1,27 @@
 import { sumOf } from '../../base/lists.ts';
 import { expand } from '../functions/template.ts';
 import { PRESENCE, type Step, withParts } from '../parts.ts';
-import { Refusal } from '../refusal.ts';
 import type { Binder, Value } from '../value.ts';
 import { type Entry, entriesOf } from './abi.ts';
 import { defineDecoders } from './decoder.ts';
-import { type Located, locate, locateInLog } from './layout.ts';
-import { holdsString, isWord } from './types.ts';
+import type { Decoding, Layout } from './decodings.ts';
+import { defineReaders, NAME_FUNCTION, SELECTOR_START } from './large-abi.ts';
+import { type AbiType, holdsString, isWord } from './types.ts';
 
 /*
  * The SQL here is templates for `expand`. `a` and `b` are the call's two texts, and `c` is the label of the first
  * layout that they fit. Every part of the result is a CASE over `c`, and only the parts that are read are computed.
  */
 
-/** One way that a row may be encoded. */
-interface Layout {
-  name: string;
-  fits: string;
-  /** For each list of the result. A list is NULL unless its `when` holds. */
-  lists: { values: Located[]; when?: string }[];
-}
-
-/** What tells a log's decoding from a call's. */
-interface Decoding {
-  entries: 'event' | 'function';
-  /** The result's field for the entry's name, and then its fields for the lists. */
-  fields: [string, ...string[]];
-  layoutOf(entry: Entry): Layout;
-}
-
-/** A topic and the comma after it. */
-const TOPIC_STRIDE = 67;
-const PARAMETERS_MAX = 2000;
-
-export const LOGS: Decoding = {
-  entries: 'event',
-  fields: ['event_signature', 'event_params'],
-  layoutOf(event) {
-    const { encoded, values, topics } = locateInLog(event, (position) => ['a', position * TOPIC_STRIDE + 2], 'b');
-    const isOwn = `starts_with(a, '${event.selector}') AND strlen(a) = ${topics * TOPIC_STRIDE - 1}`;
-    return { name: event.name, fits: encoded.fits(isOwn), lists: [{ values }] };
-  },
-};
-
-export const CALLS: Decoding = {
-  entries: 'function',
-  fields: ['function', 'decoded_inputs', 'decoded_outputs'],
-  layoutOf({ name, selector, inputs, outputs }) {
-    const [given, returned] = [locate(inputs, 'a', selector.length), locate(outputs, 'b', 2)];
-    // What a revert returns is four bytes and then whole words.
-    const when = returned.encoded.fits('strlen(b) % 64 <> 10');
-    return { name, fits: given.encoded.fits(`starts_with(a, '${selector}')`), lists: [given, { ...returned, when }] };
-  },
-};
-
-const asText = (value: Located): string => (isWord(value.type) ? `(${value.sql('text')})::VARCHAR` : value.sql('text'));
+/** For each unit of `weightOf`, DuckDB spends over half a millisecond of each batch on planning. */
+const NATIVE_WEIGHT_MAX = 100;
 
 const provided = (when: string | undefined, sql: string): string => (when ? `CASE WHEN ${when} THEN ${sql} END` : sql);
 
 const listSql = ({ values, when }: Layout['lists'][number]): string =>
-  provided(when, `list_value(${values.map(asText).join(', ')})::VARCHAR[]`);
+  provided(when, `list_value(${values.map((value) => value.text()).join(', ')})::VARCHAR[]`);
 
-const hexOf = (values: readonly Located[]): Value['hex'] =>
+const hexOf = (values: readonly { type: AbiType }[]): Value['hex'] =>
   values.some(({ type }) => holdsString(type)) ? 'some' : 'all';
 
 /** Its name, with a number after it where an earlier layout has that name too. */
@@ -70,6 +30,10 @@ const labelOf = ({ name }: Layout, index: number, all: readonly Layout[]): strin
 
 /** A NULL that pushdown cannot see through, since an ABI that is not at hand may yet match anything. */
 const nothing = (type: string): string => `TRY_CAST(nullif(a, a) AS ${type})`;
+
+/** Some of Turbo's pages call the first field `name`. */
+const placeOf = (step: Step, fields: Decoding['fields']): number =>
+  step === 'name' ? 0 : fields.indexOf(String(step));
 
 /** The struct that a call gives, which can also give each of its parts alone. */
 class Decoded {
@@ -96,8 +60,7 @@ class Decoded {
 
   #member(step: Step, inputs: Value[]): Promise<Value> | undefined {
     if (step === PRESENCE) return Promise.resolve(inputs[2] as Value);
-    // Some of Turbo's pages call the first field so.
-    const place = step === 'name' ? 0 : this.#fields.indexOf(String(step));
+    const place = placeOf(step, this.#fields);
     if (place === 0) return this.#name(inputs);
     return place > 0 ? this.#list(place - 1, inputs) : undefined;
   }
@@ -114,7 +77,7 @@ class Decoded {
     const item = async (index: number, carried: Value[]): Promise<Value> => {
       const own = (layout: Layout): string | undefined => {
         const { values, when } = listOf(layout);
-        return values[index] && provided(when, asText(values[index]));
+        return values[index] && provided(when, values[index].text());
       };
       const hex = hexOf(this.#layouts.flatMap((layout) => listOf(layout).values[index] ?? []));
       return { ...(await this.#choose(own, 'VARCHAR', carried)), hex };
@@ -137,6 +100,32 @@ class Decoded {
   }
 }
 
+const weightOf = ({ inputs, outputs }: Entry): number =>
+  1 + sumOf([...inputs, ...outputs], ({ type }) => (isWord(type) ? 1 : 4));
+
+/** The same struct from SQL that does not grow with the ABI, but for the selectors that spare other rows a call. */
+async function decodeInScript(decoding: Decoding, entries: Entry[], texts: Value[], binder: Binder): Promise<Value> {
+  const { fields } = decoding;
+  const key = defineReaders(binder.engine, JSON.stringify(entries), entries.map(decoding.readerOf));
+  const starts = entries.map(({ selector }) => selector.slice(2, SELECTOR_START)).join(' ');
+  const ifKnown = (sql: string): Promise<Value> =>
+    expand(`CASE WHEN contains('${starts}', substr(a, 3, ${SELECTOR_START - 2})) THEN ${sql} END`, texts, binder);
+  // A call with no output still has its inputs.
+  const given = `'${key}', a, ${decoding.entries === 'event' ? 'b' : "coalesce(b, '')"}`;
+  const members = [await ifKnown(`${NAME_FUNCTION}(${given})`)];
+  for (let place = 0; place < fields.length - 1; place++)
+    members.push(await ifKnown(`_cm_abi_list(${given}, '${place}')::JSON::VARCHAR[]`));
+  const pack = `struct_pack(${fields.map((field, place) => `"${field}" := ${'abc'[place]}`).join(', ')})`;
+  const whole = await expand(`CASE WHEN a IS NOT NULL THEN ${pack} END`, members, binder);
+  const hex = hexOf(entries.flatMap(({ inputs, outputs }) => [...inputs, ...outputs]));
+  const pick = (step: Step, carried: Value[]): Promise<Value> | undefined => {
+    const place = step === PRESENCE ? 0 : placeOf(step, fields);
+    const member = carried[place];
+    return member && Promise.resolve(place === 0 ? member : { ...member, hex });
+  };
+  return withParts({ ...whole, hex: 'some' }, { inputs: members, pick });
+}
+
 /** A dataset's column is lowercase hex as it stands. Any other text that is not hex decodes to nothing. */
 function checked(text: Value, pattern: string, binder: Binder): Value | Promise<Value> {
   if (text.hex === 'all' && text.node.class === 'COLUMN_REF') return text;
@@ -151,20 +140,15 @@ export async function decodeCall(
   binder: Binder,
 ): Promise<Value> {
   const entries = abi === null ? [] : entriesOf(abi, decoding.entries);
-  if (sumOf(entries, ({ inputs, outputs }) => inputs.length + outputs.length) > PARAMETERS_MAX) {
-    throw new Refusal(
-      `The ABI's ${decoding.entries}s have more than ${PARAMETERS_MAX} parameters.`,
-      'Keep those that you need.',
-    );
-  }
-  defineDecoders(binder.engine);
-  const layouts = entries.map(decoding.layoutOf);
   const bytes = '0x[0-9a-f]*';
   const [first, second] = texts as [Value, Value];
   const inputs = [
-    await checked(first, decoding === LOGS ? '0x[0-9a-f]{64}(,0x[0-9a-f]{64})*' : bytes, binder),
+    await checked(first, decoding.entries === 'event' ? '0x[0-9a-f]{64}(,0x[0-9a-f]{64})*' : bytes, binder),
     await checked(second, bytes, binder),
   ];
+  if (sumOf(entries, weightOf) > NATIVE_WEIGHT_MAX) return decodeInScript(decoding, entries, inputs, binder);
+  defineDecoders(binder.engine);
+  const layouts = entries.map(decoding.layoutOf);
   const arms = layouts.map((own, index) => `WHEN ${own.fits} THEN '${labelOf(own, index, layouts)}'`);
   const layout = await expand(arms.length > 0 ? `CASE ${arms.join(' ')} END` : nothing('VARCHAR'), inputs, binder);
   return new Decoded(decoding, layouts, binder).whole([...inputs, layout]);

@@ -109,7 +109,7 @@ function readerOf(type: AbiType, style: Style, isInner: boolean): Read {
 }
 
 /** A decoder of the value at `place` among values that begin at `base`. It answers null where the data has none. */
-function compile(type: AbiType, style: Style, base: number, place: number): (hex: string) => string | null {
+export function compile(type: AbiType, style: Style, base: number, place: number): (hex: string) => string | null {
   const read = memberReader(type, style, false);
   return (hex) => {
     try {

@@ -1,9 +1,9 @@
-import { type Tail, tailAt } from '../../datasets/tails.ts';
+import { digitsAt, type Tail, tailAt } from '../../datasets/tails.ts';
 import { keyOf, placesOf, type Style } from './decoder.ts';
 import { type AbiType, headSize, isDynamic, isWord, WORD } from './types.ts';
-import { wordSql } from './word-sql.ts';
+import { wordSql, wordTextSql } from './word-sql.ts';
 
-/** DuckDB finds each item by counting characters from the start, so a longer array is left to JavaScript. */
+/** DuckDB copies the whole array for each item, so a longer one is left to JavaScript. */
 const NATIVE_ITEMS_MAX = 64;
 
 /**
@@ -33,10 +33,16 @@ export class Encoded {
     // DuckDB may compute a column for a row that a condition leaves out.
     if (type.kind === 'bytes') return `'0x' || TRY(${tail.digits})`;
     if (type.kind !== 'array' || !isWord(type.item)) return `coalesce(TRY(decode(unhex(${tail.digits}))), ${scripted})`;
-    const item = wordSql(type.item, `substr(_cm_digits, _cm_start, ${WORD})`, 0);
-    const items = `list_transform(range(1, strlen(_cm_digits), ${WORD}), lambda _cm_start: (${item})::VARCHAR)`;
-    const text = `invoke(lambda _cm_digits: '[' || coalesce(array_to_string(${items}, ','), '') || ']', ${tail.digits})`;
-    return `CASE WHEN ${tail.length} <= ${NATIVE_ITEMS_MAX} THEN ${text} ELSE ${scripted} END`;
+    const item = wordTextSql(type.item, digitsAt('_cm_words', '_cm_start', WORD), 0);
+    const items = `list_transform(range(0, strlen(_cm_words), ${WORD}), lambda _cm_start: ${item})`;
+    const native = `'[' || coalesce(array_to_string(${items}, ','), '') || ']'`;
+    const isShort = `strlen(_cm_words) <= ${NATIVE_ITEMS_MAX * WORD}`;
+    return `invoke(lambda _cm_words: CASE WHEN ${isShort} THEN ${native} ELSE ${scripted} END, ${tail.digits})`;
+  }
+
+  text(index: number): string {
+    const type = this.#types[index] as AbiType;
+    return isWord(type) ? wordTextSql(type, this.#hex, this.#startOf(index)) : this.value(index, 'text');
   }
 
   /** The condition that `when` holds, and that every value is there. Offsets are followed only where it holds. */

@@ -1,8 +1,8 @@
 import type { Entry } from './abi.ts';
-import type { Style } from './decoder.ts';
+import { compile, placesOf, type Style } from './decoder.ts';
 import { Encoded } from './encoded.ts';
 import { type AbiType, isWord, type Parameter, type WordType } from './types.ts';
-import { wordSql } from './word-sql.ts';
+import { wordSql, wordTextSql } from './word-sql.ts';
 
 /** A parameter, and where a row has it. */
 export interface Located {
@@ -10,6 +10,10 @@ export interface Located {
   /** Which topic holds it, if one does. */
   topic?: number;
   sql(style: Style): string;
+  /** A word too comes as text. */
+  text(): string;
+  /** The same in JavaScript, over the text that holds it. */
+  reader(style: Style): (hex: string) => string | null;
 }
 
 /** A topic holds only the hash of a value that is not one word. */
@@ -23,9 +27,12 @@ export function locate(
 ): { encoded: Encoded; values: Located[] } {
   const types = parameters.map(({ type }) => type);
   const encoded = new Encoded(types, hex, base);
+  const places = placesOf(types);
   const values = types.map((type, index) => ({
     type,
     sql: (style: Style) => encoded.value(index, style),
+    text: () => encoded.text(index),
+    reader: (style: Style) => compile(type, style, base, places[index] as number),
   }));
   return { encoded, values };
 }
@@ -42,7 +49,14 @@ export function locateInLog(
   const values = inputs.map((input): Located => {
     if (!input.indexed) return inData[others.indexOf(input)] as Located;
     const [type, topic] = [isWord(input.type) ? input.type : HASH, indexed.indexOf(input) + 1];
-    return { type, topic, sql: () => wordSql(type, ...topicAt(topic)) };
+    const [hex, start] = topicAt(topic);
+    return {
+      type,
+      topic,
+      sql: () => wordSql(type, hex, start),
+      text: () => wordTextSql(type, hex, start),
+      reader: (style) => compile(type, style, start, 0),
+    };
   });
   return { encoded, values, topics: indexed.length + 1 };
 }

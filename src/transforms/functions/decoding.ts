@@ -30,8 +30,8 @@ const decoding =
         'It is compiled once, not for each row.',
       );
     }
-    const calls = await import('../abi/calls.ts');
-    return calls.decodeCall(calls[kind], abi.literal === UNFETCHED ? null : abi.literal, texts, binder);
+    const [calls, decodings] = await Promise.all([import('../abi/calls.ts'), import('../abi/decodings.ts')]);
+    return calls.decodeCall(decodings[kind], abi.literal === UNFETCHED ? null : abi.literal, texts, binder);
   };
 
 export const DECODING: FunctionTable = {
