@@ -19,7 +19,7 @@ const inEther = (amount) =>
 const QUERIES = {
   plain: ['id, amount AS v FROM chain', ({ id, amount }) => [[id, amount]]],
   arithmetic: [
-    'id, amount / 1000 * 997 - amount % 7 AS v FROM chain',
+    'id, amount // 1000 * 997 - amount % 7 AS v FROM chain',
     ({ id, amount }) => [[id, (amount / 1000n) * 997n - (amount % 7n)]],
   ],
   decimal: [

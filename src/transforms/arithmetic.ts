@@ -2,8 +2,9 @@ import { BIGINT, BIGNUM, DATE, DECIMAL, DOUBLE, DuckDBTypeId } from '@duckdb/nod
 import { DECIMAL_DIGITS_MAX } from '../engine/columns.ts';
 import { readDecimal } from '../engine/numbers.ts';
 import { call, cast, integer, typeName } from './build.ts';
-import { compute, computeOnce, shifted } from './digits.ts';
+import { compute, computeOnce, shifted, zerosOf } from './digits.ts';
 import {
+  areIntegers,
   atScale,
   type Exact,
   exactOf,
@@ -48,12 +49,18 @@ function exactResult(symbol: string, a: Exact, b: Exact, areWhole: boolean, oper
     return { units: atScale(product, scale), scale };
   }
   if (areWhole || symbol === '//') return { units: operate(x, '/', y), scale: 0 };
-  // One place more, by which to round the last.
   const scale = Math.max(common, QUOTIENT_SCALE);
+  const zeros = zerosOf(b.units);
+  if (zeros !== undefined) return { units: atScale(a, scale + b.scale - zeros), scale };
+  // One place more, by which to round the last.
   return { units: shifted(operate(atScale(a, scale + 1 + b.scale), '/', b.units), -1, 'round'), scale };
 }
 
-function wideArithmetic(symbol: string, left: Value, right: Value): Value {
+/** Mirror's wide numbers are DECIMALs, whose quotient has a fraction. Turbo's are integers. */
+const keepsFraction = (operands: readonly Value[], { dialect }: Binder): boolean =>
+  dialect === 'mirror' && !areIntegers(operands) && operands.some(({ type }) => type.typeId === DuckDBTypeId.BIGNUM);
+
+function wideArithmetic(symbol: string, left: Value, right: Value, binder: Binder): Value {
   const operands = [left, right];
   const odd = operands.find((operand) => !isNumberOrNull(operand));
   if (odd) throw new Refusal(`${symbol} takes numbers, not ${types.typeSql(odd.type)}.`, 'Cast it to a number type.');
@@ -65,9 +72,10 @@ function wideArithmetic(symbol: string, left: Value, right: Value): Value {
     !operands.some(({ type }) => types.wideScaleOf(type));
   if (!a || !b || asksForDouble)
     return derive(DOUBLE, operands, call(symbol, toDouble(left).node, toDouble(right).node));
-  const areWhole = operands.every(isWholeOrNull);
+  const areWhole = operands.every(isWholeOrNull) && !(symbol === '/' && keepsFraction(operands, binder));
   const result = exactResult(symbol, a, b, areWhole, left.constant && right.constant ? computeOnce : compute);
-  return areWhole ? derive(BIGNUM, operands, result.units) : fromExact(result, operands);
+  if (!areWhole) return fromExact(result, operands);
+  return { ...derive(BIGNUM, operands, result.units), isInteger: areIntegers(operands) };
 }
 
 const digitsIn = ({ type, literal }: Value): number => {
@@ -105,10 +113,10 @@ export async function arithmetic(symbol: string, operands: readonly Value[], bin
   const [left, right] = operands as [Value, Value?];
   if (!right) {
     // DuckDB's own negation of a BIGNUM prints right and compares wrong.
-    if (types.holdsWide(left.type)) return wideArithmetic(symbol, wideConstant(0n), left);
+    if (types.holdsWide(left.type)) return wideArithmetic(symbol, wideConstant(0n), left, binder);
     return binder.apply(operands, (nodes) => call(symbol, ...nodes));
   }
-  if (needsWidth(symbol, operands)) return wideArithmetic(symbol, left, right);
+  if (needsWidth(symbol, operands)) return wideArithmetic(symbol, left, right, binder);
   const truncates = symbol === '/' && operands.every(isWholeOrNull);
   const ready = [widened(symbol, [left, right], binder), right];
   const value = await binder.apply(ready, (nodes) => call(truncates ? '//' : symbol, ...nodes));

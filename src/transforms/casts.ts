@@ -64,7 +64,10 @@ function castToNumber(value: Value, target: Target): Value {
     return castToNumber({ ...plainCast(value, { ...target, name: typeName('INTEGER') }), type: INTEGER }, target);
   if (to.typeId === Id.BIGNUM && types.isWhole(from)) return toWide(value);
   const scale = to.typeId === Id.BIGNUM ? 0 : types.wideScaleOf(to);
-  if (scale !== undefined) return toScale(value, scale, target.lenient);
+  if (scale !== undefined) {
+    const wide = toScale(value, scale, target.lenient);
+    return scale === 0 && types.isScaled(to) ? fromExact({ units: wide.node, scale }, [value]) : wide;
+  }
   if (types.isWhole(to)) return castToInteger(value, target);
   // A BIGNUM is only ever cast to text: DuckDB's other casts of it round, or take the engine down when out of range.
   const throughText = types.holdsWide(from) || (types.isFloat(from) && types.isDecimal(to));
@@ -118,7 +121,7 @@ async function tryConvert(value: Value, target: Target, binder: Binder): Promise
 async function convert(value: Value, target: Target, binder: Binder): Promise<Value> {
   const [from, to] = [types.typeSql(value.type), types.typeSql(target.type)];
   if (types.isNull(value.type)) return plainCast(value, target);
-  if (from === to && (value.literal === undefined || types.isText(value.type))) return value;
+  if (from === to && (value.literal === undefined || types.isText(value.type))) return { ...value, isInteger: false };
   const converted = await tryConvert(value, target, binder);
   if (converted) return converted;
   const hint = types.isMoment(value.type)

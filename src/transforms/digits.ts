@@ -34,7 +34,7 @@ export function shifted(number: Expression, places: number, rounding: Rounding =
 }
 
 /** The number of zeros, if this is a constant power of ten. */
-function zerosOf(number: Expression): number | undefined {
+export function zerosOf(number: Expression): number | undefined {
   const written = number.class === 'CAST' && number.child.class === 'CONSTANT' ? number.child.literal.text : '';
   return /^10*$/.test(written) ? written.length - 1 : undefined;
 }

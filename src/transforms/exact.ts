@@ -53,6 +53,10 @@ export const toDouble = (value: Value): Value =>
 export const isWholeOrNull = ({ type }: Value): boolean => types.isWhole(type) || types.isNull(type);
 export const isNumberOrNull = ({ type }: Value): boolean => types.isNumber(type) || types.isNull(type);
 
+/** Whether what is made of these is a U256 or an I256 too. */
+export const areIntegers = (values: readonly Value[]): boolean =>
+  values.some(({ isInteger }) => isInteger) && values.every(isWholeOrNull);
+
 export const someWide = (values: readonly Value[]): boolean => values.some(({ type }) => types.holdsWide(type));
 
 /** A number as it was written. An exponent marks a DOUBLE, unless the number is whole, as 1e18 is. */

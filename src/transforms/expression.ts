@@ -3,7 +3,7 @@ import { allOf, cast, operator } from './build.ts';
 import { applyFunction } from './calls.ts';
 import { castValue } from './casts.ts';
 import { compare, lookAmong } from './comparisons.ts';
-import { unify, wideConstant } from './exact.ts';
+import { areIntegers, unify, wideConstant } from './exact.ts';
 import { FUNCTIONS } from './functions/functions.ts';
 import { hexOf } from './hex.ts';
 import { applyLambda, takesLambda } from './lambdas.ts';
@@ -62,9 +62,11 @@ async function rewriteCase(node: tree.Case, scope: Scope): Promise<Value> {
     conditions.push(await rewriteCondition(when_expr, scope));
     written.push(await rewrite(then_expr, scope));
   }
-  const results = unify('CASE', [...written, await rewrite(node.else_expr, scope)]);
+  const otherwise = await rewrite(node.else_expr, scope);
+  const results = unify('CASE', [...written, otherwise]);
   const operands = results.flatMap((result, index) => [...conditions.slice(index, index + 1), result]);
-  return { ...(await scope.binder.apply(operands, (nodes) => tree.withChildren(node, nodes))), hex: hexOf(results) };
+  const value = await scope.binder.apply(operands, (nodes) => tree.withChildren(node, nodes));
+  return { ...value, hex: hexOf(results), isInteger: areIntegers([...written, otherwise]) };
 }
 
 /** The result of an operator on a value that can give its members alone. */
@@ -99,7 +101,11 @@ async function rewriteOperator(node: tree.Expression, scope: Scope): Promise<Val
     case 'OPERATOR_IS_NOT_NULL':
       return derive(BOOLEAN, operands, operator(node.type, (operands[0] as Value).node));
     case 'OPERATOR_COALESCE':
-      return { ...(await binder.apply(unify('COALESCE', operands), build)), hex: hexOf(operands) };
+      return {
+        ...(await binder.apply(unify('COALESCE', operands), build)),
+        hex: hexOf(operands),
+        isInteger: areIntegers(operands),
+      };
     case 'ARRAY_CONSTRUCTOR':
       return applyFunction('list_value', operands, (ready) => binder.apply(ready, build), binder);
     case 'ARRAY_EXTRACT':

@@ -2,7 +2,7 @@ import { sumOf } from '../base/lists.ts';
 import { PART_BITS, POSITION } from '../engine/columns.ts';
 import { isGrouped, readGrouped } from './aggregates/group-by.ts';
 import { call, column, integer, NULL, named, operator, select, table } from './build.ts';
-import { unify } from './exact.ts';
+import { areIntegers, unify } from './exact.ts';
 import { hexOf } from './hex.ts';
 import { readJoin } from './join.ts';
 import { originOf } from './lineage.ts';
@@ -94,7 +94,8 @@ async function readArms(query: Query, outer: Surroundings): Promise<Arm[]> {
 async function alignColumn(name: string, items: Item[], binder: Binder): Promise<{ field: Field; values: Value[] }> {
   const written = items.map(({ value }) => value);
   const [only] = written as [Value];
-  if (items.length === 1) return { field: { name, type: only.type, hex: only.hex }, values: written };
+  const isInteger = areIntegers(written);
+  if (items.length === 1) return { field: { name, type: only.type, hex: only.hex, isInteger }, values: written };
   const values = unify(`UNION ALL of the column ${name}`, written);
   const types = new Map(values.filter(({ type }) => !isNull(type)).map(({ type }) => [typeSql(type), type]));
   const samples = [...types.values()].map((type) => ({ node: NULL, type, constant: false }));
@@ -106,7 +107,7 @@ async function alignColumn(name: string, items: Item[], binder: Binder): Promise
           const message = `UNION ALL mixes ${[...types.keys()].join(' and ')} in the column ${name}.`;
           throw new Refusal(message, 'Columns are matched by position. Check their order, or cast them to one type.');
         }));
-  return { field: { name, type, hex: hexOf(written) }, values };
+  return { field: { name, type, hex: hexOf(written), isInteger }, values };
 }
 
 /** A UNION ALL that makes floats of whole numbers may make two of them equal. */

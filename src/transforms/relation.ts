@@ -10,6 +10,7 @@ export interface Field {
   name: string;
   type: DuckDBType;
   hex?: Value['hex'];
+  isInteger?: Value['isInteger'];
 }
 
 /**

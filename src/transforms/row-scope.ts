@@ -64,9 +64,9 @@ export const fieldsIn = (inputs: readonly Input[], isQualified: boolean): { name
   inputs.flatMap(({ fields, prefix = '', merged = [], parts }) =>
     fields
       .filter(({ name }) => isQualified || !merged.some((used) => sameName(used, name)))
-      .map(({ name, type, hex }) => ({
+      .map(({ name, type, hex, isInteger }) => ({
         name,
-        value: withParts({ node: column(prefix + name), type, hex, constant: false }, parts?.get(name)),
+        value: withParts({ node: column(prefix + name), type, hex, isInteger, constant: false }, parts?.get(name)),
       })),
   );
 

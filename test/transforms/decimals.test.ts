@@ -39,7 +39,7 @@ test.each([[[0, 0]], [[0, 18]], [[2, 6]], [[30, 1]]])('numbers with %j places ag
   const [common, places] = [Math.max(s, r), Math.max(s, r, 18)];
   const at = (units, from, to) => units * ten(to - from);
   const floor = (x) => (x - (((x % ten(s)) + ten(s)) % ten(s))) / ten(s);
-  const quotient = (x, y) => (common === 0 ? String(x / y) : written(halfUp(x * ten(places + r - s), y), places));
+  const quotient = (x, y) => written(halfUp(x * ten(places + r - s), y), places);
   const EXPECTED = {
     'x + y': (x, y) => written(at(x, s, common) + at(y, r, common), common),
     'x - y': (x, y) => written(at(x, s, common) - at(y, r, common), common),
@@ -47,8 +47,8 @@ test.each([[[0, 0]], [[0, 18]], [[2, 6]], [[30, 1]]])('numbers with %j places ag
     'x / y': (x, y) => (y === 0n ? null : quotient(x, y)),
     'x % y': (x, y) => (y === 0n ? null : written(at(x, s, common) % at(y, r, common), common)),
     'x * 1000': (x) => written(x * 1000n, s),
-    'x / 1000': (x) =>
-      s === 0 ? String(x / 1000n) : written(halfUp(x * ten(Math.max(s, 18) - s), 1000n), Math.max(s, 18)),
+    'x / 1000': (x) => written(halfUp(x * ten(Math.max(s, 18) - s), 1000n), Math.max(s, 18)),
+    'x / 0.01': (x) => written(x * 100n * ten(Math.max(s, 18) - s), Math.max(s, 18)),
     '-abs(x)': (x) => written(-abs(x), s),
     'sign(x)': (x) => Math.sign(Number(x)),
     'floor(x)': (x) => String(floor(x)),
@@ -91,7 +91,7 @@ test('a product is exact up to 256 bits before the point, and fails past them', 
 
 test('usual amounts stay in DuckDB', async () => {
   const calls = vi.spyOn(globalThis, 'BigInt');
-  const x = `SELECT id, amount * 3 AS a, amount / 7 AS b, amount * 1e18 AS c, amount / 1e18 AS d, amount * 0.25 AS e,
+  const x = `SELECT id, amount * 3 AS a, amount // 7 AS b, amount / 1000000 AS i, amount * 1e18 AS c, amount / 1e18 AS d, amount * 0.25 AS e,
     CAST(amount || '' AS DECIMAL(78, 18)) / 1e18 AS f, CAST(amount || '' AS NUMERIC) AS g, amount > sqrt(2) AS h FROM t`;
   const [query, large] = await plan({ transforms: { x } }).then((planned) =>
     [ten(24), ten(50)].map((amount) => bound(planned, [log(1, 0, amount)])),
@@ -103,4 +103,26 @@ test('usual amounts stay in DuckDB', async () => {
   };
   expect([await digitsRead(query), (await digitsRead(large)) > 0]).toEqual([0, true]);
   calls.mockRestore();
+});
+
+test.each([
+  ['amount / 1000000', '2.500000000000000000', '2'],
+  ['amount / 3', '833333.333333333333333333', '833333'],
+  ['5000000 / (amount - 500000)', '2.500000000000000000', '2'],
+  ['amount // 1000000', '2', '2'],
+  ['block_number / 2', 3n, 3n],
+  ['u256_div(amount, 1000000)', '2', '2'],
+  ['(to_u256(amount) + 1) / 1000000', '2', '2'],
+  ['COALESCE(u, 0) / 1000000', '2', '2'],
+  ['CASE WHEN u > 0 THEN u ELSE 0 END / 1000000', '2', '2'],
+  ['CAST(u AS DECIMAL(78)) / 1000000', '2.500000000000000000', '2.500000000000000000'],
+  ['CAST(amount AS NUMERIC) / 1000000', '2.500000000000000000', '2.500000000000000000'],
+  ['CAST(amount / 1e6 AS NUMERIC)', '3', '2.5000000000'],
+  ['CAST(amount / 1e6 AS DECIMAL(78))', '3', '3'],
+  ['u256_to_string(to_u256(CAST(amount AS DECIMAL(78, 0))))', '2500000', '2500000'],
+  ['CAST(FROM_UNIXTIME(amount / 1000000) AS STRING)', '1970-01-01 00:00:02', '1970-01-01T00:00:02'],
+])('%s is %s in Mirror and %s in Turbo', async (expression, mirror, turbo) => {
+  const transforms = { first: 'SELECT *, to_u256(amount) AS u FROM t', x: `SELECT id, ${expression} AS v FROM first` };
+  for (const [dialect, v] of Object.entries({ mirror, turbo }))
+    expect(await run({ dialect, transforms }, [log(7, 0, 2_500_000n)]), dialect).toMatchObject([{ v }]);
 });

@@ -24,7 +24,7 @@ test.each([
   ['SELECT 7 / 2;', '3'],
   ['SELECT sum(amount), count(*) FROM Base.Transfers', `${BIG + 2n * ETHER + 1n} 3`],
   [
-    'SELECT sum(amount) / count(*), sum(amount * 3) FROM base.transfers WHERE block_number = 1',
+    'SELECT sum(amount) // count(*), sum(amount * 3) FROM base.transfers WHERE block_number = 1',
     `${(BIG + ETHER + 1n) / 2n} ${3n * (BIG + ETHER + 1n)}`,
   ],
   ['SELECT count(*) FILTER (WHERE amount > 1e18), count(DISTINCT amount % 2) FROM base.transfers', '2 2'],
@@ -48,7 +48,7 @@ test.each([
   ['SELECT x FROM base.transfers a, (SELECT a.amount * 3 AS x) ORDER BY x DESC LIMIT 1', `${3n * BIG}`],
   [
     'WITH a AS (SELECT amount FROM base.transfers), b(n) AS (SELECT max(amount) FROM a) SELECT n / 3 FROM b',
-    `${BIG / 3n}`,
+    `${BIG / 3n}.666666666666666667`,
   ],
   ['SELECT (SELECT max(amount) FROM base.transfers) % 10', '1'],
   [

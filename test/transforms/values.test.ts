@@ -41,7 +41,7 @@ test.each([
   ['amount * 1e-18', 1],
   ['amount * sqrt(4)', 2e18],
   ['amount * 1e0 / 4', '250000000000000000.250000000000000000'],
-  ['amount / 1000000000000000000', '1'],
+  ['amount / 1000000000000000000', '1.000000000000000001'],
   ['amount / 1000000000000000000.0', '1.000000000000000001'],
   ['CAST(amount AS DECIMAL(78, 18)) / 1e18', '1.000000000000000001'],
   ['CAST(amount AS DECIMAL(78, 18)) / POWER(10, 18)', '1.000000000000000001'],
@@ -192,7 +192,7 @@ describe('wide numbers agree with BigInt', () => {
     '+': (a, b) => a + b,
     '-': (a, b) => a - b,
     '*': (a, b) => a * b,
-    '/': (a, b) => (b === 0n ? null : a / b),
+    '//': (a, b) => (b === 0n ? null : a / b),
     '%': (a, b) => (b === 0n ? null : a % b),
   };
   const COMPARISONS = {
@@ -245,7 +245,7 @@ describe('wide numbers agree with BigInt', () => {
       amount: (value) => value,
       'amount - 7': (value) => value - 7n,
       '7 - amount': (value) => 7n - value,
-      'amount / 3': (value) => value / 3n,
+      'amount // 3': (value) => value / 3n,
       'CAST(log_index AS NUMERIC)': (_, index) => BigInt(index),
     };
     const amounts = fc.sample(amount, { seed: 6, numRuns: 20 });

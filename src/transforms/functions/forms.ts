@@ -37,16 +37,19 @@ function as(type: DuckDBType, value: Value): Value {
 
 const ofType = (test: (type: DuckDBType) => boolean) => (value: Value) => types.isNull(value.type) || test(value.type);
 
+/** A decimal with no places is as good as a whole number. */
+const hasNoPlaces = (type: DuckDBType): boolean => types.isWhole(type) || types.wideScaleOf(type) === 0;
+
 /** What each kind of parameter takes, and the type that its operand is given. */
 const KINDS = {
   text: { takes: ofType(types.isText), type: VARCHAR },
-  int: { takes: ofType(types.isWhole), type: BIGINT },
+  int: { takes: ofType(hasNoPlaces), type: BIGINT },
   double: { takes: ofType(types.isNumber), type: DOUBLE },
   boolean: { takes: ofType(types.isBoolean), type: BOOLEAN },
   bytes: { takes: ofType(({ typeId }) => typeId === DuckDBTypeId.BLOB), type: BLOB },
   time: { takes: ofType(types.isMoment), type: TIMESTAMP },
   interval: { takes: ofType(({ typeId }) => typeId === DuckDBTypeId.INTERVAL) },
-  whole: { takes: ofType(types.isWhole) },
+  whole: { takes: ofType(hasNoPlaces) },
   number: { takes: ofType(types.isNumber) },
   list: { takes: ofType((type) => types.itemTypeOf(type) !== undefined) },
   map: { takes: ({ type }) => type.typeId === DuckDBTypeId.MAP },

@@ -66,7 +66,10 @@ function functionsOf(type: keyof typeof RANGES): FunctionTable {
   const [least, most] = RANGES[type];
   const check = `CASE WHEN a NOT BETWEEN '${least}'::BIGNUM AND '${most}'::BIGNUM
     THEN error(a::VARCHAR || ' does not fit ${type}') ELSE a END`;
-  const convert = ([value]: Value[], binder: Binder) => expand(check, [toScale(value as Value, 0)], binder);
+  const convert = async ([value]: Value[], binder: Binder): Promise<Value> => ({
+    ...(await expand(check, [toScale(value as Value, 0)], binder)),
+    isInteger: true,
+  });
   const operator = (symbol: string) => async (operands: Operands, binder: Binder) =>
     convert(
       [
@@ -78,7 +81,7 @@ function functionsOf(type: keyof typeof RANGES): FunctionTable {
       ],
       binder,
     );
-  const symbols = { add: '+', sub: '-', mul: '*', div: '/', mod: '%' };
+  const symbols = { add: '+', sub: '-', mul: '*', div: '//', mod: '%' };
   return {
     [`to_${type}(whole)`]: convert,
     [`to_${type}(text)`]: convert,

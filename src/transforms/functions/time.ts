@@ -7,6 +7,8 @@ import { expand } from './template.ts';
 import { timeFormat } from './time-formats.ts';
 
 const FROM_SECONDS = 'make_timestamp(a::BIGINT * 1000000)';
+/** Cuts off a fraction of a second, such as Mirror's `/` leaves. */
+const FROM_FRACTION = 'make_timestamp(trunc(a)::BIGINT * 1000000)';
 const PLAIN_FORMAT = "'%Y-%m-%d %H:%M:%S'";
 /** The first and the last second of the years 0 to 9999, outside which Flink gives NULL. */
 const [SECONDS_MIN, SECONDS_MAX] = [-62_167_219_200, 253_402_300_799];
@@ -87,12 +89,12 @@ function checkZone({ literal = '' }: Value): void {
 }
 
 export const TIME: FunctionTable = {
-  'from_unixtime(int)': { mirror: `strftime(${FROM_SECONDS}, ${PLAIN_FORMAT})`, turbo: FROM_SECONDS },
-  'from_unixtime(int, literal)': {
-    mirror: formatted(`strftime(${FROM_SECONDS}, b)`),
+  'from_unixtime(double)': { mirror: `strftime(${FROM_FRACTION}, ${PLAIN_FORMAT})`, turbo: FROM_FRACTION },
+  'from_unixtime(double, literal)': {
+    mirror: formatted(`strftime(${FROM_FRACTION}, b)`),
     turbo(operands, binder) {
       checkZone(operands[1]);
-      return expand(`${FROM_SECONDS}::TIMESTAMPTZ`, operands, binder);
+      return expand(`${FROM_FRACTION}::TIMESTAMPTZ`, operands, binder);
     },
   },
   'to_timestamp|to_timestamp_seconds(int)': FROM_SECONDS,
