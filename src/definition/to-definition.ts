@@ -7,7 +7,7 @@ import { DefinitionError, MAX_LISTED, type Problem } from './problem.ts';
 import { abridged, shown } from './redact.ts';
 import { type NodeOf, pipelineSchema, type Section } from './schema.ts';
 import { type NamedNode, readSection } from './sections.ts';
-import { toSink } from './sink-types/sinks.ts';
+import { impliedTransform, toSink } from './sink-types/sinks.ts';
 import { didYouMean } from './values.ts';
 import { strayVariables } from './variables.ts';
 
@@ -53,6 +53,7 @@ export function examine(written: unknown, { cwd }: { cwd: string }): Examined {
         void problems.push({ path: [section, name, key], message, hint });
       return node ? [to(node, { name, cwd, refuse, input: (from) => inputs.get(from.toLowerCase()) ?? from })] : [];
     });
+  const fed = sinks.filter(({ fields }) => inputs.has(String(fields.from).toLowerCase()));
   const definition: Definition = {
     name: pipeline?.name ?? 'unnamed',
     description: pipeline?.description ?? null,
@@ -64,7 +65,7 @@ export function examine(written: unknown, { cwd }: { cwd: string }): Examined {
     ),
     job: pipeline?.job ?? false,
     sources: convert('sources', sources, toSource),
-    transforms: convert('transforms', transforms, toTransform),
+    transforms: [...convert('transforms', transforms, toTransform), ...convert('sinks', fed, impliedTransform).flat()],
     sinks: convert('sinks', sinks, toSink),
     abis: pipeline?.abis ?? {},
   };

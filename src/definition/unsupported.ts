@@ -11,7 +11,6 @@ const TYPES: Record<Section, ReadonlyMap<string, string>> = {
   ]),
   transforms: new Map(),
   sinks: new Map([
-    ['postgres_aggregate', 'Use a postgres sink, and aggregate in a view over its table.'],
     ['timescalehypertable', 'Create the hypertable yourself, and name it in a postgres sink.'],
     ...alike(
       'mysql mysql_sink clickhouse goldskyclickhouse elasticsearch opensearch dynamodb rockset',

@@ -26,7 +26,7 @@ test('the JSON Schema tells a good file from a bad one', () => {
 });
 
 test('the manual names every key', () => {
-  const ofSinks = readdirSync(docs, { recursive: true }).filter((path) => /^sinks.*\.md$/.test(path));
+  const ofSinks = readdirSync(docs, { recursive: true }).filter((path) => /^(sinks|aggregates).*\.md$/.test(path));
   const pages = [manual, ...ofSinks.map(page)].join();
   expect([...KNOWN_KEYS].filter((key) => !pages.includes(`\`${key}\``))).toEqual([]);
 });

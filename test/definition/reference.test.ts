@@ -13,8 +13,6 @@ const read = (...path) => readFileSync(join(folder, ...path), 'utf8');
 
 /** What each problem of a refused file must name. Any other file must be valid. */
 const REFUSED = {
-  'arb-sepolia.yaml': ['"postgres_aggregate" is not supported'],
-  'base-sepolia.yaml': ['"postgres_aggregate" is not supported'],
   'cross-chain-pipeline.yaml': ['"subgraph_entity" is not supported', '"subgraph_entity" is not supported'],
   'decode-logs-pipeline.yaml': ['"decoded_logs" is not supported'],
   'erc20-http-pipeline.yaml': ['url: must be a URL', '"clickhouse" is not supported'],
@@ -35,8 +33,6 @@ const causesOf = (file) => {
 
 /** Files whose only fault is the type of a sink, with the number of columns that their first sink would get. */
 const UNDERSTOOD = {
-  'arb-sepolia.yaml': 6,
-  'base-sepolia.yaml': 6,
   'fan-in-pipeline.yaml': 9,
   'multi-sink-pipeline.yaml': 11,
   'polymarket-ctf-events.yaml': 12,

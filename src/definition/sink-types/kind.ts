@@ -1,4 +1,5 @@
 import type * as z from 'zod';
+import type { SqlTransformDefinition } from '../definition.ts';
 import type { Making } from '../nodes.ts';
 
 /** Rows wait until there are so many, or so many bytes of them, or the first has waited so long. */
@@ -31,6 +32,8 @@ export interface SinkKind<Keys extends z.ZodRawShape, Definition extends SinkBas
   defaults?: Pick<SinkBase, 'confirmations' | 'batching'>;
   /** The result is plain JSON, which is stored and shown: it holds no credential. Its `type` is a name in `kinds.ts`. */
   define(node: z.output<z.ZodObject<Keys>>, base: SinkBase, making: Making): Definition;
+  /** A transform that the sink stands for, which its definition then reads. */
+  transform?(node: z.output<z.ZodObject<Keys>>, base: SinkBase, making: Making): SqlTransformDefinition;
   /** What names where the rows go. When it changes, the sink is filled again from the start. Null if nothing does. */
   destination(definition: Definition): unknown[] | null;
 }

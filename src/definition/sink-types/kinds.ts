@@ -1,4 +1,5 @@
 // Each type of sink, under the name that a file gives it. Its driver is in `src/sinks/drivers.ts`.
 export { blackhole, print } from './local.ts';
 export { postgres } from './postgres.ts';
+export { postgresAggregate as postgres_aggregate } from './postgres-aggregate.ts';
 export { sqlite } from './sqlite.ts';

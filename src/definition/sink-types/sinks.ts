@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import type { SqlTransformDefinition } from '../definition.ts';
 import type { Making } from '../nodes.ts';
 import { COMMON_KEYS, type CommonNode, deliveryOf } from './common-keys.ts';
 import type { SinkBase, SinkKind } from './kind.ts';
@@ -20,6 +21,12 @@ export function toSink(node: CommonNode & { type: string }, making: Making): Sin
   const { defaults, define } = kindOf(node);
   const base = { name: making.name, from: making.input(node.from), primaryKey: node.primary_key ?? null };
   return define(node, { ...base, ...deliveryOf(node, defaults) }, making);
+}
+
+export function impliedTransform(node: CommonNode & { type: string }, making: Making): SqlTransformDefinition[] {
+  const base = { name: making.name, from: making.input(node.from), primaryKey: null };
+  const transform = kindOf(node).transform?.(node, base, making);
+  return transform ? [transform] : [];
 }
 
 /** Stands for where a sink's rows go. */
