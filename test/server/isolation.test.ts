@@ -6,8 +6,8 @@ import { needs } from '../support/skip.ts';
 /** The cost hangs on a column, so that each row has it. */
 const text = (letter, length) => `repeat('${letter}', ${length} + log_index)`;
 const costing = (expression) => `SELECT id, amount, ${expression} AS cost FROM transfers`;
-const RUNAWAY = costing(`levenshtein(${text('a', 2_000_000)}, ${text('b', 2_000_000)})`);
-const HOG = costing(`length(reverse(${text('a', 400_000_000)}))`);
+const RUNAWAY = costing(`levenshtein(${text('a', 900_000)}, ${text('b', 900_000)})`);
+const HOG = costing(`length(reverse(replace(${text('a', 20_000)}, 'a', repeat('b', 20000))))`);
 
 needs(realPostgres).describe('one pipeline in trouble', () => {
   const newServer = useServers();
@@ -57,7 +57,7 @@ needs(realPostgres).describe('one pipeline in trouble', () => {
 
   test('the server does not work out a costly constant of a query that it checks', async () => {
     const { server } = await newServer(5);
-    const sql = costing(`levenshtein(repeat('a', 2000000), repeat('b', 2000000))`);
+    const sql = costing(`levenshtein(repeat('a', 900000), repeat('b', 900000))`);
     expect(await server.apply({ ...twoSinks('constant', sql), status: 'PAUSED' })).toMatchObject({
       outcome: 'created',
     });
@@ -67,7 +67,7 @@ needs(realPostgres).describe('one pipeline in trouble', () => {
     const { server } = await newServer(5);
     const file = { ...twoSinks('filter'), status: 'PAUSED' };
     for (const source of Object.values(file.sources))
-      source.filter = `block_number >= levenshtein(repeat('a', 2000000), repeat('b', 2000000))`;
+      source.filter = `block_number >= levenshtein(repeat('a', 900000), repeat('b', 900000))`;
     expect(await server.apply(file)).toMatchObject({ outcome: 'created' });
   });
 
