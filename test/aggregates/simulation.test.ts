@@ -167,3 +167,31 @@ test('totals that the pipeline did not compute are never overwritten', async () 
   await expect(sim.catchUp(parts('count(*) + 1'))).rejects.toThrow(/another definition/);
   expect(sim.query('SELECT * FROM totals')).toEqual(held);
 });
+
+test('totals of what a dynamic table lets through follow a deep reorg and a restore', async () => {
+  const chain = new ModelChain(7, 'members').mine(100);
+  const sim = new Simulator({ model: chain }, { depths: settlingAfter(5) });
+  onTestFinished(() => sim.close());
+  const sql = `SELECT recipient FROM erc20 WHERE address = '${TOKENS[0]}'`;
+  const parts = {
+    sources: [source('erc20', 'model', 'erc20_transfers')],
+    transforms: [
+      { name: 'known', type: 'dynamic_table', sql, postgres: null, primaryKey: null },
+      transform('received', null, totalsOf('SELECT * FROM erc20', "WHERE dynamic_table_check('known', recipient)")),
+    ],
+    sinks: [sim.sqliteSink('totals', 'received')],
+  };
+  async function expectRight(order = null) {
+    await sim.catchUp(parts, { order });
+    const all = chain.transfers();
+    const isKnown = ({ recipient, block }) =>
+      all.some((one) => one.address === TOKENS[0] && one.recipient === recipient && one.block.number <= block.number);
+    expect(heldTotals(sim)).toEqual(expectedTotals(all.filter(isKnown)));
+  }
+  await expectRight();
+  chain.reorg(70, 71);
+  await expectRight();
+  await expectRight(sim.order({ restore: [{ sink: 'totals', chain: 'model', block: 40 }] }));
+  chain.reorg(30, 31);
+  await expectRight();
+});
