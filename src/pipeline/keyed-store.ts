@@ -58,7 +58,17 @@ export class KeyedStore {
     for (const group of chunked(candidates, ROWS_A_STATEMENT)) {
       await this.#db
         .insertInto('keyed_rows')
-        .values(group.map((candidate) => ({ ...candidate, lane: this.#lane })))
+        .values(
+          group.map(({ key, chain, slot, block, rank, row }) => ({
+            lane: this.#lane,
+            key,
+            chain,
+            slot,
+            block,
+            rank,
+            row,
+          })),
+        )
         .onConflict((conflict) =>
           conflict
             .columns(['lane', 'key', 'chain', 'slot'])

@@ -1,7 +1,8 @@
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { selectMerged, selectTotals } from '../../src/transforms/aggregates/totals.ts';
+import { planPipeline } from '../../src/transforms/planner.ts';
 import { seeded } from '../support/random.ts';
-import { address, bound, engine, log, MAX, plan, problemOf, run, TOKEN, word } from '../transforms/support.ts';
+import { address, bound, define, engine, log, MAX, plan, problemOf, run, TOKEN, word } from '../transforms/support.ts';
 
 const to = (holder) => ({ topic2: word(holder) });
 const RAW = [log(1, 0, 5n, to(1)), log(1, 1, MAX - 9n, to(2)), log(2, 0, 2n, to(1)), log(3, 0, 9n, to(2))];
@@ -84,6 +85,17 @@ test('a condition on a group narrows the fetch, and one on a total does not', as
   expect([logFilter.addresses, logFilter.topics[2] ?? null]).toEqual([[TOKEN], null]);
 });
 
+test('totals keep their identity in another process', async () => {
+  const transforms = {
+    known: { type: 'dynamic_table', sql: 'SELECT sender FROM t', postgres: null },
+    x: "SELECT recipient, count(*) AS n FROM t WHERE dynamic_table_check('known', recipient) GROUP BY 1",
+  };
+  const identity = async (planner) => (await planner(define({ transforms }), engine)).outputs[0].totals.identity;
+  const first = await identity(planPipeline);
+  vi.resetModules();
+  expect(await identity((await import('../../src/transforms/planner.ts')).planPipeline)).toBe(first);
+});
+
 const SUMS = '(SELECT address, sum(amount) AS v FROM t GROUP BY 1)';
 
 test.each([
@@ -103,6 +115,15 @@ test.each([
   [`SELECT address, n FROM ${SUMS}, UNNEST([1, 2]) u (n)`, /^UNNEST is not supported after/],
   [`SELECT s.address FROM t JOIN ${SUMS} s ON s.address = t.address`, /join/i],
   [{ transforms: { x: { sql: `SELECT * FROM ${SUMS}`, primaryKey: ['v'] } } }, /key column v is not made of/],
+  [
+    {
+      transforms: {
+        known: { type: 'dynamic_table', sql: 'SELECT sender FROM t', postgres: null },
+        x: `SELECT * FROM ${SUMS} WHERE dynamic_table_check('known', address)`,
+      },
+    },
+    /^A dynamic table/,
+  ],
   [{ transforms: { x: `SELECT * FROM ${SUMS}`, y: { type: 'throttle', from: 'x' } } }, /^A throttle/],
 ])('refuses %j', async (pipeline, message) => {
   expect((await problemOf(pipeline)).message).toMatch(message);

@@ -1,5 +1,7 @@
 // An aggregate's keyed state: for each key and chain, the merged parts of the settled blocks and of each later one.
+
 import { writeFile } from 'node:fs/promises';
+import { groupBy } from '../../base/lists.ts';
 import { POSITION, storageType } from '../../engine/columns.ts';
 import { quoteName, quoteText } from '../../engine/quote.ts';
 import { readParquet } from '../../lake/lake.ts';
@@ -47,7 +49,7 @@ async function sharesOf({ bench, lane, track }: Revision, totals: Totals, query:
     SELECT ${keyText(lane.output.key)} AS key, ${SLOT}::DOUBLE AS slot, ${block}::DOUBLE AS block,
       to_json([${totals.parts.map(({ name }) => name).join(', ')}])::VARCHAR AS row
     FROM (${selectMerged(totals, slotted, [SLOT])}) ORDER BY 1`);
-  return rows.map((row) => ({ ...row, chain: track.chain, rank: '' }));
+  return rows.map(({ key, slot, block, row }) => ({ key, chain: track.chain, slot, block, rank: '', row }));
 }
 
 /** The settled parts of some keys, less the blocks that leave, made again from all of the lane's history. */
@@ -129,9 +131,15 @@ export async function reviseTotals(revision: Revision, totals: Totals): Promise<
     now: [...staying.filter(isTouched), ...added],
   });
 
-  const settling = [...staying, ...added].filter(isSettled);
-  const settled =
-    settling.length > 0 ? await sharesOf(revision, totals, await selectShares(revision, totals, settling)) : [];
+  // A key's only settled share needs no merging, and most keys of a backfill have just one.
+  const lone = new Set<Candidate>();
+  const several: Candidate[] = [];
+  for (const own of groupBy([...staying, ...added].filter(isSettled), ({ key }) => key).values()) {
+    if (own.length === 1 && own[0]?.slot === SETTLED_SLOT) lone.add(own[0]);
+    else several.push(...own);
+  }
+  const merged =
+    several.length > 0 ? await sharesOf(revision, totals, await selectShares(revision, totals, several)) : [];
   return {
     ...made,
     async alongside(db) {
@@ -139,7 +147,7 @@ export async function reviseTotals(revision: Revision, totals: Totals): Promise<
       await state.remove([...new Set(held.filter(goes).map(({ key }) => key))], track.chain, from, to);
       await state.removeSettled([...doubted], track.chain);
       await state.removeDue(track);
-      await state.add([...settled, ...added.filter((share) => !isSettled(share))]);
+      await state.add([...merged, ...added.filter((share) => !isSettled(share) || lone.has(share))]);
     },
   };
 }

@@ -1,4 +1,5 @@
 // The two relations under a GROUP BY: what each row gives, and the groups.
+
 import type { DuckDBType } from '@duckdb/node-api';
 import { HIDDEN_PREFIX, POSITION } from '../../engine/columns.ts';
 import { quoteName } from '../../engine/quote.ts';
@@ -9,6 +10,7 @@ import { type Condition, unchanged, wholeCondition } from '../passage.ts';
 import type { Surroundings } from '../reading.ts';
 import { Refusal } from '../refusal.ts';
 import { type Field, type Relation, withInputs } from '../relation.ts';
+import { placeholderOf } from '../stages/membership.ts';
 import { printQuery } from '../syntax.ts';
 import type { Expression } from '../tree.ts';
 import { isText, isWhole, typeSql } from '../types.ts';
@@ -47,10 +49,10 @@ export const afterTotals = (what: string): Refusal =>
 /** Refuses a query that does more with totals than to project and filter them. */
 export function checkUseOfTotals(relation: Relation): void {
   if (!totalsUnder(relation)) return;
-  for (const { inputs, stages, branches } of withInputs(relation)) {
+  for (const { inputs, sql, branches } of withInputs(relation)) {
     if (!inputs.some(totalsUnder)) continue;
     if (inputs.length > 1) throw afterTotals('A join or UNION ALL');
-    if (stages) throw afterTotals('A dynamic table');
+    if (sql.includes(placeholderOf(''))) throw afterTotals('A dynamic table');
     if (branches.some(({ repeats }) => repeats)) throw afterTotals('UNNEST');
   }
 }

@@ -1,4 +1,5 @@
 // Cuts a sink's query in two at its GROUP BY: what each row contributes, and the rows that totals give.
+
 import { createHash } from 'node:crypto';
 import { VARCHAR } from '@duckdb/node-api';
 import { DefinitionError } from '../../definition/problem.ts';
@@ -10,6 +11,7 @@ import { blockQuery } from '../output.ts';
 import { UNKNOWN, withColumns } from '../passage.ts';
 import { type BlockQuery, type Output, TAP, type Totals } from '../plan.ts';
 import { type Field, type Relation, withInputs } from '../relation.ts';
+import { placeholderOf } from '../stages/membership.ts';
 import { isAnswering } from '../stages/stage.ts';
 import { columnTypeOf, selectStored } from '../storage.ts';
 import { printExpression } from '../syntax.ts';
@@ -44,7 +46,11 @@ function identityOf({ query, stages }: BlockQuery, finish: string): string {
     if (!steps.has(name)) steps.set(name, steps.size);
     return `#${steps.get(name)}`;
   });
-  return createHash('sha256').update(text).digest('hex').slice(0, 16);
+  // A dynamic table's placeholder differs in each process.
+  return createHash('sha256')
+    .update(text.replaceAll(placeholderOf(''), ''))
+    .digest('hex')
+    .slice(0, 16);
 }
 
 /** `plain` is the output as it would be without state. It is answered as it is, unless it reads totals. */
@@ -85,7 +91,7 @@ export async function withTotals(plain: Output, input: Relation, engine: Engine)
   ];
   const parts = [...measures, ...witnesses];
   const stored = [...keys.map(({ field }) => selectStored(field, false)), ...parts.map(({ name }) => name)];
-  const contributions = blockQuery(
+  const { query } = blockQuery(
     rows,
     `SELECT ${[...stored, ...position].join(', ')}
     FROM (SELECT ${[...keys.map(({ sql }) => sql), ...given, ...position].join(', ')} FROM ${quoteName(rows.name)})`,
@@ -112,12 +118,12 @@ export async function withTotals(plain: Output, input: Relation, engine: Engine)
   const finish = `${steps.join(', ')} SELECT ${columns.join(', ')} FROM ${quoteName(input.name)}`;
 
   const totals: Totals = {
-    identity: identityOf(contributions, finish),
+    identity: identityOf({ ...plain, query }, finish),
     key: keys.map(({ field: { name, type } }) => ({ name, type: columnTypeOf(type) as ColumnType })),
     parts: parts.map(({ name, merge, type }) => ({ name, merge, type: typeSql(type) })),
     finish,
   };
-  return { ...plain, ...contributions, key: plain.key, keyScope: 'history', blockColumn: null, totals };
+  return { ...plain, query, keyScope: 'history', blockColumn: null, totals };
 }
 
 /** Merges contributions, or the results of earlier merges, for each key and each value of `by`. */
