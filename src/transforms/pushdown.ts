@@ -3,6 +3,7 @@ import type { Dataset, DatasetColumn, Meaning } from '../datasets/dataset.ts';
 import type { Engine } from '../engine/engine.ts';
 import { wholeNumber } from '../engine/numbers.ts';
 import { NAME_FUNCTION, readersUnder } from './abi/large-abi.ts';
+import { DECODED, eventNameIn } from './decoded-outline.ts';
 import { both, EVERYTHING, NOTHING, type Reach, reachOfAll, reachOfAny, withTopics } from './reach.ts';
 import { printExpression, serialize } from './syntax.ts';
 import { argumentsOf, type Call, type Case, type Cast, childrenOf, type Expression, isCallOf } from './tree.ts';
@@ -102,6 +103,9 @@ export class Pushdown {
   /** Where a value can be other than NULL. */
   async #present(node: Expression): Promise<Reach> {
     if (isNullConstant(node)) return NOTHING;
+    const event = eventNameIn(node);
+    if (event) return this.#present(event);
+    if (isCallOf(node, DECODED)) return this.#present(argumentsOf(node)[0] as Expression);
     if (isCallOf(node, NAME_FUNCTION)) return this.#decoded(node, () => true);
     return node.class === 'CASE' ? this.#inCase(node, (result) => this.#present(result)) : EVERYTHING;
   }
@@ -147,6 +151,8 @@ export class Pushdown {
   async #among(subject: Expression, candidates: readonly Expression[]): Promise<Reach> {
     if (isNullConstant(subject)) return NOTHING;
     if (subject.class === 'CASE') return this.#inCase(subject, (result) => this.#among(result, candidates));
+    const event = eventNameIn(subject);
+    if (event) return this.#among(event, candidates);
     if (isCallOf(subject, NAME_FUNCTION)) {
       const names = await Promise.all(candidates.map((candidate) => this.fold(candidate)));
       return this.#decoded(subject, (name) => names.some((known) => known?.type !== 'VARCHAR' || known.text === name));
@@ -160,6 +166,8 @@ export class Pushdown {
       if (known?.type !== 'VARCHAR') return EVERYTHING;
       const { text } = known;
       if (meaning === 'topics') return leadingTopics(text);
+      // A node cannot be asked for the logs that lack a topic.
+      if (position !== undefined && text === '') return EVERYTHING;
       // The lake holds only well-formed values, so any other matches no row.
       if (!(position === undefined ? ADDRESS : TOPIC).test(text)) return NOTHING;
       if (position === undefined) return { ...EVERYTHING, logs: { addresses: [text], topics: [] } };

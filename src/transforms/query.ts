@@ -2,6 +2,7 @@ import { sumOf } from '../base/lists.ts';
 import { PART_BITS, POSITION } from '../engine/columns.ts';
 import { isGrouped, readGrouped } from './aggregates/group-by.ts';
 import { call, column, integer, NULL, named, operator, select, table } from './build.ts';
+import { outlineOf } from './decoded-outline.ts';
 import { areIntegers, unify } from './exact.ts';
 import { hexOf } from './hex.ts';
 import { readJoin } from './join.ts';
@@ -125,15 +126,18 @@ function branchesOf({ input }: Arm, values: readonly Value[], fields: readonly F
   }));
 }
 
-function passageOf(
+async function passageOf(
   { input, conditions }: Arm,
   values: readonly Value[],
   fields: readonly Field[],
   hidden: readonly Expression[],
-): Passage {
+): Promise<Passage> {
+  const outlines = await Promise.all(values.map(outlineOf));
   const kept = fields.flatMap(({ name, type }, index) => {
     const value = values[index] as Value;
-    return isNull(value.type) || typeSql(value.type) === typeSql(type) ? [[name, value.node] as const] : [];
+    return isNull(value.type) || typeSql(value.type) === typeSql(type)
+      ? [[name, outlines[index] as Expression] as const]
+      : [];
   });
   return {
     input,
@@ -205,7 +209,7 @@ export async function planQuery(query: Query, around: Surroundings, given: reado
     const values = columns.map((aligned) => aligned.values[index] as Value);
     selects.push(await printQuery(around.binder.engine, selectArm(arm, values, names, branches.length, hidden)));
     branches.push(...branchesOf(arm, values, fields));
-    passages.push(passageOf(arm, values, fields, hidden));
+    passages.push(await passageOf(arm, values, fields, hidden));
   }
   const inputs = arms.map(({ input }) => input);
   const sql = selects.join(' UNION ALL ');

@@ -120,6 +120,7 @@ test.each([
   ['CAST(amount / 1e6 AS NUMERIC)', '3', '2.5000000000'],
   ['CAST(amount / 1e6 AS DECIMAL(78))', '3', '3'],
   ['u256_to_string(to_u256(CAST(amount AS DECIMAL(78, 0))))', '2500000', '2500000'],
+  ['to_hex(CAST(amount AS DECIMAL(78)))', '2625a0', '2625a0'],
   ['CAST(FROM_UNIXTIME(amount / 1000000) AS STRING)', '1970-01-01 00:00:02', '1970-01-01T00:00:02'],
 ])('%s is %s in Mirror and %s in Turbo', async (expression, mirror, turbo) => {
   const transforms = { first: 'SELECT *, to_u256(amount) AS u FROM t', x: `SELECT id, ${expression} AS v FROM first` };

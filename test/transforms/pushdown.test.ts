@@ -52,6 +52,13 @@ test.each([
     null,
     [[X, Y].sort()],
   ],
+  ...[
+    `SELECT t.id FROM t JOIN s0 ON t.id = s0.id WHERE d.event_signature = 'y' AND t.topics LIKE '${Y}%'`,
+    "SELECT id FROM (SELECT * FROM s0 UNION ALL SELECT * FROM s0) WHERE d.event_signature = 'y' AND d IS NOT NULL",
+  ].map((second) => [[`SELECT id, ${decode('topics', 'data')} AS d FROM t`, second], null, [[Y]]]),
+  [[`SELECT id FROM t WHERE (address, log_index) IN (('${capitals(A)}', 1), ('${B}', 2))`], [A, B], []],
+  [["SELECT id FROM t WHERE split_part(topics, ',', 4) = ''"], null, []],
+  [[`SELECT id FROM t WHERE SUBSTRING(topics, 68, 66) IN ('', '${X}')`], null, []],
   [[`SELECT id FROM t WHERE SUBSTRING(topics, 68, 66) = '${Y}' AND LEFT(topics, 66) = '${X}'`], null, [[X], [Y]]],
   [
     [`SELECT id FROM t WHERE split_part(topics, ',', 1) = '${X}' OR split(topics, ',')[1] = '${Y}'`],
@@ -142,7 +149,7 @@ test('pushdown through any graph never changes a result', async () => {
       sql`${pick(`${of}a`, `lower(${of}a)`)} ${pick('=', '=', '<>')} ${token}`,
       sql`${pick(`${of}a`)} IN (${token}, ${pick(`'${A}'`, 'NULL', `${of}a`)})`,
       sql`${pick(`${of}ts`)} ${pick('LIKE', 'ILIKE')} ${topic} || '%'`,
-      sql`${pick(`${of}piece`)} = ${topic}`,
+      sql`${pick(`${of}piece`)} = ${fc.oneof(topic, pick("''"))}`,
       sql`${pick(`${of}n`)} ${pick('=', '<', '>=')} ${number}`,
       sql`${pick(`${of}label`)} ${pick("= 'x'", "IN ('y', 'z')", 'IS NOT NULL', 'IS NULL')}`,
     );

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { evaluate, log, MAX, plan, problemOf, run } from './support.ts';
+import { capitals, evaluate, log, MAX, plan, problemOf, run, TOKEN } from './support.ts';
 
 const ETHER = 10n ** 18n;
 const ODD = ETHER + 1n;
@@ -10,6 +10,9 @@ test.each([
   ['-7 / 2', -3],
   ['block_number / 2', 3n],
   ['7 / 2.0', 3.5],
+  [`(address, amount) <> ('${capitals(TOKEN)}', ${ODD})`, false],
+  [`(address, amount) IN (('${capitals(TOKEN)}', ${ODD}))`, true],
+  [`(address, log_index) NOT IN (('${capitals(TOKEN)}', 1), ('${TOKEN}', NULL))`, null],
   ...['1 / 0', '1 % 0', '1.0 / 0', '1e0 / (log_index * 0)', '1e0 % 0', 'amount / 0', 'amount % 0', 'amount / 0e0'].map(
     (sql) => [sql, null],
   ),

@@ -1,4 +1,14 @@
-import { BIGINT, BLOB, BOOLEAN, DOUBLE, type DuckDBType, DuckDBTypeId, TIMESTAMP, VARCHAR } from '@duckdb/node-api';
+import {
+  BIGINT,
+  BIGNUM,
+  BLOB,
+  BOOLEAN,
+  DOUBLE,
+  type DuckDBType,
+  DuckDBTypeId,
+  TIMESTAMP,
+  VARCHAR,
+} from '@duckdb/node-api';
 import type { Dialect } from '../../definition/definition.ts';
 import type { ScriptFunction } from '../../engine/functions.ts';
 import { call, cast } from '../build.ts';
@@ -90,6 +100,7 @@ export async function applyForms(name: string, forms: Form[], operands: Value[],
   }
   const ready = operands.map((operand, place) => {
     const kind = kindAt(form, place);
+    if (kind === KINDS.whole && types.isScaled(operand.type)) return as(BIGNUM, operand);
     return 'type' in kind ? as(kind.type, operand) : operand;
   });
   const body = typeof form.body === 'object' ? form.body[binder.dialect] : form.body;
