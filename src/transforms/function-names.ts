@@ -1,6 +1,7 @@
+import { didYouMean } from '../definition/values.ts';
 import type { Engine } from '../engine/engine.ts';
 import { quoteText } from '../engine/quote.ts';
-import { didYouMean, Refusal } from './refusal.ts';
+import { Refusal } from './refusal.ts';
 
 export const words = (list: string): ReadonlySet<string> => new Set(list.trim().split(/\s+/));
 
@@ -48,7 +49,7 @@ export const unrepeatable = (name: string): Refusal =>
 export function unavailable(name: string, kind: string | undefined, known: readonly string[]): Refusal {
   const listing = 'See docs/functions.md for the functions that SQL can call.';
   if (GOLDSKY_NAME.test(name))
-    return new Refusal(`Goldsky's function ${name} is not supported.`, didYouMean(name, known, listing));
+    return new Refusal(`Goldsky's function ${name} is not supported.`, didYouMean(name, known) ?? listing);
   if (kind) return new Refusal(`The function ${name} is not allowed.`, listing);
-  return new Refusal(`There is no function ${name}.`, didYouMean(name, known, listing));
+  return new Refusal(`There is no function ${name}.`, didYouMean(name, known) ?? listing);
 }

@@ -1,10 +1,10 @@
 import type { SinkDefinition } from '../definition/definition.ts';
 import { DefinitionError, type Problem } from '../definition/problem.ts';
+import { didYouMean } from '../definition/values.ts';
 import { type Column, POSITION } from '../engine/columns.ts';
 import { quoteName } from '../engine/quote.ts';
 import { keyScopeOf } from './key-scope.ts';
 import type { BlockQuery, Output } from './plan.ts';
-import { didYouMean } from './refusal.ts';
 import { type Origin, type Relation, sameName, withInputs, withJoined } from './relation.ts';
 import { columnTypeOf, selectStored } from './storage.ts';
 import { typeSql } from './types.ts';
@@ -31,7 +31,7 @@ function findKey(key: Relation['key'], { fields }: Relation, from: string, path:
   const positions = key.map((wanted) => {
     const position = names.findIndex((name) => sameName(name, wanted));
     if (position >= 0) return position;
-    const hint = didYouMean(wanted, names, `Select it, or set primary_key to some of ${names.join(', ')}.`);
+    const hint = didYouMean(wanted, names) ?? `Select it, or set primary_key to some of ${names.join(', ')}.`;
     throw new DefinitionError([{ path, message: `The key column ${wanted} is not a column of ${from}.`, hint }]);
   });
   return [...new Set(positions)];

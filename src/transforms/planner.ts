@@ -5,6 +5,7 @@ import type {
   TransformDefinition,
 } from '../definition/definition.ts';
 import { DefinitionError } from '../definition/problem.ts';
+import { didYouMean } from '../definition/values.ts';
 import { HIDDEN_PREFIX } from '../engine/columns.ts';
 import type { Engine } from '../engine/engine.ts';
 import { checkUseOfTotals } from './aggregates/groups.ts';
@@ -13,7 +14,7 @@ import { Narrowing } from './narrowing.ts';
 import { planOutput } from './output.ts';
 import type { Output, Plan, PlannedSource } from './plan.ts';
 import { planQuery } from './query.ts';
-import { didYouMean, inDefinition, Refusal } from './refusal.ts';
+import { inDefinition, Refusal } from './refusal.ts';
 import type { Relation } from './relation.ts';
 import { planSource } from './source.ts';
 import { type GraphAccess, StagePlanner } from './stages/stage-planner.ts';
@@ -80,7 +81,7 @@ class Graph {
     if (!transform) {
       const { sources, transforms } = this.#definition;
       const known = [...sources, ...transforms].map((node) => node.name).filter((own) => own !== readers.at(-1));
-      const hint = didYouMean(name, known, `The names are ${known.join(', ')}.`);
+      const hint = didYouMean(name, known) ?? `The names are ${known.join(', ')}.`;
       throw new Refusal(`There is no source or transform named ${name}.`, hint, at);
     }
     if (transform.type === 'dynamic_table') {

@@ -1,6 +1,7 @@
+import { didYouMean } from '../definition/values.ts';
 import { column } from './build.ts';
 import { rewrite } from './expression.ts';
-import { didYouMean, Refusal } from './refusal.ts';
+import { Refusal } from './refusal.ts';
 import { sameName } from './relation.ts';
 import { checkName, fieldsIn, type Input, isCalled, lookUp, OPERATION, unknownColumn } from './row-scope.ts';
 import type { Scope } from './scope.ts';
@@ -23,7 +24,7 @@ async function fieldsOf(star: Star, inputs: readonly Input[], scope: Scope): Pro
   const struct = fieldsIn(inputs, false).find(({ name }) => sameName(name, table))?.value;
   if (!struct || !isStruct(struct.type)) {
     const known = inputs.flatMap(({ qualifiers }) => qualifiers);
-    throw new Refusal(`${table}.* names no input of this SELECT.`, didYouMean(table, known, 'Write *.'), star);
+    throw new Refusal(`${table}.* names no input of this SELECT.`, didYouMean(table, known) ?? 'Write *.', star);
   }
   const member = async (name: string) => ({
     name,

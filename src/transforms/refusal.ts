@@ -1,5 +1,4 @@
 import { MirrorError, messageOf } from '../base/errors.ts';
-import { suggest } from '../base/suggest.ts';
 import { DefinitionError, type Problem } from '../definition/problem.ts';
 import type { Located } from './tree.ts';
 import { withTypeNames } from './types.ts';
@@ -29,11 +28,6 @@ export function placed(error: unknown, node: Located | undefined): unknown {
 export function refusalFrom(error: unknown): Refusal {
   const [line = ''] = messageOf(error).split('\n');
   return new Refusal(line.replace(/^(Failed to [\w ]+: )?[\w ]+ Error: /, ''));
-}
-
-export function didYouMean(typed: string, known: readonly string[], otherwise: string): string {
-  const meant = suggest(typed, known);
-  return meant ? `Did you mean ${meant}?` : otherwise;
 }
 
 /** Turns a refusal of `sql` into a problem at `path`. */

@@ -1,9 +1,10 @@
+import { didYouMean } from '../definition/values.ts';
 import { HIDDEN_PREFIX } from '../engine/columns.ts';
 import { column } from './build.ts';
 import * as names from './function-names.ts';
 import { FUNCTIONS } from './functions/functions.ts';
 import { type HandedParts, withParts } from './parts.ts';
-import { didYouMean, Refusal } from './refusal.ts';
+import { Refusal } from './refusal.ts';
 import { type Field, sameName } from './relation.ts';
 import { fieldOf, type Scope } from './scope.ts';
 import type { Call, ColumnRef, Located } from './tree.ts';
@@ -40,7 +41,7 @@ export function unknownColumn(name: string, fields: readonly { name: string }[],
   const known = fields.map((field) => field.name);
   return new Refusal(
     `There is no column ${name}.`,
-    didYouMean(name, known, `The columns are ${known.join(', ')}.`),
+    didYouMean(name, known) ?? `The columns are ${known.join(', ')}.`,
     at,
   );
 }

@@ -1,7 +1,7 @@
 import type { SinkDefinition, Winner } from '../definition/definition.ts';
 import { DefinitionError } from '../definition/problem.ts';
+import { didYouMean } from '../definition/values.ts';
 import type { Column } from '../engine/columns.ts';
-import { didYouMean } from './refusal.ts';
 import { sameName } from './relation.ts';
 
 /** Text is left out: decoded numbers are text, and "9" would beat "10". */
@@ -21,6 +21,6 @@ export function planWinner(sink: SinkDefinition, columns: readonly Column[]): Pl
   const names = columns.map((one) => one.name);
   const [message, hint] = column
     ? [`The column ${name} is ${column.type.kind}, not a number or a time.`, 'Cast it in a SQL transform.']
-    : [`This sink gets no column named ${name}.`, didYouMean(name, names, `Its columns are ${names.join(', ')}.`)];
+    : [`This sink gets no column named ${name}.`, didYouMean(name, names) ?? `Its columns are ${names.join(', ')}.`];
   throw new DefinitionError([{ path: ['sinks', sink.name, key], message, hint }]);
 }

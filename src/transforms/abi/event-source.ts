@@ -3,11 +3,12 @@ import { ADDRESS, LOG_ID, logs } from '../../datasets/logs.ts';
 import { PLACE } from '../../datasets/transfers.ts';
 import type { EventSelection } from '../../definition/definition.ts';
 import { shown } from '../../definition/redact.ts';
+import { didYouMean } from '../../definition/values.ts';
 import type { ColumnType } from '../../engine/columns.ts';
 import { quoteName, quoteText } from '../../engine/quote.ts';
 import { isInline } from '../abi-uses.ts';
 import { UNFETCHED } from '../functions/decoding.ts';
-import { didYouMean, inDefinition, Refusal } from '../refusal.ts';
+import { inDefinition, Refusal } from '../refusal.ts';
 import type { Binder } from '../value.ts';
 import { type Entry, entriesOf } from './abi.ts';
 import { defineDecoders } from './decoder.ts';
@@ -74,8 +75,7 @@ export function eventsNamed(events: readonly Entry[], wanted: string): Entry[] {
     didYouMean(
       wanted,
       events.map(({ name }) => name),
-      listing(events),
-    ),
+    ) ?? listing(events),
   );
 }
 

@@ -1,4 +1,5 @@
 // Plans a handler or a script. Its relation joins its input to its stored answers, so a sink is still one query.
+
 import { createHash } from 'node:crypto';
 import type {
   DeclaredType,
@@ -7,10 +8,10 @@ import type {
   ScriptTransformDefinition,
 } from '../../definition/definition.ts';
 import { DefinitionError } from '../../definition/problem.ts';
+import { didYouMean } from '../../definition/values.ts';
 import { type Column, HIDDEN_PREFIX } from '../../engine/columns.ts';
 import { blockQuery, columnsOf } from '../output.ts';
 import type { Surroundings } from '../reading.ts';
-import { didYouMean } from '../refusal.ts';
 import { type Relation, sameName } from '../relation.ts';
 import { OPERATION } from '../row-scope.ts';
 import { selectAnswered, selectQuestions, selectTypedAnswers } from './answer-sql.ts';
@@ -28,7 +29,7 @@ function find(transform: Answering, key: string, name: string, columns: readonly
   const column = columns.find(named(name));
   if (column) return column;
   const names = columns.map((one) => one.name);
-  const hint = didYouMean(name, names, `Its columns are ${names.join(', ')}.`);
+  const hint = didYouMean(name, names) ?? `Its columns are ${names.join(', ')}.`;
   throw refuse(transform, key, `There is no column ${name}.`, hint);
 }
 

@@ -6,12 +6,13 @@ import type {
   ThrottleTransformDefinition,
 } from '../../definition/definition.ts';
 import { DefinitionError } from '../../definition/problem.ts';
+import { didYouMean } from '../../definition/values.ts';
 import { POSITION } from '../../engine/columns.ts';
 import { quoteName } from '../../engine/quote.ts';
 import { afterTotals, totalsUnder } from '../aggregates/groups.ts';
 import { blockQuery } from '../output.ts';
 import type { Surroundings } from '../reading.ts';
-import { didYouMean, inDefinition, Refusal } from '../refusal.ts';
+import { inDefinition, Refusal } from '../refusal.ts';
 import { type Relation, sameName } from '../relation.ts';
 import type { Located, Query } from '../tree.ts';
 import { CHECK } from './membership.ts';
@@ -80,7 +81,7 @@ export class StagePlanner {
       const definition = defined.find((one) => sameName(one.name, name));
       const names = defined.map((one) => one.name);
       if (!definition) {
-        const hint = didYouMean(name, names, 'Give the name of a transform whose type is dynamic_table.');
+        const hint = didYouMean(name, names) ?? 'Give the name of a transform whose type is dynamic_table.';
         throw new Refusal(`There is no dynamic table named ${name}.`, hint, at);
       }
       const table = await this.table(definition, graph, at);
