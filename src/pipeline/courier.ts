@@ -1,9 +1,9 @@
-import { hash } from 'node:crypto';
 import { scoped } from '../base/changes.ts';
 import { transient, within } from '../base/errors.ts';
-import { type Batch, type Position, RowRefused, type Sink } from '../sinks/sink.ts';
-import { selectParcel } from './history.ts';
+import { type Position, RowRefused, type Sink } from '../sinks/sink.ts';
+import { nextBatch } from './batching.ts';
 import type { Cursor, Lane, Parcel } from './lane.ts';
+import { type MadeBatch, makeBatch } from './make-batch.ts';
 import type { Outbox } from './outbox.ts';
 import { forgetOvertaken, setAsideNamed, writeAroundRefused } from './refused-rows.ts';
 import type { Workbench } from './workbench.ts';
@@ -13,9 +13,9 @@ export type Stored = Position | null | 'unkept';
 /** The sink no longer has what it acknowledged, as after a failover or a restore. */
 export class SinkWentBack extends Error {}
 
-interface Ready {
+interface Ready extends MadeBatch {
+  /** The batch's last entry. */
   parcel: Parcel;
-  batch: Batch;
   /** A `RowRefused`, if a value could not be encoded. */
   encoded: unknown;
 }
@@ -27,6 +27,7 @@ function keepRefusal(error: unknown): RowRefused {
 
 async function discard(sink: Sink, ready: Ready | null): Promise<void> {
   if (ready && !(ready.encoded instanceof RowRefused)) await sink.discard?.(ready.encoded);
+  await ready?.free();
 }
 
 const isAt = (stored: Position, { entry, checkpoint }: Pick<Parcel, 'entry' | 'checkpoint'>): boolean =>
@@ -71,7 +72,7 @@ export class Courier {
     return stored;
   }
 
-  /** Runs until the signal aborts. After an error it can be called again, and sends the same entry. */
+  /** Runs until the signal aborts. After an error it can be called again, and sends the same batch. */
   deliver(cursor: Lane, signal: AbortSignal, succeeded: () => void): Promise<void> {
     return this.#guarded(async () => {
       if (!this.#sink) {
@@ -115,26 +116,18 @@ export class Courier {
     }
   }
 
-  /** Each entry is encoded while the one before it is being written. */
+  /** Each batch is encoded while the one before it is being written. */
   async #sendAll(sink: Sink, cursor: Lane, scope: AbortController, succeeded: () => void): Promise<void> {
     const prepare = async (after: number): Promise<Ready | null> => {
-      const next = (): Parcel | undefined => cursor.pending.find(({ entry }) => entry > after);
-      if (!(await this.#bench.outbox.changes.until(() => next() !== undefined, scope.signal))) return null;
-      const parcel = next() as Parcel;
-      const { entry, rows, deletes, repeat, live, columns, checkpoint } = parcel;
-      const position = { epoch: checkpoint.epoch, entry, checkpoint: JSON.stringify(checkpoint) };
-      const batch = {
-        query: await selectParcel(this.#bench, cursor, parcel),
-        columns,
-        rows,
-        deletes,
-        repeat,
-        position,
-        live,
-        version: checkpoint.stamp,
-        id: hash('md5', `${cursor.id} ${checkpoint.epoch} ${checkpoint.stamp}`),
-      };
-      return { parcel, batch, encoded: await sink.encode(batch).catch(keepRefusal) };
+      const parcels = await nextBatch(this.#bench, cursor, after, scope.signal);
+      if (!parcels) return null;
+      const made = await makeBatch(this.#bench, cursor, parcels);
+      try {
+        return { ...made, parcel: parcels.at(-1) as Parcel, encoded: await sink.encode(made.batch).catch(keepRefusal) };
+      } catch (error) {
+        await made.free();
+        throw error;
+      }
     };
     let coming = prepare(0);
     try {
@@ -158,11 +151,11 @@ export class Courier {
   }
 
   /** Answers how many rows were set aside. */
-  async #write(sink: Sink, lane: Lane, { parcel: { chain }, batch, encoded }: Ready): Promise<number> {
+  async #write(sink: Sink, lane: Lane, { chainOf, batch, encoded }: Ready): Promise<number> {
     await forgetOvertaken(this.#bench, lane, batch);
     const outcome =
       encoded instanceof RowRefused ? encoded : await Promise.resolve(sink.write(batch, encoded)).catch(keepRefusal);
-    if (outcome instanceof RowRefused) return writeAroundRefused(this.#bench, { sink, lane, chain }, batch);
-    return setAsideNamed(this.#bench, { lane, chain }, batch, outcome ?? []);
+    if (outcome instanceof RowRefused) return writeAroundRefused(this.#bench, { sink, lane, chainOf }, batch);
+    return setAsideNamed(this.#bench, { lane, chainOf }, batch, outcome ?? []);
   }
 }

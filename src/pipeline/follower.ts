@@ -1,3 +1,4 @@
+import { scoped } from '../base/changes.ts';
 import { transient } from '../base/errors.ts';
 import { sumOf } from '../base/lists.ts';
 import type { Link } from '../chain/headers.ts';
@@ -5,7 +6,7 @@ import type { ChainService, ChainState, Slice } from '../lake/chain-service.ts';
 import { Feed } from '../lake/feed.ts';
 import { revisionOf } from '../lake/retired.ts';
 import { boundsOf, tipOf, trackOf } from './checkpoint.ts';
-import { type Convoy, convoysOf, isFinished } from './convoys.ts';
+import { type Convoy, convoysOf, hasRoom, isFinished } from './convoys.ts';
 import type { Lane } from './lane.ts';
 import { ENTRIES_A_QUERY } from './ledger.ts';
 import { followMembers, replayAside, takeInRepairs } from './rebuild.ts';
@@ -15,10 +16,6 @@ import { Pacer } from './stages/pacer.ts';
 import { step } from './step.ts';
 import type { Workbench } from './workbench.ts';
 
-/** The outbox is full when any sink is this far behind. */
-const OUTBOX_MAX = { entries: 10_000, rowsInEntries: 25 };
-/** Reading further ahead of the fastest sink, in entries' worth of rows, would only take its processor time. */
-const LEAD_IN_ENTRIES = 2;
 const REPLACED_IN_ENTRIES = 4;
 
 /** Moves a pipeline's lanes along one chain: backfill, live and recovery are the same loop. */
@@ -72,10 +69,10 @@ export class Follower {
   /** Gives each convoy one step. Answers whether anything changed. */
   async #round(view: ChainState, signal: AbortSignal): Promise<boolean> {
     const head = view.head.number;
-    const convoys = convoysOf(this.#bench.plan, this.#lanes, this.chain);
+    const convoys = convoysOf(this.#bench.plan, this.#lanes, this.chain, view);
     await this.#closeFeeds(convoys);
     const tipsOf = (lanes: readonly Lane[]): number[] => lanes.map((lane) => this.#tip(lane)?.number ?? -1);
-    const moving = convoys.filter(({ from, lanes }) => Math.max(from, ...tipsOf(lanes)) <= head);
+    const moving = convoys.filter(({ from, limit, lanes }) => from <= limit && Math.max(...tipsOf(lanes)) <= head);
 
     // No next block will show a lane at rest that its own have been replaced.
     const resting = this.#lanes.filter((lane) => !moving.some(({ lanes }) => lanes.includes(lane)));
@@ -90,11 +87,21 @@ export class Follower {
     this.shortfall.observe(view, ahead, this.#bench.clock.now());
     if (ahead > head) await this.#service.tryAnother();
 
-    for (const convoy of moving) {
-      if (!(await this.#room(convoy.lanes, signal))) return true;
-      if (!(await this.#advance(convoy, view, signal))) break;
+    if (moving.length === 0) return false;
+    // A slow sink must not keep the news of a block from one that waits for it.
+    const others = convoys.length > moving.length;
+    const canMove = (): boolean => moving.some(({ lanes }) => hasRoom(lanes, this.#bench.entryRows));
+    if (!canMove()) {
+      await scoped(signal, (scope) =>
+        Promise.race([
+          this.#bench.outbox.changes.until(canMove, scope.signal),
+          ...(others ? [this.#service.awaitHead(view.head.hash)] : []),
+        ]),
+      );
     }
-    return moving.length > 0;
+    for (const convoy of moving.filter(({ lanes }) => hasRoom(lanes, this.#bench.entryRows)))
+      if (signal.aborted || !(await this.#advance(convoy, view, signal))) break;
+    return true;
   }
 
   /** Carries repairs and replays into the lanes' past. Answers false if it was stopped first. */
@@ -106,7 +113,8 @@ export class Follower {
     // What has been read ahead may be the faulty copy.
     if (isRepaired) await this.#closeFeeds([]);
     for (const lane of this.#lanes) {
-      const rebuilding = { bench, lane, chain, room: () => this.#room([lane], signal) };
+      const room = () => bench.outbox.changes.until(() => hasRoom([lane], bench.entryRows), signal);
+      const rebuilding = { bench, lane, chain, room };
       if (isRepaired && !(await takeInRepairs(rebuilding, this.#repairedThrough))) return false;
       await replayAside(rebuilding);
       await followMembers(rebuilding);
@@ -128,6 +136,7 @@ export class Follower {
     for (const caveat of slice.caveats) if (!this.#told.has(caveat)) this.#tell(caveat);
     if (await this.#continues(convoy, slice)) {
       await step(this.#bench, this.chain, slice, view, convoy.inputsOf(slice));
+      for (const lane of convoy.lanes.filter(({ confirmations }) => confirmations)) this.#agree(lane, view);
       return true;
     }
     if (await this.#mend()) return false;
@@ -174,7 +183,7 @@ export class Follower {
       const tip = this.#tip(lane);
       const fork = await findLaneFork(this.#bench, service.areCanonical, lane, this.chain, view.head.number);
       if (!fork) {
-        this.#agreed.set(lane, `${view.head.hash} ${tip?.hash}`);
+        this.#agree(lane, view);
         continue;
       }
       [mended, this.finished] = [true, false];
@@ -190,26 +199,18 @@ export class Follower {
     return mended;
   }
 
+  #agree(lane: Lane, { head }: ChainState): void {
+    this.#agreed.set(lane, `${head.hash} ${this.#tip(lane)?.hash}`);
+  }
+
   #needsALook(lane: Lane, { head, final }: ChainState): boolean {
     const tip = this.#tip(lane);
     if (!tip || tip.hash === head.hash || this.#agreed.get(lane) === `${head.hash} ${tip.hash}`) return false;
-    return !isFinished(lane, this.chain) || tip.number > final;
+    return tip.number > final || !(isFinished(lane, this.chain) || lane.confirmations);
   }
 
   #tip(lane: Lane): Link | null {
     return tipOf(trackOf(lane.checkpoint, this.chain));
-  }
-
-  /** Waits until the outbox has room, which is how a slow sink slows the source. */
-  #room(lanes: readonly Lane[], signal: AbortSignal): Promise<boolean> {
-    const { outbox, entryRows } = this.#bench;
-    const entriesBehind = (lane: Lane): number => sumOf(lane.pending, ({ rows }) => rows) / entryRows;
-    const isFull = (lane: Lane): boolean =>
-      lane.pending.length >= OUTBOX_MAX.entries || entriesBehind(lane) >= OUTBOX_MAX.rowsInEntries;
-    return outbox.changes.until(
-      () => !lanes.some(isFull) && lanes.some((lane) => entriesBehind(lane) < LEAD_IN_ENTRIES),
-      signal,
-    );
   }
 
   async #closeFeeds(except: readonly Convoy[]): Promise<void> {

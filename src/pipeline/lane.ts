@@ -1,4 +1,5 @@
 import type { Link } from '../chain/headers.ts';
+import type { Delivery } from '../definition/sink-types/kind.ts';
 import type { Column } from '../engine/columns.ts';
 import type { Output } from '../transforms/plan.ts';
 import type { Checkpoint } from './checkpoint.ts';
@@ -16,6 +17,8 @@ export interface Parcel {
   deletes: number;
   repeat: boolean;
   live: boolean;
+  /** A batch has been formed that reaches to here, and may have been sent. */
+  endsBatch?: true;
   columns: Column[];
   checkpoint: Checkpoint;
 }
@@ -33,6 +36,10 @@ export interface Cursor {
 }
 
 /** One sink's way through a pipeline. Lanes that stand at the same block share each step. */
-export interface Lane extends Cursor {
+export interface Lane extends Cursor, Delivery {
   readonly output: Output;
+  /** Its last entries are held back, for more rows to join them. */
+  holding?: boolean;
+  /** The pipeline is stopping, so no more will come. */
+  draining?: boolean;
 }

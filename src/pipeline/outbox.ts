@@ -139,6 +139,7 @@ export class Outbox {
         columns,
         checkpoint,
       };
+      if (!lane.batching) parcel.endsBatch = true;
       if (typeof part.draft !== 'string') {
         const { from, links } = spanOf(part);
         parcel.remake = { version: this.#version, inputs, from, end: links.at(-1) as Link, ...part.draft };
@@ -158,6 +159,15 @@ export class Outbox {
       lane.pending.push(parcel);
     }
     this.changes.notify();
+  }
+
+  async endBatchAt({ id }: Cursor, parcel: Parcel): Promise<void> {
+    await this.#catalog
+      .updateTable('entries')
+      .set({ parcel: storedParcel({ ...parcel, endsBatch: true }) })
+      .where((is) => is.and({ lane: id, entry: parcel.entry }))
+      .execute();
+    parcel.endsBatch = true;
   }
 
   /** Moves a cursor past an entry, which its sink now has for good. */
@@ -230,7 +240,7 @@ export class Outbox {
         revision: span.revision,
         rows,
         file: parcel.file,
-        parcel: JSON.stringify({ ...parcel, remake: parcel.remake && { ...parcel.remake, table: undefined } }),
+        parcel: storedParcel(parcel),
       })
       .execute();
     await saveCheckpoint(db, lane, parcel.checkpoint);
@@ -249,6 +259,9 @@ export class Outbox {
 
 const unsettled = (db: Catalog, lane: number) =>
   db.selectFrom('entries').where('lane', '=', lane).where('parcel', 'is not', null);
+
+const storedParcel = (parcel: Parcel): string =>
+  JSON.stringify({ ...parcel, remake: parcel.remake && { ...parcel.remake, table: undefined } });
 
 const parcelIn = ({ parcel }: { parcel: string | null }): Parcel => JSON.parse(parcel as string) as Parcel;
 

@@ -1,5 +1,6 @@
 import type { ChainState } from '../lake/chain-service.ts';
 import { boundsOf, trackOf } from './checkpoint.ts';
+import { ceilingOf } from './convoys.ts';
 import type { Lane } from './lane.ts';
 
 export type Log = (level: 'info' | 'warn', message: string) => void;
@@ -9,11 +10,11 @@ export interface ChainProgress {
   first: number;
   /** The last block that every sink has acknowledged. */
   delivered: number;
-  /** The head, or the last block wanted if that is lower; null until the node has answered. */
+  /** The head or the last block wanted, less what sinks have asked to wait for; null until the node has answered. */
   target: number | null;
   /** Every sink has its last block. */
   finished: boolean;
-  /** Every sink has acknowledged the very block that is the head, and no repair is under way. */
+  /** Every sink has acknowledged the very block that is the head, or its ceiling, and no repair is under way. */
   atHead: boolean;
   /** When the head last changed, in epoch milliseconds. */
   headMovedAt: number;
@@ -51,13 +52,18 @@ export const NO_PROGRESS: Progress = {
   troubles: [],
 };
 
-function laneProgress({ checkpoint, acked, pending }: Lane, chain: string, state: ChainState | null) {
+function laneProgress(lane: Lane, chain: string, state: ChainState | null) {
+  const { checkpoint, acked, pending, confirmations, holding } = lane;
   const bounds = boundsOf(checkpoint, chain);
   if (!bounds) return [];
   const { number: read, hash } = trackOf(checkpoint, chain).position;
   const sent = acked?.checkpoint.tracks.find((track) => track.chain === chain)?.position.number ?? bounds.first - 1;
   const isEmpty = pending.length === 0;
-  return { ...bounds, atHead: isEmpty && hash === state?.head.hash, delivered: isEmpty ? read : Math.min(read, sent) };
+  const delivered = isEmpty ? read : Math.min(read, sent);
+  const ceiling = state ? ceilingOf(lane, state) : Number.POSITIVE_INFINITY;
+  const atHead = isEmpty && (confirmations ? read >= ceiling : hash === state?.head.hash);
+  // Rows that a sink has asked to wait for are not late.
+  return { ...bounds, atHead, delivered, lag: Math.max(0, ceiling - (holding ? read : delivered)) };
 }
 
 export function chainProgress(
@@ -67,11 +73,12 @@ export function chainProgress(
   const lanes = all.flatMap((lane) => laneProgress(lane, chain, state));
   const unfinished = lanes.filter(({ delivered, last }) => delivered < last);
   const last = Math.max(...lanes.map((lane) => lane.last));
+  const delivered = unfinished.length > 0 ? Math.min(...unfinished.map((lane) => lane.delivered)) : last;
   return {
     chain,
     first: Math.min(...lanes.map(({ first }) => first)),
-    delivered: unfinished.length > 0 ? Math.min(...unfinished.map(({ delivered }) => delivered)) : last,
-    target: state && Math.min(state.head.number, last),
+    delivered,
+    target: state && Math.min(state.head.number, last, delivered + Math.max(0, ...unfinished.map(({ lag }) => lag))),
     finished: unfinished.length === 0,
     atHead: !rebuilding && lanes.every(({ atHead }) => atHead),
     headMovedAt: state?.movedAt ?? 0,

@@ -5,11 +5,14 @@ import { POSITION } from '../engine/columns.ts';
 import { quoteName, quoteText } from '../engine/quote.ts';
 import { type Batch, OP, type Refused, RowRefused, type Sink } from '../sinks/sink.ts';
 import type { Lane } from './lane.ts';
+import type { MadeBatch } from './make-batch.ts';
 import { keyText, rowText } from './queries.ts';
 import { clearRefused, describeAside, gatherAside, refusedKeys, saveAside } from './set-aside.ts';
 import type { Workbench } from './workbench.ts';
 
 const NUMBER = '_cm_number';
+
+type Origin = Pick<MadeBatch, 'chainOf'> & { lane: Lane };
 
 /** Encodes a batch, hands it to `use`, and frees it. */
 async function encoded<T>(sink: Sink, batch: Batch, use: (load: unknown) => Promise<T>): Promise<T> {
@@ -56,7 +59,7 @@ export async function forgetOvertaken({ catalog, engine }: Workbench, lane: Lane
 /** Sets aside the rows that a sink has left out of a batch, and answers how many they are. */
 export async function setAsideNamed(
   { catalog, engine, clock, log }: Workbench,
-  { lane, chain }: { lane: Lane; chain: string },
+  { lane, chainOf }: Origin,
   batch: Batch,
   refused: readonly Refused[],
 ): Promise<number> {
@@ -74,7 +77,7 @@ export async function setAsideNamed(
       const hint = 'Mend the destination and start again. A delete is never set aside, as a wrong row would stay.';
       throw critical(`It refuses to delete a row of block ${row.block}: ${cause}`, { hint });
     }
-    aside.add({ ...row, stage: 'sink', chain, cause });
+    aside.add({ ...row, stage: 'sink', chain: await chainOf(row.identity), cause });
   }
   await catalog.transaction().execute((db) => saveAside(db, lane, aside.rows, clock.now()));
   log('warn', describeAside(lane.sink, aside.rows));
@@ -87,7 +90,7 @@ export async function setAsideNamed(
  */
 export async function writeAroundRefused(
   bench: Workbench,
-  { sink, lane, chain }: { sink: Sink; lane: Lane; chain: string },
+  { sink, lane, chainOf }: Origin & { sink: Sink },
   batch: Batch,
 ): Promise<number> {
   const { catalog, engine, clock, log } = bench;
@@ -109,7 +112,7 @@ export async function writeAroundRefused(
       const [found] = (await engine.all(`
         SELECT ${keyText(lane.output.key)} AS identity, ${POSITION.block}::DOUBLE AS block, ${rowText(batch.columns)} AS row
         FROM ${table} WHERE ${NUMBER} = ${number}`)) as [{ identity: string; block: number; row: string }];
-      aside.add({ ...found, stage: 'sink', chain, cause });
+      aside.add({ ...found, stage: 'sink', chain: await chainOf(found.identity), cause });
       numbers.push(number);
     }
     await catalog.transaction().execute((db) => saveAside(db, lane, aside.rows, clock.now()));
@@ -120,7 +123,7 @@ export async function writeAroundRefused(
     };
     const named = await encoded(sink, rest, async (load) => (await sink.write(rest, load)) ?? []);
     if (aside.rows.length > 0) log('warn', describeAside(lane.sink, aside.rows));
-    return aside.rows.length + (await setAsideNamed(bench, { lane, chain }, rest, named));
+    return aside.rows.length + (await setAsideNamed(bench, { lane, chainOf }, rest, named));
   } finally {
     await engine.run(`DROP TABLE ${table}`);
   }

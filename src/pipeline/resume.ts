@@ -252,7 +252,8 @@ export async function resumeLanes(given: Resumption): Promise<Lane[]> {
     const cursor = await resumeCursor(resumption, output.sink, known, wantedFor(output)).catch((error: unknown) => {
       throw within(`Sink ${output.sink}`, error);
     });
-    lanes.push({ ...cursor, output });
+    const { confirmations, batching } = given.definition.sinks.find(({ name }) => name === output.sink) ?? {};
+    lanes.push({ ...cursor, output, confirmations, batching });
   }
   return lanes;
 }

@@ -103,7 +103,7 @@ export class Session {
     );
     const chains = this.#followers.map((follower) => chainProgress(this.#lanes, follower));
     const isIdle = chains.every(({ delivered, target }) => target !== null && delivered >= target);
-    const hasWritten = this.#couriers.map(({ written }) => written.entries > 0);
+    const hasWritten = this.#couriers.map(({ written }, index) => written.entries > 0 || !!this.#lanes[index]?.holding);
     const noneWaits = this.#lanes.every(({ pending }, index) => hasWritten[index] || pending.length === 0);
     return {
       chains,
@@ -201,6 +201,8 @@ export class Session {
   /** Lets the sinks that are well take what has been committed. */
   #drain(): Promise<unknown> {
     const { clock, tuning } = this.#world;
+    for (const lane of this.#lanes) lane.draining = true;
+    this.#bench.outbox.changes.notify();
     const isDrained = (): boolean =>
       this.#lanes.every(({ sink, pending }) => pending.length === 0 || this.#troubles.has(`sink ${sink}`));
     return scoped(this.#sending.signal, ({ signal }) =>

@@ -102,6 +102,7 @@ test.each(seeds)(
     onTestFinished(() => sim.close());
     const wide = seed % 4 === 0;
     const parts = pipelineOf(sim, wide);
+    if (seed % 3 === 2) for (const sink of parts.sinks) sink.batching = { rows: 300, waitMs: 2000 };
     sim.query('CREATE TABLE latest (recipient TEXT PRIMARY KEY, amount TEXT, origin TEXT)');
     sim.query(
       `INSERT INTO latest VALUES ${STRANGERS.map(({ recipient }) => `('${recipient}', '7', 'stranger')`).join()}`,

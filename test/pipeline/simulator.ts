@@ -18,6 +18,9 @@ import { createSink } from '../../src/sinks/create-sink.ts';
 import { planPipeline } from '../../src/transforms/planner.ts';
 import { transportTo } from '../support/model-node.ts';
 
+/** A wait of about this length is not skipped, so it does not end. */
+export const NEVER_MS = 2 * 86_400_000;
+
 export class Crash extends Error {}
 
 export const source = (name, chain, dataset, more = {}) => ({
@@ -50,6 +53,7 @@ export class Simulator {
   /** For each chain, what its node does wrong at present: see node-faults.ts. */
   tampers = {};
   onPoint = (_point) => {};
+  onBatch = (_sink, _batch) => {};
   #now = 1_800_000_000_000;
 
   constructor(chains, tuning = {}) {
@@ -199,6 +203,7 @@ export class Simulator {
       now: () => this.#now,
       random: () => 0.5,
       sleep: async (ms, signal) => {
+        if (ms >= NEVER_MS / 2) return sleep(ms, undefined, { signal }).catch(() => {});
         this.#now += ms;
         await sleep(ms === this.tuning.drainMs ? ms : 1, undefined, { signal }).catch(() => {});
       },
@@ -242,6 +247,7 @@ export class Simulator {
             : await createSink(definition, context);
         const write = (batch, encoded) => {
           this.sent.set(definition.name, (this.sent.get(definition.name) ?? 0) + batch.rows);
+          this.onBatch(definition.name, batch);
           return sink.write(batch, encoded);
         };
         return {

@@ -4,7 +4,7 @@ import { parseSize } from '../../base/units.ts';
 import { everyNode, from, primaryKey, text } from '../keys.ts';
 import { shown } from '../redact.ts';
 import { parseCount, parseMilliseconds, parseSecretName } from '../values.ts';
-import type { Batching, SinkBase } from './kind.ts';
+import type { Batching, Delivery } from './kind.ts';
 
 /** Goldsky's default. */
 const FLUSH_INTERVAL_MS = 1000;
@@ -40,8 +40,6 @@ export type CommonNode = z.output<z.ZodObject<typeof COMMON_KEYS>>;
 export const secretKey = text(parseSecretName).describe(
   'The name of the secret that holds the connection: MY_DB stands for CHAINMIRROR_SECRET_MY_DB.',
 );
-
-type Delivery = Pick<SinkBase, 'confirmations' | 'batching'>;
 
 export function deliveryOf(node: CommonNode, defaults: Delivery = {}): Delivery {
   const confirmations = node.confirmations ?? defaults.confirmations;

@@ -10,16 +10,20 @@ export interface Batching {
   waitMs: number;
 }
 
+/** When rows are sent. */
+export interface Delivery {
+  /** How many blocks must follow one before it is sent. */
+  confirmations?: number | 'final' | undefined;
+  /** Without it, rows are sent as soon as they are made. */
+  batching?: Batching | undefined;
+}
+
 /** What the keys that every sink takes come to. */
-export interface SinkBase {
+export interface SinkBase extends Delivery {
   name: string;
   from: string;
   /** Null takes the key of its input. */
   primaryKey: string[] | null;
-  /** How many blocks must follow one before it is sent. */
-  confirmations?: number | 'final';
-  /** Without it, rows are sent as soon as they are made. */
-  batching?: Batching;
 }
 
 /** A type of sink, as a pipeline file knows it. */
@@ -29,7 +33,7 @@ export interface SinkKind<Keys extends z.ZodRawShape, Definition extends SinkBas
   /** Those that it takes beside `COMMON_KEYS`. */
   keys: Keys;
   /** What the destination needs, where the file does not say. */
-  defaults?: Pick<SinkBase, 'confirmations' | 'batching'>;
+  defaults?: Delivery;
   /** The result is plain JSON, which is stored and shown: it holds no credential. Its `type` is a name in `kinds.ts`. */
   define(node: z.output<z.ZodObject<Keys>>, base: SinkBase, making: Making): Definition;
   /** A transform that the sink stands for, which its definition then reads. */
