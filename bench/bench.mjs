@@ -1,8 +1,6 @@
 // Times the built program from process start to exit, and checks every value that it wrote.
 // Usage: npm run bench -- --pg postgres://user@127.0.0.1/postgres [--blocks 5000] [--runs 3] [job…]
-import { pipeline } from 'node:stream/promises';
 import { parseArgs } from 'node:util';
-import { from as copyFrom } from 'pg-copy-streams';
 import { createChain } from './chain.mjs';
 import { JOBS } from './jobs.mjs';
 import {
@@ -13,6 +11,7 @@ import {
   OPTIONS,
   POSTGRES,
   pipelineOf,
+  prepareCopy,
   sumWritten,
   timeNode,
 } from './rig.mjs';
@@ -41,18 +40,10 @@ async function runProgram(job, place, sink) {
 
 /** The ceiling: one COPY of the transfers, already encoded, into the same kind of table. */
 async function runBareCopy(client) {
-  const text = Array.from({ length: blocks }, (_, block) =>
-    Buffer.from(
-      JOBS.transfers
-        .rows(chain, block)
-        .map((row) => `${row.join('\t')}\n`)
-        .join(''),
-    ),
-  );
-  await client.query(`CREATE TABLE rows (id text COLLATE "C" PRIMARY KEY, block_number bigint, block_timestamp bigint,
-    transaction_hash text, address text, sender text, recipient text, amount numeric(78))`);
+  const rows = Array.from({ length: blocks }, (_, block) => JOBS.transfers.rows(chain, block)).flat();
+  const copy = await prepareCopy(client, 'rows', rows);
   const started = performance.now();
-  await pipeline(text, client.query(copyFrom('COPY rows FROM STDIN')));
+  await copy();
   return { seconds: (performance.now() - started) / 1000 };
 }
 

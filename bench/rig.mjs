@@ -5,10 +5,13 @@ import { once } from 'node:events';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { pipeline } from 'node:stream/promises';
 import { fileURLToPath } from 'node:url';
 import { DatabaseSync } from '@photostructure/sqlite';
 import pg from 'pg';
+import { from as copyFrom } from 'pg-copy-streams';
 import { serve } from './chain.mjs';
+import { JOBS } from './jobs.mjs';
 
 export const MAIN = fileURLToPath(new URL('../dist/cli/main.js', import.meta.url));
 export const POSTGRES = { type: 'postgres', secret_name: 'DB', schema: 'public', table: 'rows' };
@@ -19,7 +22,21 @@ export const OPTIONS = {
 };
 const DATABASE = `chainmirror_bench_${process.pid}`;
 
-const weigh = (text) => BigInt(`0x${createHash('md5').update(text).digest('hex').slice(0, 15)}`);
+/** Of the job `transfers`, in the order of its rows. */
+export const COLUMNS = JOBS.transfers.columns.split(', ');
+
+export const inChunks = (items, size) =>
+  Array.from({ length: Math.ceil(items.length / size) }, (_, index) => items.slice(index * size, (index + 1) * size));
+
+/** Makes the table that a sink would for transfers, and answers a function that fills it by one COPY of ready text. */
+export async function prepareCopy(client, table, rows) {
+  const text = inChunks(rows, 150).map((chunk) => Buffer.from(chunk.map((row) => `${row.join('\t')}\n`).join('')));
+  await client.query(`CREATE TABLE ${table} (id text COLLATE "C" PRIMARY KEY, block_number bigint, block_timestamp bigint,
+    transaction_hash text, address text, sender text, recipient text, amount numeric(78))`);
+  return () => pipeline(text, client.query(copyFrom(`COPY ${table} FROM STDIN`)));
+}
+
+export const weigh = (text) => BigInt(`0x${createHash('md5').update(text).digest('hex').slice(0, 15)}`);
 
 export function expectationOf(job, chain, from = 0) {
   const latest = new Map();
