@@ -237,8 +237,7 @@ export async function resumeLanes(given: Resumption): Promise<Lane[]> {
   const chainIds = new Map([...chains].map(([name, { id }]) => [name, id]));
   const wantedFor = ({ sink, key, keyScope, winner, sources, totals }: Output): Wanted => ({
     table: destinationOf(resumption.definition.sinks.find(({ name }) => name === sink)),
-    // State that was kept under one ranking is no use under another.
-    key: winner ? [...key, JSON.stringify(winner)] : key,
+    key: storedKey({ key, winner }),
     keyed: keyScope === 'history',
     totals: totals?.identity,
     selections: selections.filter(({ source }) => sources.includes(source)),
@@ -256,4 +255,9 @@ export async function resumeLanes(given: Resumption): Promise<Lane[]> {
     lanes.push({ ...cursor, output, confirmations, batching });
   }
   return lanes;
+}
+
+/** An output's key as its checkpoint has it. State that was kept under one ranking is no use under another. */
+export function storedKey({ key, winner }: Pick<Output, 'key' | 'winner'>): string[] {
+  return winner ? [...key, JSON.stringify(winner)] : key;
 }

@@ -6,7 +6,7 @@ import type { SourceDefinition } from '../../definition/definition.ts';
 import { POSITION } from '../../engine/columns.ts';
 import { quoteText } from '../../engine/quote.ts';
 import { type Checkpoint, parseCheckpoint, tipOf } from '../../pipeline/checkpoint.ts';
-import { recordedStart, resolveStart } from '../../pipeline/resume.ts';
+import { recordedStart, resolveStart, storedKey } from '../../pipeline/resume.ts';
 import { refusedKeys } from '../../pipeline/set-aside.ts';
 import type { Position } from '../../sinks/sink.ts';
 import type { Scope, TableView } from '../../sinks/table-reader.ts';
@@ -77,8 +77,7 @@ function selectionsOf(framing: Framing, known: readonly Checkpoint[], latest?: n
 async function storedHistory(framing: Framing, { epoch, entry, checkpoint }: Position): Promise<History> {
   const { subject, output } = framing;
   const held = parseCheckpoint(checkpoint);
-  const key = output.winner ? [...output.key, JSON.stringify(output.winner)] : output.key;
-  if (`${held.key.toSorted()}` !== `${key.toSorted()}`) {
+  if (`${held.key.toSorted()}` !== `${storedKey(output).toSorted()}`) {
     throw critical('The definition has changed its key, or which row of a key wins, since its table was written.', {
       hint: 'Let the pipeline run first.',
     });
