@@ -35,6 +35,8 @@ export async function build() {
     platform: 'node',
     target: 'node20',
     external: [...Object.keys(dependencies), ...OPTIONAL],
+    // The plain entry reads its WebAssembly from a file beside it.
+    alias: { '@platformatic/wasm-utils': '@platformatic/wasm-utils/bundled' },
     banner: { js: "const require = process.getBuiltinModule('node:module').createRequire(import.meta.url);" },
     metafile: true,
     write: false,

@@ -1,5 +1,7 @@
 // What the sinks on AWS share: the secret, a client's settings, a deadline for each call, and the kinds of error.
-import { critical, MirrorError, messageOf, transient } from '../base/errors.ts';
+import { setMaxListeners } from 'node:events';
+import { critical, MirrorError, messageOf, transient, within } from '../base/errors.ts';
+import { isTlsFailure } from './tls.ts';
 
 const CALL_MS = 120_000;
 const CONNECT_MS = 30_000;
@@ -87,7 +89,6 @@ export function clientSettings({ accessKeyId, secretAccessKey, sessionToken, ...
 const BAD_KEYS =
   /InvalidAccessKeyId|InvalidClientTokenId|UnrecognizedClient|Signature|Token|AuthFailure|InvalidSecurity/;
 const PASSING = /Thrott|SlowDown|LimitExceeded|ThroughputExceeded|OverLimit|Timeout|Conflict|OperationAborted/;
-const BAD_TLS = /CERT|SELF_SIGNED|UNABLE_TO_VERIFY|EPROTO|ERR_SSL|ERR_TLS/;
 
 /** The service's own name for the error behind one that `AwsCalls` threw, such as `NoSuchBucket`. */
 export const awsErrorName = (error: unknown): string | undefined =>
@@ -98,7 +99,7 @@ function explain(doing: string, cause: unknown): MirrorError {
   const status = $metadata?.httpStatusCode;
   // An error about a signature goes on to quote the request, with its session token.
   const said = messageOf(cause).split('\n')[0];
-  if (BAD_TLS.test(String(code))) {
+  if (isTlsFailure(code)) {
     const hint = 'Check http:// against https://. For a private authority, set NODE_EXTRA_CA_CERTS.';
     return critical(`Cannot ${doing}, as TLS failed: ${said}`, { hint, cause });
   }
@@ -126,7 +127,13 @@ function explain(doing: string, cause: unknown): MirrorError {
 /** The calls of one sink. Each has a deadline, and fails with an error of the right kind. */
 export class AwsCalls {
   readonly #running = new Set<AbortController>();
-  #closed = false;
+  readonly #closing = new AbortController();
+  /** Aborts at `close`. */
+  readonly signal = this.#closing.signal;
+
+  constructor() {
+    setMaxListeners(0, this.signal);
+  }
 
   /**
    * `doing` completes "Cannot …". `send` passes its argument on as the second of the client's `send`:
@@ -134,7 +141,7 @@ export class AwsCalls {
    *     calls.make('read the queue', (options) => client.send(command, options))
    */
   async make<T>(doing: string, send: (options: { abortSignal: AbortSignal }) => Promise<T>, ms = CALL_MS): Promise<T> {
-    if (this.#closed) throw transient('Stopped.');
+    if (this.signal.aborted) throw transient('Stopped.');
     const call = new AbortController();
     const timer = setTimeout(() => call.abort(), ms);
     this.#running.add(call);
@@ -142,7 +149,7 @@ export class AwsCalls {
       return await send({ abortSignal: call.signal });
     } catch (error) {
       if (error instanceof MirrorError) throw error;
-      if (this.#closed) throw transient('Stopped.');
+      if (this.signal.aborted) throw transient('Stopped.');
       if (call.signal.aborted) throw transient(`Cannot ${doing}, as the host gave no answer in ${ms / 1000} seconds.`);
       throw explain(doing, error);
     } finally {
@@ -153,7 +160,26 @@ export class AwsCalls {
 
   /** Cuts off the calls in flight, and refuses later ones. */
   close(): void {
-    this.#closed = true;
+    this.#closing.abort();
     for (const call of this.#running) call.abort();
+  }
+}
+
+/** Null in place of the errors that the service names so. */
+export async function unless<T>(names: RegExp, call: Promise<T>): Promise<T | null> {
+  try {
+    return await call;
+  } catch (error) {
+    if (names.test(awsErrorName(error) ?? '')) return null;
+    throw error;
+  }
+}
+
+/** Places the errors of `read`, which turns a secret into something. */
+export function fromSecret<T>(name: string, read: () => T): T {
+  try {
+    return read();
+  } catch (error) {
+    throw within(`Secret ${name}`, error);
   }
 }

@@ -48,6 +48,12 @@ const EXTREMES = {
 
 export const sorted = (rows) => rows.toSorted((a, b) => (JSON.stringify(a) < JSON.stringify(b) ? -1 : 1));
 
+/** Parses JSON, giving as text each field that is an integer too long for a double. */
+export const parseExactly = (json) =>
+  JSON.parse(
+    `${json}`.replace(/"(?:[^"\\]|\\.)*"|(?<=:)(-?\d{16,})(?=[,}])/g, (all, long) => (long ? `"${long}"` : all)),
+  );
+
 const withoutZeros = (text) => text.replace(/(\.\d*?)0*$/, '$1').replace(/\.$/, '');
 const asFloat = (value) => Number(`${value}`.replace(/inf(inity)?/i, 'Infinity'));
 
@@ -72,7 +78,10 @@ const NAMES = ['op', 'select', 'Mixed Case', `a"b'c\\`, '$1', 'x.y\n--', '`?é;'
 export function valueConformance({ destination, opened, held, refusals }) {
   test.each(Object.entries(EXTREMES))('keeps %s at its extremes, also as a key', async (kind, values) => {
     const type = kind === 'decimal' ? { kind, precision: 38, scale: 10 } : { kind };
-    const beyond = destination.cannotHold?.[kind] ?? [];
+    const beyond = [
+      ...(destination.cannotHold?.[kind] ?? []),
+      ...(destination.refusesEmptyKey ? [''] : []).filter((one) => values.includes(one)),
+    ];
     const within = values.filter((value) => !beyond.includes(value));
     const isKey = !destination.cannotKey?.includes(kind);
     const idOf = (value) => (isKey ? value : `k${values.indexOf(value)}`);
@@ -107,7 +116,8 @@ export function valueConformance({ destination, opened, held, refusals }) {
 
   test('keeps hostile text as it is, and apart from NULL', async () => {
     const sink = await opened({ columns: columnsOf({ id: 'text', value: 'text' }) });
-    const rows = [...HOSTILE.map((text) => [text, text]), ['null', null], ['long', '"\n'.repeat(20_000)]];
+    const pairs = HOSTILE.map((text) => [text || (destination.refusesEmptyKey ? 'empty' : ''), text]);
+    const rows = [...pairs, ['null', null], ['long', '"\n'.repeat(20_000)]];
     expect(
       await refusals(
         sink,
@@ -115,7 +125,7 @@ export function valueConformance({ destination, opened, held, refusals }) {
       ),
     ).toEqual([]);
     expect(await held()).toEqual(sorted(rows));
-    await sink.send(HOSTILE.map((text) => ['d', text, text]));
+    await sink.send(pairs.map((pair) => ['d', ...pair]));
     expect(await held()).toEqual(sorted(rows.slice(-2)));
   });
 

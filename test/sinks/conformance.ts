@@ -36,6 +36,7 @@ export interface Destination {
   cannotHold?: Record<string, string[]>;
   /** The kinds that a key cannot have. */
   cannotKey?: string[];
+  refusesEmptyKey?: boolean;
   refusesNames?: RegExp;
   dropsNul?: boolean;
   /** More for the rig's `sinkFor`. */
