@@ -22,7 +22,7 @@ function cellOf(value: unknown): string | null {
 }
 
 async function describeNode({ name, kind, total, rows, error }: NodePreview): Promise<string> {
-  if (error) return `${kind} ${name}: its SQL fails: ${printable(error)}`;
+  if (error) return `${kind} ${name} fails: ${printable(error)}`;
   const heading = `${kind} ${name}: ${count(total)} ${total === 1 ? 'row' : 'rows'}`;
   if (!rows[0]) return heading;
   let table = '';
@@ -56,8 +56,8 @@ export async function previewFile(file: string, flags: Printing & Trial): Promis
     await show(flags, found, () => describePreview(found));
     const failed = found.nodes.find(({ error }) => error);
     if (failed) {
-      throw critical(`The SQL of ${failed.name} fails on these blocks.`, {
-        hint: 'TRY_CAST, COALESCE or a WHERE may mend it.',
+      throw critical(`${failed.name} fails on these blocks.`, {
+        hint: 'Its cause is shown above. In SQL, TRY_CAST, COALESCE or a WHERE may mend it.',
       });
     }
   } finally {

@@ -124,14 +124,16 @@ async function rowsOf(
   { stages, read }: { stages: Stages; read: readonly { blocks: Blocks; inputs: Input[] }[] },
   limit: number,
 ): Promise<NodePreview> {
-  const onFailing = ({ block, cause }: AsideRow): never => {
-    throw critical(`A row of block ${count(block)} would be set aside. ${cause}`);
+  let failure: string | undefined;
+  const onFailing = ({ block, cause }: AsideRow): void => {
+    failure ??= `A row of block ${count(block)} would be set aside. ${cause}`;
   };
   const selects: string[] = [];
   for (const { blocks, inputs } of read) {
     const { bound } = await stages.run(output, { ...blocks, plan, inputs, lane: 0, pass: 'first', onFailing });
     selects.push(`(${selectOutput(plan, bound, inputs, store.home.lake)})`);
   }
+  if (failure) return { name, kind, total: 0, rows: [], error: failure };
   const all = selectShown(
     output,
     selects.join(' UNION ALL '),

@@ -39,6 +39,13 @@ test('a script gives one row, several or none, reaches nothing outside, and is p
     total: expected.length,
     rows: expect.arrayContaining([expect.objectContaining({ raw: '0x01ff' })]),
   });
+
+  const failing = rig.file(scripted('function invoke() { throw new Error("odd") }'));
+  const trial = await rig.space.run('pipeline', 'preview', failing, '--blocks', '60', '-o', 'json');
+  expect(JSON.parse(trial.stdout).nodes.slice(0, 2)).toMatchObject([
+    { total: rig.transfers.length, error: null },
+    { name: 'mapped', error: expect.stringMatching(/would be set aside. Script mapped: it threw Error: odd/) },
+  ]);
 });
 
 test('a row on which a script throws or passes a limit is set aside, and the others go on', async () => {
