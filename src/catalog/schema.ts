@@ -78,8 +78,8 @@ interface KeyedRowsTable {
 interface SetAsideTable {
   id: Generated<number>;
   lane: number;
-  stage: 'transform' | 'sink';
-  /** The key of a row that the sink refuses; else the place of the source's row. */
+  stage: 'transform' | 'total' | 'sink';
+  /** The place of a source's row, or else the key of the sink's. */
   identity: string;
   chain: string;
   block: number;

@@ -49,12 +49,15 @@ const tableOf = ({ plan }: Trial, { source }: Input): TableName =>
 const rowsOf = (trial: Trial, input: Input): string =>
   `(${selectPieces(trial.lake, tableOf(trial, input), input.pieces)}) ${RAW_ROW} WHERE ${input.where ?? 'true'}`;
 
-function faultOver({ engine, plan, output, lake }: Trial, inputs: readonly Input[]): Promise<string | null> {
-  return engine.all(`SELECT max(hash(COLUMNS(*))) FROM (${selectOutput(plan, output, inputs, lake)})`).then(
+/** Works out every value of a query, and answers what is wrong with one, if anything is. */
+export const faultIn = (engine: Engine, query: string): Promise<string | null> =>
+  engine.all(`SELECT max(hash(COLUMNS(*))) FROM (${query})`).then(
     () => null,
     (error: unknown) => valueFaultIn(error) ?? Promise.reject(error),
   );
-}
+
+const faultOver = ({ engine, plan, output, lake }: Trial, inputs: readonly Input[]): Promise<string | null> =>
+  faultIn(engine, selectOutput(plan, output, inputs, lake));
 
 /** Lets in one block's rows one after another, and answers the first with which the query fails. */
 async function firstFailing(trial: Trial, inputs: readonly Input[], block: number, fault: string): Promise<FailingRow> {

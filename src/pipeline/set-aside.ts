@@ -7,6 +7,7 @@ import { count } from '../base/units.ts';
 import type { Catalog, Tables } from '../catalog/schema.ts';
 import type { FailingRow } from './failing-rows.ts';
 import type { Cursor } from './lane.ts';
+import type { FailingTotal } from './totals/failing-totals.ts';
 
 export type AsideRow = Pick<Tables['set_aside'], 'stage' | 'identity' | 'chain' | 'block' | 'cause' | 'row'>;
 
@@ -15,6 +16,15 @@ export const failedRow = (chain: string, { source, mark, ...row }: FailingRow): 
   chain,
   stage: 'transform',
   identity: [chain, row.block, source, mark].join(' '),
+});
+
+const OF_TOTAL = 'total ';
+
+export const failedTotal = (chain: string, { key, ...total }: FailingTotal): AsideRow => ({
+  ...total,
+  chain,
+  stage: 'total',
+  identity: OF_TOTAL + key,
 });
 
 /** More than this is a mistake in the pipeline, and no odd row. */
@@ -84,6 +94,17 @@ export async function clearFailed(db: Catalog, { id }: Cursor, chain: string, fr
     .deleteFrom('set_aside')
     .where((is) => is.and({ lane: id, chain, stage: 'transform' }).and(is.between('block', from, to)))
     .execute();
+}
+
+/** For the groups whose totals are made again. */
+export async function clearTotals(db: Catalog, cursor: Cursor, isMadeAgain: (key: string) => boolean): Promise<void> {
+  const rows = await own(db, cursor).select('identity').where('stage', '=', 'total').execute();
+  const identities = rows.map(({ identity }) => identity);
+  await clearRefused(
+    db,
+    cursor,
+    identities.filter((identity) => isMadeAgain(identity.slice(OF_TOTAL.length))),
+  );
 }
 
 export async function refusedKeys(db: Catalog, cursor: Pick<Cursor, 'id'>): Promise<string[]> {

@@ -10,7 +10,9 @@ const rowView = z.object({
   sink: z.string(),
   chain: z.string(),
   block: z.number(),
-  stage: z.enum(['transform', 'sink']).describe('Whether a transform failed on it, or the sink refused it.'),
+  stage: z
+    .enum(['transform', 'total', 'sink'])
+    .describe("What failed: a transform on a source's row, a group's total, or the sink."),
   cause: z.string(),
   row: z.string().describe('As JSON, cut short if it is long.'),
   awaits_replay: z.boolean(),

@@ -11,6 +11,7 @@ import { Feed } from '../../lake/feed.ts';
 import { readParquet } from '../../lake/lake.ts';
 import { needOf, widestOf } from '../../pipeline/convoys.ts';
 import { castColumns, rankingOf, storedColumns } from '../../pipeline/queries.ts';
+import { isOfOneTotal, withoutFailingTotals } from '../../pipeline/totals/failing-totals.ts';
 import { readVersion } from '../../pipeline/versions.ts';
 import { keep } from '../../sinks/comparison.ts';
 import { selectTotals } from '../../transforms/aggregates/totals.ts';
@@ -108,8 +109,15 @@ export class Expectation {
     if (totals) {
       const names = key.map(quoteName).join(', ');
       const lastChains = `SELECT ${names}, arg_max(${CHAIN}, ${POSITION.time}) AS ${CHAIN} FROM (${all}) GROUP BY ${names}`;
-      const rows = `SELECT *, true AS ${IN_FORCE} FROM (${selectTotals(totals, all)}) JOIN (${lastChains}) USING (${names})`;
-      return keep(keeping, rows);
+      const keepTotals = (parts: string): Promise<string> =>
+        keep(
+          keeping,
+          `SELECT *, true AS ${IN_FORCE} FROM (${selectTotals(totals, parts)}) JOIN (${lastChains}) USING (${names})`,
+        );
+      return keepTotals(all).catch(async (error: unknown) => {
+        if (!isOfOneTotal(error)) throw error;
+        return keepTotals(await withoutFailingTotals(keeping.engine, totals, all));
+      });
     }
     const overlaps = passes.some((pass, at) => passes.slice(0, at).some((other) => overlap(pass, other)));
     if (keyScope === 'row' && !overlaps) return all;

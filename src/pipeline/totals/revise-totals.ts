@@ -14,6 +14,8 @@ import { KeyedStore } from '../keyed-store.ts';
 import { keyText, writeEntryFile } from '../queries.ts';
 import type { Made, Revision } from '../revise.ts';
 import { keysLeaving } from '../revise-keyed.ts';
+import { type AsideRow, clearTotals, describeAside, failedTotal, gatherAside, saveAside } from '../set-aside.ts';
+import { isOfOneTotal, withoutFailingTotals } from './failing-totals.ts';
 
 const SLOT = '_cm_slot';
 
@@ -70,17 +72,15 @@ async function recount(revision: Revision, totals: Totals, keys: readonly string
   return found;
 }
 
-/** Writes what the sink must hear of some keys, given all their rows of the state before and after. */
-async function writeChanges(
+/** Writes what the sink must hear of some keys, given queries for all their rows of the state before and after. */
+async function writeDifference(
   revision: Revision,
   totals: Totals,
-  { keys, held, now }: { keys: readonly string[]; held: readonly Share[]; now: readonly Share[] },
+  { keys, was, now }: { keys: readonly string[]; was: string; now: string },
 ): Promise<Made> {
   const { bench, lane, draft } = revision;
   const path = draft();
-  if (keys.length === 0) return { draft: path, rows: 0, deletes: 0 };
   const key = lane.output.key.map(quoteName).join(', ');
-  const rowsOf = async (shares: readonly Share[]) => selectTotals(totals, await selectShares(revision, totals, shares));
   const changes = [
     `SELECT *, 'u' AS ${OP} FROM _cm_now SEMI JOIN _cm_was USING (${key})`,
     `SELECT *, 'i' AS ${OP} FROM _cm_now ANTI JOIN _cm_was USING (${key})`,
@@ -91,13 +91,38 @@ async function writeChanges(
     changes.push(`SELECT *, 'd' AS ${OP} FROM (${await selectBareKeys(revision, totals, keys)})
       ANTI JOIN _cm_now USING (${key}) ANTI JOIN _cm_was USING (${key})`);
   }
-  const query = `WITH _cm_was AS MATERIALIZED (${await rowsOf(held)}), _cm_now AS MATERIALIZED (${await rowsOf(now)})
+  const query = `WITH _cm_was AS MATERIALIZED (${selectTotals(totals, was)}), _cm_now AS MATERIALIZED (${selectTotals(totals, now)})
     ${changes.join(' UNION ALL BY NAME ')}`;
   const rows = await writeEntryFile(bench.engine, query, path);
   const [{ deletes }] = (await bench.engine.all(
     `SELECT count(*)::DOUBLE AS deletes FROM ${readParquet([path])} WHERE ${OP} = 'd'`,
   )) as [{ deletes: number }];
   return { draft: path, rows, deletes };
+}
+
+/** A group whose row cannot be made is set aside, and is absent from the sink for as long as that is so. */
+async function writeChanges(
+  revision: Revision,
+  totals: Totals,
+  { keys, ...shares }: { keys: readonly string[]; held: readonly Share[]; now: readonly Share[] },
+): Promise<{ made: Made; failed: AsideRow[] }> {
+  const { bench, lane, track, draft } = revision;
+  if (keys.length === 0) return { made: { draft: draft(), rows: 0, deletes: 0 }, failed: [] };
+  const was = await selectShares(revision, totals, shares.held);
+  const now = await selectShares(revision, totals, shares.now);
+  try {
+    return { made: await writeDifference(revision, totals, { keys, was, now }), failed: [] };
+  } catch (error) {
+    if (!isOfOneTotal(error)) throw error;
+  }
+  const aside = await gatherAside(bench.catalog, lane);
+  const made = await writeDifference(revision, totals, {
+    keys,
+    was: await withoutFailingTotals(bench.engine, totals, was),
+    now: await withoutFailingTotals(bench.engine, totals, now, (total) => aside.add(failedTotal(track.chain, total))),
+  });
+  if (aside.rows.length > 0) bench.log('warn', describeAside(lane.sink, aside.rows));
+  return { made, failed: aside.rows };
 }
 
 /** A revision of an aggregate. Nothing is ever subtracted, so `min` and `max` are undone as sums are. */
@@ -125,7 +150,7 @@ export async function reviseTotals(revision: Revision, totals: Totals): Promise<
   const added = [...(await recount(revision, totals, [...doubted])), ...arriving];
   const staying = held.filter((share) => !goes(share));
   const isTouched = ({ key }: Share): boolean => touched.has(key);
-  const made = await writeChanges(revision, totals, {
+  const { made, failed } = await writeChanges(revision, totals, {
     keys: [...touched],
     held: held.filter(isTouched),
     now: [...staying.filter(isTouched), ...added],
@@ -147,6 +172,8 @@ export async function reviseTotals(revision: Revision, totals: Totals): Promise<
       await state.remove([...new Set(held.filter(goes).map(({ key }) => key))], track.chain, from, to);
       await state.removeSettled([...doubted], track.chain);
       await state.removeDue(track);
+      await clearTotals(db, lane, (key) => touched.has(key));
+      await saveAside(db, lane, failed, bench.clock.now());
       await state.add([...merged, ...added.filter((share) => !isSettled(share) || lone.has(share))]);
     },
   };

@@ -5,7 +5,7 @@ import { boundsOf, type Checkpoint, type Track } from '../checkpoint.ts';
 import { KeyedStore } from '../keyed-store.ts';
 import type { Lane } from '../lane.ts';
 import { withOp, writeEntryFile } from '../queries.ts';
-import { clearFailed } from '../set-aside.ts';
+import { clearFailed, clearTotals } from '../set-aside.ts';
 import type { Workbench } from '../workbench.ts';
 import { STALE } from './meaning.ts';
 import { selectBareKeys } from './revise-totals.ts';
@@ -33,6 +33,7 @@ export async function startTotalsAnew(bench: Workbench, lane: Lane): Promise<voi
         ...{ ...common, chain, draft: '', rows: 0, deletes: 0, committed: change.committed },
         async alongside(db) {
           await clearFailed(db, lane, chain, 0, Number.MAX_SAFE_INTEGER);
+          await clearTotals(db, lane, () => true);
           await change.alongside(db);
         },
       },

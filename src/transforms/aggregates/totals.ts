@@ -22,6 +22,8 @@ import { type Grouping, type Part, totalsUnder } from './groups.ts';
 /** Raised when the state's layout or its arithmetic changes, which has totals counted anew. */
 const STATE_FORMAT = 1;
 
+export const SHARED_KEY = 'two groups have the same';
+
 const MERGED = `${HIDDEN_PREFIX}merged`;
 /** The least and the greatest of the groups under one key, which must be the same. */
 const [LEAST, GREATEST] = [`${HIDDEN_PREFIX}least`, `${HIDDEN_PREFIX}greatest`];
@@ -97,7 +99,7 @@ export async function withTotals(plain: Output, input: Relation, engine: Engine)
     FROM (SELECT ${[...keys.map(({ sql }) => sql), ...given, ...position].join(', ')} FROM ${quoteName(rows.name)})`,
   );
 
-  const shared = quoteText(`two groups have the same ${plain.key.join(', ')}, so primary_key needs more columns`);
+  const shared = quoteText(`${SHARED_KEY} ${plain.key.join(', ')}, so primary_key needs more columns`);
   // The check is also a condition, since a group column that nothing selects is never computed.
   const isOne = unkeyed.length > 0 ? `CASE WHEN ${LEAST} = ${GREATEST} THEN true ELSE error(${shared}) END` : 'true';
   const groupValue = (group: Field): string => {
