@@ -2,7 +2,18 @@ import { BIGNUM, BOOLEAN } from '@duckdb/node-api';
 import { ARITHMETIC, arithmetic } from './arithmetic.ts';
 import { asString } from './as-string.ts';
 import { call, text, textFor } from './build.ts';
-import { type Exact, exactOf, fromExact, outgrowNative, someWide, toText, toWide, unify, wouldRound } from './exact.ts';
+import {
+  areIntegers,
+  type Exact,
+  exactOf,
+  fromExact,
+  outgrowNative,
+  someWide,
+  toText,
+  toWide,
+  unify,
+  wouldRound,
+} from './exact.ts';
 import { words } from './function-names.ts';
 import { applyForms } from './functions/forms.ts';
 import { FUNCTIONS } from './functions/functions.ts';
@@ -85,5 +96,6 @@ export async function applyFunction(name: string, operands: Value[], bind: Bind,
   const ready = matchArguments(name, operands);
   const forms = FUNCTIONS.get(name);
   const value = await (forms ? applyForms(name, forms, ready, binder) : applyNative(name, ready, bind, binder));
-  return { ...value, hex: hexAfter(name, ready) ?? value.hex };
+  const isInteger = areIntegers([value, ...operands.filter(({ type }) => isNumber(type))]);
+  return { ...value, hex: hexAfter(name, ready) ?? value.hex, isInteger };
 }

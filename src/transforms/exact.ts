@@ -53,7 +53,7 @@ export const toDouble = (value: Value): Value =>
 export const isWholeOrNull = ({ type }: Value): boolean => types.isWhole(type) || types.isNull(type);
 export const isNumberOrNull = ({ type }: Value): boolean => types.isNumber(type) || types.isNull(type);
 
-/** Whether what is made of these is a U256 or an I256 too. */
+/** Whether what is made of these `isInteger` too. */
 export const areIntegers = (values: readonly Value[]): boolean =>
   values.some(({ isInteger }) => isInteger) && values.every(isWholeOrNull);
 

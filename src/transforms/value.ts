@@ -20,7 +20,7 @@ export interface Value {
   hex?: 'all' | 'some' | undefined;
   /** It comes straight from a function that makes JSON, so another does not quote it. */
   isJson?: boolean;
-  /** It is Turbo's U256 or I256, which `/` keeps whole in Mirror too. */
+  /** It is Turbo's U256 or I256, or a sum of integers, which `/` keeps whole in Mirror too. */
   isInteger?: boolean | undefined;
   parts?: Parts;
 }

@@ -113,6 +113,7 @@ test.each([
   ['block_number / 2', 3n, 3n],
   ['u256_div(amount, 1000000)', '2', '2'],
   ['(to_u256(amount) + 1) / 1000000', '2', '2'],
+  ['IF(u > 0, abs(u), 0) / 1000000', '2', '2'],
   ['COALESCE(u, 0) / 1000000', '2', '2'],
   ['CASE WHEN u > 0 THEN u ELSE 0 END / 1000000', '2', '2'],
   ['CAST(u AS DECIMAL(78)) / 1000000', '2.500000000000000000', '2.500000000000000000'],
@@ -126,4 +127,10 @@ test.each([
   const transforms = { first: 'SELECT *, to_u256(amount) AS u FROM t', x: `SELECT id, ${expression} AS v FROM first` };
   for (const [dialect, v] of Object.entries({ mirror, turbo }))
     expect(await run({ dialect, transforms }, [log(7, 0, 2_500_000n)]), dialect).toMatchObject([{ v }]);
+});
+
+test('in Mirror, a sum divides as what it adds does', async () => {
+  const sql = 'SELECT address, sum(log_index) / count(*) AS a, sum(amount) / count(*) AS b FROM t GROUP BY address';
+  const { outputs } = await plan({ transforms: { x: { sql, primaryKey: ['address'] } } });
+  expect(outputs[0].columns.map(({ type }) => type.kind)).toEqual(['text', 'wide', 'decimal']);
 });

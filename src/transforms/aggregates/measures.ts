@@ -34,7 +34,8 @@ function sum(value: Value, add: AddPart): Value {
   }
   const { units, scale } = exactOf(value) as Exact;
   const total = add('sum', BIGNUM, units);
-  return types.isWhole(value.type) ? total : fromExact({ units: total.node, scale }, [total]);
+  if (!types.isWhole(value.type)) return fromExact({ units: total.node, scale }, [total]);
+  return { ...total, isInteger: types.isNarrow(value.type) || value.isInteger };
 }
 
 function extreme(merge: Merge, value: Value, add: AddPart): Value {
