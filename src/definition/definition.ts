@@ -130,7 +130,11 @@ export type TransformDefinition =
 /** Which of the rows that share a key a sink holds. */
 export interface Winner {
   /** Decides first; a NULL loses to any value. `key` is where the file says so. */
-  by: { column: string; wins: 'highest' | 'lowest'; key: 'conditional_upsert_column' | 'update_where' } | null;
+  by: {
+    column: string;
+    wins: 'highest' | 'lowest';
+    key: 'conditional_upsert_column' | 'update_where' | 'version_column_name';
+  } | null;
   /** In chain order. */
   tie: 'first' | 'last';
 }

@@ -1,20 +1,20 @@
 import { suggest } from '../base/suggest.ts';
-import type { PostgresSinkDefinition, SqliteSinkDefinition } from '../definition/definition.ts';
+import type { PostgresSinkDefinition } from '../definition/definition.ts';
 import type { Problem } from '../definition/problem.ts';
 import type { Column } from '../engine/columns.ts';
 import { BOOKKEEPING_PREFIX, BOOKKEEPING_SCHEMA } from './position.ts';
 
 const POSTGRES_NAME_BYTES = 63;
 const POSTGRES_SYSTEM_COLUMNS = ['tableoid', 'xmin', 'cmin', 'xmax', 'cmax', 'ctid'];
-const MOST_COLUMNS = { postgres: 1600, sqlite: 2000 };
+const MOST_COLUMNS = { postgres: 1600, sqlite: 2000, mysql: 1017, clickhouse: Infinity };
 
 /** No quote, comment or semicolon can pass. The server then checks that the rest names a type. */
 const TYPE_NAME = /^[\p{L}\p{N}_ ."(),[\]]+$/u;
 
-const RENAME = 'Give it another name with AS, in a SQL transform.';
+export const RENAME = 'Give it another name with AS, in a SQL transform.';
 
 export function* checkTable(
-  { type, table }: PostgresSinkDefinition | SqliteSinkDefinition,
+  { type, table }: { type: keyof typeof MOST_COLUMNS; table: string },
   columns: readonly Column[],
 ): Generator<Problem> {
   const prefixes = type === 'sqlite' ? [BOOKKEEPING_PREFIX, 'sqlite_'] : [BOOKKEEPING_PREFIX];
@@ -36,16 +36,20 @@ function* checkLength(key: string, name: string, hint: string): Generator<Proble
   yield { path: [key], message, hint };
 }
 
-function* checkOverrides(overrides: Record<string, string>, names: readonly string[]): Generator<Problem> {
+export function* checkOverrides(
+  overrides: Record<string, string>,
+  names: readonly string[],
+  { server, examples, isTypeName }: { server: string; examples: string; isTypeName(type: string): boolean },
+): Generator<Problem> {
   for (const [name, type] of Object.entries(overrides)) {
     const path = ['schema_override', name];
     if (!names.includes(name)) {
       const nearest = suggest(name, names);
       const hint = nearest ? `Did you mean ${nearest}?` : `Its columns are ${names.join(', ')}.`;
       yield { path, message: `This sink gets no column named ${name}.`, hint };
-    } else if (!TYPE_NAME.test(type)) {
-      const hint = 'Give only a type, such as jsonb, text[] or numeric(78,0).';
-      yield { path, message: `${JSON.stringify(type)} is not the name of a Postgres type.`, hint };
+    } else if (!isTypeName(type)) {
+      const hint = `Give only a type, such as ${examples}.`;
+      yield { path, message: `${JSON.stringify(type)} is not the name of a ${server} type.`, hint };
     }
   }
 }
@@ -69,5 +73,9 @@ export function* checkPostgres(definition: PostgresSinkDefinition, columns: read
       yield { path: ['from'], message: `Postgres keeps the column name ${name} for itself.`, hint: RENAME };
     }
   }
-  yield* checkOverrides(schemaOverride, names);
+  yield* checkOverrides(schemaOverride, names, {
+    server: 'Postgres',
+    examples: 'jsonb, text[] or numeric(78,0)',
+    isTypeName: (type) => TYPE_NAME.test(type),
+  });
 }

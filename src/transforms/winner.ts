@@ -17,6 +17,8 @@ export function planWinner(sink: SinkDefinition, columns: readonly Column[]): Pl
   if (!winner?.by) return winner && { ...winner, by: null };
   const { column: name, wins, key } = winner.by;
   const column = columns.find((one) => sameName(one.name, name));
+  // Then it only names a column that the sink adds.
+  if (key === 'version_column_name' && column?.name !== name) return null;
   if (column && !UNORDERED.includes(column.type.kind)) return { ...winner, by: { column, wins } };
   const names = columns.map((one) => one.name);
   const [message, hint] = column

@@ -18,14 +18,7 @@ export interface PostgresSinkDefinition extends SinkBase {
   winner: Winner | null;
 }
 
-const keys = {
-  secret_name: secretKey,
-  schema: text(parsePostgresName).describe('The schema of the table, such as public. It is created if missing.'),
-  table: text(parsePostgresName).describe('The name of the table. It is created if missing.'),
-  schema_override: z
-    .record(z.string(), text(parsePostgresType), 'must be a map of columns to types')
-    .nullish()
-    .describe('The Postgres type of each column that should not get the usual one, such as "data: jsonb".'),
+export const UPSERT_KEYS = {
   on_conflict: choice(['update', 'nothing'])
     .nullish()
     .describe('Which row of a key the table holds: the last with update (the default), the first with nothing.'),
@@ -42,7 +35,18 @@ const keys = {
   rewrite_batched_inserts: batching,
 };
 
-function winnerOf(node: z.output<z.ZodObject<typeof keys>>, { refuse }: Making): Winner | null {
+const keys = {
+  secret_name: secretKey,
+  schema: text(parsePostgresName).describe('The schema of the table, such as public. It is created if missing.'),
+  table: text(parsePostgresName).describe('The name of the table. It is created if missing.'),
+  schema_override: z
+    .record(z.string(), text(parsePostgresType), 'must be a map of columns to types')
+    .nullish()
+    .describe('The Postgres type of each column that should not get the usual one, such as "data: jsonb".'),
+  ...UPSERT_KEYS,
+};
+
+export function winnerOf(node: z.output<z.ZodObject<typeof UPSERT_KEYS>>, { refuse }: Making): Winner | null {
   const column = node.conditional_upsert_column;
   const rules: Record<string, Winner | null | undefined> = {
     on_conflict: node.on_conflict === 'nothing' ? { by: null, tie: 'first' } : null,
