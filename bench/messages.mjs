@@ -1,0 +1,21 @@
+// What the jobs for Kafka, SQS and DynamoDB share.
+import pLimit from 'p-limit';
+import { COLUMNS, inChunks } from './rig.mjs';
+
+/** A row as the sinks have it in JSON. */
+export const objectOf = (row) =>
+  Object.fromEntries(COLUMNS.map((name, at) => [name, typeof row[at] === 'bigint' ? `${row[at]}` : row[at]]));
+
+/** For a server that checks none. */
+const credentials = { accessKeyId: 'bench', secretAccessKey: 'bench' };
+const region = 'us-east-1';
+
+export const settingsFor = (endpoint) => ({ endpoint, region, credentials, defaultsMode: 'standard' });
+
+export const secretFor = (type) => JSON.stringify({ type, region, ...credentials });
+
+/** A function that sends items in packs of a size, so many at once. */
+export function sending(items, { size, atOnce }, send) {
+  const packs = inChunks(items, size);
+  return () => pLimit(atOnce).map(packs, send);
+}

@@ -1,0 +1,13 @@
+import { DynamoDBClient, ListTablesCommand } from '@aws-sdk/client-dynamodb';
+import { AwsCalls, clientSettings, fromSecret, parseAwsSecret, unless } from '../aws.ts';
+
+export async function tryDynamodb(name: string, value: string): Promise<string> {
+  const settings = fromSecret(name, () => clientSettings(parseAwsSecret(value, 'dynamodb')));
+  const client = new DynamoDBClient(settings);
+  const listing = new AwsCalls().make('list the tables', (options) =>
+    client.send(new ListTablesCommand({ Limit: 1 }), options),
+  );
+  const listed = await unless(/AccessDenied/, listing).finally(() => client.destroy());
+  const denied = listed ? '' : ' They have no permission to list tables, which the sink does not need.';
+  return `DynamoDB in ${settings.region} accepts the credentials.${denied}`;
+}

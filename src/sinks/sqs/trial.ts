@@ -1,0 +1,13 @@
+import { ListQueuesCommand, SQSClient } from '@aws-sdk/client-sqs';
+import { AwsCalls, clientSettings, fromSecret, parseAwsSecret, unless } from '../aws.ts';
+
+export async function trySqs(name: string, value: string): Promise<string> {
+  const settings = fromSecret(name, () => clientSettings(parseAwsSecret(value, 'sqs')));
+  const client = new SQSClient(settings);
+  const listing = new AwsCalls().make('list the queues', (options) =>
+    client.send(new ListQueuesCommand({ MaxResults: 1 }), options),
+  );
+  const listed = await unless(/AccessDenied/, listing).finally(() => client.destroy());
+  const denied = listed ? '' : ' They have no permission to list queues, which the sink does not need.';
+  return `SQS in ${settings.region} accepts the credentials.${denied}`;
+}
