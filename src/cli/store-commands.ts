@@ -57,6 +57,13 @@ function addSecrets(secret: Command): void {
       const revealed = await call('revealSecret', { name });
       await show(options, revealed, () => [revealed.value]);
     });
+  withOutput(secret.command('test <name>'))
+    .description('connect with a secret, and say what is wrong: host, TLS, password or permission')
+    .option('--sink <type>', 'the type of sink that it is for, where its value does not tell')
+    .action(async (name: string, options: Printing & { sink?: string }) => {
+      const tried = await call('testSecret', { name, sink: options.sink });
+      await show(options, tried, () => [tried.found]);
+    });
   withOutput(secret.command('update <name>'))
     .description('change a secret; the pipelines that use it restart')
     .option('--value <value>')

@@ -1,35 +1,52 @@
+import type { Definition } from '../definition/definition.ts';
 import { parseCheckpoint } from '../pipeline/checkpoint.ts';
 import type { Order } from '../pipeline/resume.ts';
 import type { Output } from '../transforms/plan.ts';
 import type { Starting } from './starting.ts';
 
-/** Those outside the pipeline that are sent an output's rows, each with the sources of those rows. */
-const receiversOf = ({ stages }: Output): { title: string; sources: string[] }[] =>
-  stages.flatMap((stage) =>
+interface Receiver {
+  title: string;
+  sources: string[];
+  /** Set where a new sink is sent history that other sinks have had. */
+  sink?: string;
+}
+
+/** Those outside the pipeline that act on an output's rows. */
+function receiversOf({ sinks }: Definition, { sink, sources, stages }: Output): Receiver[] {
+  const handlers = stages.flatMap((stage) =>
     stage.kind === 'handler' ? { title: `handler ${stage.name}`, sources: stage.input.sources } : [],
   );
+  const isWebhook = sinks.some(({ name, type }) => name === sink && type === 'webhook');
+  return isWebhook ? [...handlers, { title: `webhook ${sink}`, sources, sink }] : handlers;
+}
 
 /** What has to be agreed to before a start that nobody chose sends all history to an endpoint; null if nothing. */
 export async function questionAboutHistory(
   { store, definition, plan }: Starting,
   order: Partial<Order>,
 ): Promise<string | null> {
-  if (plan.outputs.every((output) => receiversOf(output).length === 0)) return null;
+  const receivers = plan.outputs.flatMap((output) => receiversOf(definition, output));
+  if (receivers.length === 0) return null;
   const lanes = await store.catalog
     .selectFrom('lanes')
-    .select('checkpoint')
+    .select(['sink', 'checkpoint'])
     .where('pipeline', '=', definition.name)
     .execute();
-  const begun = lanes.flatMap(({ checkpoint }) => parseCheckpoint(checkpoint).selections).map(({ source }) => source);
+  const begun = lanes.flatMap(({ sink, checkpoint }) =>
+    parseCheckpoint(checkpoint).selections.map((selection) => ({ ...selection, sink })),
+  );
   const isUnchosen = (name: string): boolean =>
-    !begun.includes(name) &&
     !order.starts?.some(({ source }) => source === name) &&
     definition.sources.some((source) => source.name === name && source.startIsDefault && source.startBlock === null) &&
     plan.sources.some((source) => source.name === name && source.fromBlock === 0);
-  for (const { title, sources } of plan.outputs.flatMap(receiversOf)) {
-    const source = sources.find(isUnchosen);
-    if (source)
-      return `Source ${source} has no start_at, so ${title} would be sent its whole history. For new blocks only, give --start-at latest.`;
+  for (const { title, sources, sink } of receivers) {
+    for (const source of sources.filter(isUnchosen)) {
+      const readers = begun.filter((one) => one.source === source);
+      if (readers.some((reader) => !sink || reader.sink === sink || reader.start > 0)) continue;
+      const remedy =
+        readers.length > 0 ? 'give it a source of its own, with start_at: latest' : 'give --start-at latest';
+      return `Source ${source} has no start_at, so ${title} would be sent its whole history. For new blocks only, ${remedy}.`;
+    }
   }
   return null;
 }

@@ -44,7 +44,7 @@ export function secretName(typed: string): string {
 }
 
 /** No error here quotes the value. */
-function kindOf(value: string): Pick<SecretFacts, 'type' | 'variant'> {
+export function kindOf(value: string): Pick<SecretFacts, 'type' | 'variant'> {
   const hint =
     'Give Goldsky\'s JSON, such as {"type":"jdbc","protocol":"postgresql",…}, or a URL such as postgres://user:password@host/database.';
   const scheme = /^(?:jdbc:)?([a-z]+):\/\//i.exec(value)?.[1]?.toLowerCase();
@@ -91,7 +91,7 @@ export async function saveSecret(
 /** A secret's text, from its variable or else from the catalog. */
 export async function readSecret(
   { vault, env }: Store,
-  { name, isHttpAuth, form: example }: SecretUse,
+  { name, isHttpAuth, form: example }: Omit<SecretUse, 'path'>,
 ): Promise<string> {
   const variable = `CHAINMIRROR_SECRET_${name}`;
   const value = env[variable] || (await vault.open('secret', name));

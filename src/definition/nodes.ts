@@ -1,4 +1,5 @@
-import type { DynamicTableDefinition, SourceDefinition, TransformDefinition } from './definition.ts';
+import type { Dialect, DynamicTableDefinition, SourceDefinition, TransformDefinition } from './definition.ts';
+import { requestsOf } from './http-keys.ts';
 import type { NodeOf } from './schema.ts';
 
 // From the checked keys of one node to its definition: defaults, and the rules that span several keys.
@@ -6,6 +7,7 @@ import type { NodeOf } from './schema.ts';
 export interface Making {
   name: string;
   cwd: string;
+  dialect: Dialect;
   /** The own spelling of a source's or transform's name. */
   input(from: string): string;
   refuse(key: string, message: string, hint: string): void;
@@ -74,15 +76,10 @@ export function toTransform(node: NodeOf<'transforms'>, making: Making): Transfo
         type: node.type,
         from: input(node.from),
         primaryKey,
-        url: node.url,
-        headers: node.headers ?? {},
-        secretName: node.secret_name ?? null,
+        ...requestsOf(node),
         schemaOverride: node.schema_override ?? {},
         payloadColumns: node.payload_columns ?? null,
-        oneRowPerRequest: node.one_row_per_request ?? false,
-        payloadVersion: node.payload_version === '1' ? 1 : 0,
         batchSize: node.batch_size ?? 100,
-        timeoutMs: node.timeout_ms ?? 300_000,
       };
     case 'script':
       return {

@@ -43,6 +43,10 @@ export function examine(written: unknown, { cwd }: { cwd: string }): Examined {
   if (sources.length > 0) checkReferences({ transforms, sinks }, inputs, problems);
   problems.push(...strayVariables({ sources, transforms, sinks }));
 
+  const dialect = dialectOf(
+    data,
+    transforms.flatMap(({ node }) => node?.type ?? []),
+  );
   const convert = <S extends Section, Out>(
     section: S,
     nodes: NamedNode<S>[],
@@ -51,7 +55,9 @@ export function examine(written: unknown, { cwd }: { cwd: string }): Examined {
     nodes.flatMap(({ name, node }) => {
       const refuse: Making['refuse'] = (key, message, hint) =>
         void problems.push({ path: [section, name, key], message, hint });
-      return node ? [to(node, { name, cwd, refuse, input: (from) => inputs.get(from.toLowerCase()) ?? from })] : [];
+      return node
+        ? [to(node, { name, cwd, dialect, refuse, input: (from) => inputs.get(from.toLowerCase()) ?? from })]
+        : [];
     });
   const fed = sinks.filter(({ fields }) => inputs.has(String(fields.from).toLowerCase()));
   const definition: Definition = {
@@ -59,10 +65,7 @@ export function examine(written: unknown, { cwd }: { cwd: string }): Examined {
     description: pipeline?.description ?? null,
     resourceSize: pipeline?.resource_size ?? null,
     status: pipeline?.status ?? null,
-    dialect: dialectOf(
-      data,
-      transforms.flatMap(({ node }) => node?.type ?? []),
-    ),
+    dialect,
     job: pipeline?.job ?? false,
     sources: convert('sources', sources, toSource),
     transforms: [...convert('transforms', transforms, toTransform), ...convert('sinks', fed, impliedTransform).flat()],

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { parseDeclaredType } from './declared-type.ts';
-import { parseHeaders, parseUrl } from './http.ts';
-import { accepted, batching, checked, choice, everyNode, flag, from, primaryKey, scalar, text } from './keys.ts';
+import { HTTP_KEYS } from './http-keys.ts';
+import { accepted, batching, checked, choice, everyNode, flag, from, primaryKey, text } from './keys.ts';
 import {
   parseColumns,
   parseCount,
@@ -28,14 +28,8 @@ const sqlTransform = z.strictObject({
 const handlerTransform = z.strictObject({
   type: z.literal('handler').describe('Sends rows to an HTTP endpoint, and passes on its answer.'),
   from,
-  url: text(parseUrl).describe('Where rows are posted. It may name variables of the environment.'),
+  ...HTTP_KEYS,
   primary_key: primaryKey,
-  headers: z
-    .record(z.string(), z.union([scalar, z.boolean()], 'must be text').nullable(), 'must be a map of names to values')
-    .transform(checked(parseHeaders))
-    .nullish()
-    .describe('Headers of each request. Values may name variables of the environment.'),
-  secret_name: text(parseSecretName).nullish().describe('The name of an httpauth secret, which adds one header.'),
   schema_override: z
     .record(z.string(), text(parseDeclaredType).nullable(), TYPES)
     .nullish()
@@ -45,11 +39,8 @@ const handlerTransform = z.strictObject({
     .transform(checked(parseColumns))
     .nullish()
     .describe('The only columns to send. The answer is then merged into the row.'),
-  one_row_per_request: flag.nullish().describe('Posts one object at a time, in place of an array.'),
-  payload_version: choice(['0', '1']).nullish().describe('0 for plain rows; 1 wraps each in metadata and data.'),
   batch_size: text(parseCount).nullish().describe('The most rows in one request. By default, 100.'),
   batch_flush_interval: accepted('no row waits for a batch to fill'),
-  timeout_ms: text(parseCount).nullish().describe('How many milliseconds an answer may take. By default, 5 minutes.'),
   ...everyNode,
 });
 

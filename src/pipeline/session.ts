@@ -63,6 +63,7 @@ export class Session {
         holdsTotals: !!totals,
         engine,
         scratch,
+        notes: {},
       };
       return new Courier(
         sink,

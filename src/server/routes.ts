@@ -31,6 +31,7 @@ export const ROUTES = {
   listSecrets: ['GET', '/secrets'],
   createSecret: ['POST', '/secrets'],
   revealSecret: ['POST', '/secrets/:name/reveal'],
+  testSecret: ['POST', '/secrets/:name/test'],
   updateSecret: ['PUT', '/secrets/:name'],
   deleteSecret: ['DELETE', '/secrets/:name'],
 

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { Refusal } from '../control/refusal.ts';
 import { type SecretFacts, saveSecret, secretName, secretsOf, storedSecret } from '../control/secrets.ts';
+import { trySecret } from '../control/try-secret.ts';
 import { reach, requireUnused, usersOf, withUsers } from './in-use.ts';
 import { name, named, operation, text, time, toTime, yesOrNo } from './operation.ts';
 
@@ -50,6 +51,16 @@ export const SECRET_OPERATIONS = {
       const own = secretName(input.name);
       await storedSecret(store, own);
       return { name: own, value: (await store.vault.open('secret', own)) as string };
+    },
+  ),
+
+  testSecret: operation(
+    'Connect with a secret, as a sink would',
+    { name, sink: text.optional() },
+    named.extend({ sink: z.string(), found: z.string() }),
+    async (input, { store }) => {
+      const own = secretName(input.name);
+      return { name: own, ...(await trySecret(store, own, input.sink)) };
     },
   ),
 

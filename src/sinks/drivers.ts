@@ -1,8 +1,8 @@
 // The driver of each type of sink, under the `type` of its definition.
-
 export { dynamodb } from './dynamodb/driver.ts';
 export { kafka } from './kafka/driver.ts';
 export { blackhole, print } from './local-drivers.ts';
 export { postgres } from './postgres/driver.ts';
 export { sqlite } from './sqlite/driver.ts';
 export { sqs } from './sqs/driver.ts';
+export { webhook } from './webhook/driver.ts';

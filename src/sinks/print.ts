@@ -1,9 +1,8 @@
 import { critical, messageOf } from '../base/errors.ts';
 import { CHAIN_ORDER, POSITION } from '../engine/columns.ts';
-import { quoteName } from '../engine/quote.ts';
 import { JSON_LINES, readWholeLines, removeRowFile, writeRowFile } from './row-file.ts';
 import { type Batch, OP, type Sink, type SinkContext } from './sink.ts';
-import { asJson } from './values.ts';
+import { jsonFields } from './values.ts';
 
 const PIECE_BYTES = 64 * 1024;
 
@@ -31,16 +30,13 @@ export class PrintSink implements Sink<string | null> {
 
   async encode({ query, columns, rows }: Batch): Promise<string | null> {
     if (rows === 0) return null;
-    const fields = columns.map(
-      ({ name, type }) => `(${asJson(`b.${quoteName(name)}`, type)})::JSON AS ${quoteName(name)}`,
-    );
     const order = [POSITION.time, ...CHAIN_ORDER].join(', ');
     const number = `row_number() OVER (ORDER BY ${order}) - 1 + ${this.#seen}`;
     const sample = this.#sampleEvery > 1 ? `QUALIFY (${number}) % ${this.#sampleEvery} = 0` : '';
     this.#seen += rows;
     return writeRowFile(
       this.#context,
-      `SELECT ${fields.join(', ')}, ${OP} FROM (${query}) b ${sample} ORDER BY ${order}`,
+      `SELECT unnest(struct_pack(${jsonFields(columns)}, ${OP})) FROM (${query}) b ${sample} ORDER BY ${order}`,
       JSON_LINES,
     );
   }

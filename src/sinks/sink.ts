@@ -81,6 +81,8 @@ export interface SinkContext {
   scratch: string;
   /** A secret's text: Goldsky's JSON, or a connection URL. Throws when there is none. */
   secret(name: string): string;
+  /** The sink's own, kept while it is opened again after failures, and empty at each start. */
+  notes: Record<string, unknown>;
   /** Where `print` writes. */
   stdout: NodeJS.WritableStream;
 }

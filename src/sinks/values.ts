@@ -1,5 +1,6 @@
 // DuckDB expressions that turn a batch's stored values into text that a destination can take.
-import type { ColumnType } from '../engine/columns.ts';
+import type { Column, ColumnType } from '../engine/columns.ts';
+import { quoteName } from '../engine/quote.ts';
 
 export const isNested = ({ kind }: ColumnType): boolean => kind === 'list' || kind === 'struct';
 
@@ -47,6 +48,10 @@ export function asJson(value: string, type: ColumnType): string {
       return `to_json(${value})::VARCHAR`;
   }
 }
+
+/** Columns of the row `b`, as the arguments of a `struct_pack` that becomes a JSON object. */
+export const jsonFields = (columns: readonly Column[]): string =>
+  columns.map(({ name, type }) => `${quoteName(name)} := (${asJson(`b.${quoteName(name)}`, type)})::JSON`).join(', ');
 
 /** A value as text without NUL, which Postgres refuses and at which SQLite's functions stop. */
 export function asText(value: string, type: ColumnType, isKey: boolean): string {

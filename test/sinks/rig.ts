@@ -80,7 +80,7 @@ export function useRig() {
     const scratch = join(folder, randomUUID());
     mkdirSync(scratch);
     const context = {
-      ...{ pipeline: 'pipe', writer: 'first', key: ['id'], keyRepeats: false, engine, scratch },
+      ...{ pipeline: 'pipe', writer: 'first', key: ['id'], keyRepeats: false, engine, scratch, notes: {} },
       columns: columnsOf({ id: 'text', amount: 'wide' }),
       secret: () => secret,
       ...overrides,

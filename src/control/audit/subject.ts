@@ -63,7 +63,7 @@ export async function readerOf(subject: Subject, output: Output): Promise<TableR
   return openTableReader(
     { ...sinkOf(definition, output), name },
     {
-      ...{ pipeline: definition.name, writer: randomUUID(), engine, scratch, stdout: process.stdout },
+      ...{ pipeline: definition.name, writer: randomUUID(), engine, scratch, stdout: process.stdout, notes: {} },
       ...{ columns: output.columns, key: output.key, keyRepeats: output.keyScope === 'history' && !output.totals },
       secret: (secret) => secrets[secret] as string,
     },

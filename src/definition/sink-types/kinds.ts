@@ -6,3 +6,4 @@ export { blackhole, print } from './local.ts';
 export { postgres } from './postgres.ts';
 export { postgresAggregate as postgres_aggregate } from './postgres-aggregate.ts';
 export { sqlite } from './sqlite.ts';
+export { webhook } from './webhook.ts';

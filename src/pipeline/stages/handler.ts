@@ -1,21 +1,19 @@
 import { isDeepStrictEqual } from 'node:util';
-import { allFinished, scoped } from '../../base/changes.ts';
+import { allFinished } from '../../base/changes.ts';
 import type { Clock } from '../../base/clock.ts';
-import { critical, isTransient, MirrorError, messageOf, transient } from '../../base/errors.ts';
+import { critical, isTransient, type MirrorError, transient } from '../../base/errors.ts';
 import { chunked } from '../../base/lists.ts';
 import { backoffMs } from '../../base/retry.ts';
 import type { ResolvedHttp } from '../../definition/http.ts';
+import { describeRefusal, isAccepted, isPassing, post, type Reply, shownFrom } from '../../sinks/post.ts';
 import type { Handler } from '../../transforms/stages/stage.ts';
 import type { Answerer, Hear, Question } from './answerer.ts';
 import { fieldIn, fitRow, isRecord, Misfit, quoteLongNumbers } from './fit.ts';
 import { Meter } from './meter.ts';
-import { post, type Reply } from './post.ts';
 
 const REQUESTS_AT_ONCE = 8;
 /** After these, the failure shows in the status, and the pipeline goes on trying. */
 const QUIET_TRIES = 3;
-const RETRY_AFTER_MS_MAX = 60_000;
-const SHOWN_MAX = 200;
 
 type Row = Record<string, unknown>;
 
@@ -83,8 +81,8 @@ export class HandlerClient implements Answerer {
       let asked = 0;
       try {
         const reply = await this.#post(body);
-        if (reply.status >= 200 && reply.status < 300) return reply.body;
-        asked = Math.min(reply.retryAfterMs, RETRY_AFTER_MS_MAX);
+        if (isAccepted(reply)) return reply.body;
+        asked = reply.retryAfterMs;
         throw this.#refusal(reply);
       } catch (error) {
         if (!isTransient(error) || this.#stop.aborted) throw error;
@@ -95,35 +93,16 @@ export class HandlerClient implements Answerer {
   }
 
   #post(body: string): Promise<Reply> {
-    const { timeoutMs } = this.#stage.definition;
-    return scoped(this.#stop, async (scope) => {
-      const request = { since: this.#clock.now() };
-      const deadline = setTimeout(() => scope.abort(), Math.min(timeoutMs, 2 ** 31 - 1));
-      this.#waiting.add(request);
-      try {
-        return await post(this.#target, body, scope.signal);
-      } catch (error) {
-        if (error instanceof MirrorError) throw error;
-        if (this.#stop.aborted) throw transient('Stopped.');
-        if (scope.signal.aborted)
-          throw transient(`no answer within ${timeoutMs} ms.`, { hint: 'Lower batch_size, or raise timeout_ms.' });
-        const { code } = error as NodeJS.ErrnoException;
-        // The message of a network error names the host, which may be part of a secret.
-        throw transient(`it cannot be reached (${code ?? this.#shown(messageOf(error))}).`, {
-          hint: 'Check its url, and that it is running.',
-        });
-      } finally {
-        clearTimeout(deadline);
-        this.#waiting.delete(request);
-      }
-    });
+    const request = { since: this.#clock.now() };
+    this.#waiting.add(request);
+    return post(this.#target, body, this.#stage.definition.timeoutMs, this.#stop).finally(() =>
+      this.#waiting.delete(request),
+    );
   }
 
-  #refusal({ status, body }: Reply): MirrorError {
-    const passes = status === 408 || status === 429 || status >= 500;
-    const hint = passes ? 'See its log.' : 'Check its url, headers and secret. A redirect is not followed.';
-    const message = `it answered with status ${status}${body.trim() ? `: ${this.#shown(body)}` : '.'}`;
-    return (passes || this.#stage.retriesAll ? transient : critical)(message, { hint });
+  #refusal(reply: Reply): MirrorError {
+    const { message, hint } = describeRefusal(this.#target, reply);
+    return (isPassing(reply) || this.#stage.retriesAll ? transient : critical)(message, { hint });
   }
 
   #answersIn(body: string, count: number): unknown[] {
@@ -134,10 +113,11 @@ export class HandlerClient implements Answerer {
     try {
       parsed = JSON.parse(quoteLongNumbers(body, true));
     } catch {
-      throw critical(`its answer is not JSON: ${this.#shown(body) || 'it is empty.'}`, { hint });
+      throw critical(`its answer is not JSON: ${shownFrom(this.#target, body) || 'it is empty.'}`, { hint });
     }
     if (oneRowPerRequest) return [parsed];
-    if (!Array.isArray(parsed)) throw critical(`its answer is not an array: ${this.#shown(body)}`, { hint });
+    if (!Array.isArray(parsed))
+      throw critical(`its answer is not an array: ${shownFrom(this.#target, body)}`, { hint });
     if (parsed.length !== count) throw critical(`it was sent ${count} rows, and answered ${parsed.length}.`, { hint });
     return parsed;
   }
@@ -161,13 +141,5 @@ export class HandlerClient implements Answerer {
       if (error instanceof Misfit) return new Misfit(`its answer does not fit: ${this.#target.hide(error.message)}`);
       throw error;
     }
-  }
-
-  #shown(text: string): string {
-    return this.#target
-      .hide(text)
-      .replace(/[\s\p{Cc}]+/gu, ' ')
-      .trim()
-      .slice(0, SHOWN_MAX);
   }
 }

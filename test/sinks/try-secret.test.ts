@@ -1,0 +1,41 @@
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { freePort, type Postgres, query, realPostgres, startPostgres } from '../support/postgres.ts';
+import { workspace } from '../support/program.ts';
+import { startServer } from '../support/server.ts';
+import { needs } from '../support/skip.ts';
+
+needs(realPostgres).describe('secret test', () => {
+  let postgres: Postgres;
+  let url: string;
+  beforeAll(async () => {
+    postgres = await startPostgres();
+    url = await postgres.createDatabase();
+    await query(url, "CREATE ROLE reader LOGIN PASSWORD 'hunter2'; REVOKE CREATE ON SCHEMA public FROM PUBLIC");
+  });
+  afterAll(() => postgres.close());
+
+  test('says which of host, TLS, password and permission is wrong', async () => {
+    const wrong = {
+      HOST: [url.replace(`${postgres.port}`, `${await freePort()}`), /ECONNREFUSED.*host and port/s],
+      TLS: [`${url}?sslmode=require`, /Turn on TLS/],
+      PASSWORD: [url.replace('postgres:postgres', 'reader:hunter2x'), /password authentication failed/],
+      PERMISSION: [url.replace('postgres:postgres', 'reader:hunter2'), /reader has no permission/],
+      PLAIN: ['https://me:hunter2@127.0.0.1:1', /Give --sink and one of .*postgres/],
+    };
+    const space = workspace(
+      Object.fromEntries(Object.entries(wrong).map(([name, [value]]) => [`CHAINMIRROR_SECRET_${name}`, value])),
+    );
+    for (const [name, [, cause]] of Object.entries(wrong)) {
+      const { code, stderr } = await space.run('secret', 'test', name);
+      expect([code, stderr]).toEqual([1, expect.stringMatching(cause)]);
+      expect(stderr).not.toContain('hunter2');
+    }
+  });
+
+  test('tries a stored secret through the server, and changes nothing', async () => {
+    const server = await startServer(workspace());
+    await server.ok('secret', 'create', '--name', 'db', '--value', url);
+    expect(await server.ok('secret', 'test', 'db')).toMatch(/^Postgres .* lets postgres write to/);
+    expect(await query(url, 'SELECT FROM pg_stat_user_tables')).toEqual([]);
+  });
+});
