@@ -18,8 +18,8 @@ const TYPES: Record<Section, ReadonlyMap<string, string>> = {
     ),
     ...alike('file s3 s3_sink memory', 'The nearest is a sqlite sink, which writes a local file.'),
     ...alike(
-      'webhook kafka sqs sqs_sink pubsub s2_sink eventbridge_partner',
-      'The nearest is a print sink, whose output another program can read.',
+      'kafka sqs sqs_sink pubsub s2_sink eventbridge_partner',
+      'The nearest is a webhook sink, whose endpoint can pass the rows on.',
     ),
   ]),
 };

@@ -14,7 +14,7 @@ const BY_CODE: readonly [pattern: RegExp, kind: ErrorKind, hint: string][] = [
   [/^28000/, 'critical', "Check the user and the sslmode in the secret, and the server's pg_hba.conf."],
   [/^28/, 'critical', CHECK_LOGIN],
   [/^3D/, 'critical', 'Create the database, or correct its name in the secret.'],
-  [/^42501/, 'critical', 'Give the role the privilege or the row policy that it lacks: see docs/sinks.md.'],
+  [/^42501/, 'critical', 'Give the role the privilege or the row policy that it lacks: see docs/sinks/postgres.md.'],
   [/^23505/, 'critical', 'Two rows with different keys agree in another unique index. Drop it, or make it the key.'],
   [/^21000/, 'critical', "Two of the pipeline's keys are one in the key column's type. Make it TEXT."],
   [/^(22|23|54)/, 'critical', CHECK_VALUE],
