@@ -2,7 +2,7 @@ import { critical, within } from '../base/errors.ts';
 import { withDrafts } from '../base/files.ts';
 import { count } from '../base/units.ts';
 import { fetchHeader } from '../chain/headers.ts';
-import type { Order } from '../pipeline/resume.ts';
+import type { Order } from '../pipeline/order.ts';
 import { type Comparison, compare } from '../sinks/comparison.ts';
 import { describeDifference } from '../sinks/difference-text.ts';
 import { type Difference, listDifferences } from '../sinks/differences.ts';

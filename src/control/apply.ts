@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { DefinitionError } from '../definition/problem.ts';
-import type { Order } from '../pipeline/resume.ts';
+import type { Order } from '../pipeline/order.ts';
 import { graphOf } from '../pipeline/versions.ts';
 import { withAbis } from './abis.ts';
 import { describeChanges } from './differences.ts';

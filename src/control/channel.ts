@@ -2,8 +2,8 @@ import { type BirpcReturn, createBirpc } from 'birpc';
 import { type ErrorKind, explained, MirrorError, messageOf } from '../base/errors.ts';
 import type { Definition } from '../definition/definition.ts';
 import type { ChainService } from '../lake/chain-service.ts';
+import type { Order } from '../pipeline/order.ts';
 import type { Progress } from '../pipeline/progress.ts';
-import type { Order } from '../pipeline/resume.ts';
 import type { Outcome } from '../pipeline/session.ts';
 import type { AuditOptions, AuditReport } from './audit/report.ts';
 

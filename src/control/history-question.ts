@@ -1,6 +1,6 @@
 import type { Definition } from '../definition/definition.ts';
 import { parseCheckpoint } from '../pipeline/checkpoint.ts';
-import type { Order } from '../pipeline/resume.ts';
+import type { Order } from '../pipeline/order.ts';
 import type { Output } from '../transforms/plan.ts';
 import type { Starting } from './starting.ts';
 

@@ -2,8 +2,8 @@ import type { Catalog } from '../catalog/schema.ts';
 import type { Fields } from '../definition/check-keys.ts';
 import type { Definition } from '../definition/definition.ts';
 import { toDefinition } from '../definition/to-definition.ts';
-import { forgetPipeline } from '../pipeline/outbox.ts';
-import type { Order } from '../pipeline/resume.ts';
+import type { Order } from '../pipeline/order.ts';
+import { forgetPipeline } from '../pipeline/outbox-rows.ts';
 import { recordVersion } from '../pipeline/versions.ts';
 import type { Lifecycle, Request } from './lifecycle.ts';
 

@@ -9,7 +9,7 @@ import { valueFaultIn } from '../engine/value-fault.ts';
 import { TUNING } from '../pipeline/pipeline.ts';
 import { type Input, selectLast, selectOutput } from '../pipeline/queries.ts';
 import { readAgain } from '../pipeline/recall.ts';
-import { resolveStart } from '../pipeline/resume.ts';
+import { resolveStart } from '../pipeline/selections.ts';
 import type { AsideRow } from '../pipeline/set-aside.ts';
 import { Stages } from '../pipeline/stages/stages.ts';
 import type { Output, Plan, PlannedSource } from '../transforms/plan.ts';

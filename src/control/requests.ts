@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { count } from '../base/units.ts';
 import type { Engine } from '../engine/engine.ts';
-import type { Order } from '../pipeline/resume.ts';
+import type { Order } from '../pipeline/order.ts';
 import { parseRollback } from '../pipeline/rollback.ts';
 import type { Chains } from './chains.ts';
 import { isHealthy, type Request, type SnapshotReason } from './lifecycle.ts';

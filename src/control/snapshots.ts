@@ -1,6 +1,6 @@
 import type { Catalog } from '../catalog/schema.ts';
 import { parseCheckpoint } from '../pipeline/checkpoint.ts';
-import type { Order } from '../pipeline/resume.ts';
+import type { Order } from '../pipeline/order.ts';
 import { readVersion } from '../pipeline/versions.ts';
 import type { SnapshotReason } from './lifecycle.ts';
 

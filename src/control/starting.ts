@@ -4,7 +4,8 @@ import type { Definition, SourceDefinition, StartAt } from '../definition/defini
 import { parseStartAt } from '../definition/start-at.ts';
 import type { Engine } from '../engine/engine.ts';
 import { parseCheckpoint } from '../pipeline/checkpoint.ts';
-import { digestOf, type Order, recordedStart, resolveStart } from '../pipeline/resume.ts';
+import type { Order } from '../pipeline/order.ts';
+import { digestOf, recordedStart, resolveStart } from '../pipeline/selections.ts';
 import type { Plan, PlannedSource } from '../transforms/plan.ts';
 import type { Chains } from './chains.ts';
 import {

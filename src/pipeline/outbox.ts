@@ -7,28 +7,20 @@ import { chunked } from '../base/lists.ts';
 import type { Catalog } from '../catalog/schema.ts';
 import type { Link } from '../chain/headers.ts';
 import { type Checkpoint, parseCheckpoint, trackOf } from './checkpoint.ts';
-import type { Cursor, Lane, Parcel } from './lane.ts';
-import { Ledger, type Span, updateEntries } from './ledger.ts';
-import type { Input } from './queries.ts';
+import type { Cursor, Parcel } from './lane.ts';
+import { Ledger } from './ledger.ts';
+import {
+  forget,
+  insertEntry,
+  type NewEntry,
+  parcelIn,
+  parcelsOf,
+  saveCheckpoint,
+  spanOf,
+  storedParcel,
+  unsettled,
+} from './outbox-rows.ts';
 import { settleEntry } from './settle.ts';
-
-/** One lane's part of an entry, ready to commit. */
-export interface NewEntry extends Pick<Parcel, 'rows' | 'deletes' | 'repeat' | 'checkpoint' | 'chain'> {
-  lane: Lane;
-  /** A Parquet file with the rows, which the outbox takes over, or the table in memory that has them. */
-  draft: string | { table: string };
-  /** What the rows were made from. */
-  inputs: readonly Input[];
-  effect:
-    | { adds: Span; replaces: boolean }
-    | { retractsAbove: number }
-    /** Blocks that are made again in place. */
-    | { mends: { from: number; to: number }; adds: Span | null };
-  /** State that commits with it. */
-  alongside?: ((db: Catalog) => Promise<void>) | undefined;
-  /** Called once it has committed. */
-  committed?: (() => void) | undefined;
-}
 
 const REMOVALS_AT_ONCE = 64;
 
@@ -150,7 +142,7 @@ export class Outbox {
       parcels.set(part, parcel);
     }
     await this.#catalog.transaction().execute(async (db) => {
-      for (const [part, parcel] of parcels) await this.#insert(db, part, parcel);
+      for (const [part, parcel] of parcels) await insertEntry(db, part, parcel, this.#version);
     });
     this.#lastEntry = entry;
     for (const [{ lane, committed }, parcel] of parcels) {
@@ -200,53 +192,6 @@ export class Outbox {
     await this.#remove(due.map((entry) => parcelIn(entry).file));
   }
 
-  async #insert(db: Catalog, part: NewEntry, parcel: Parcel): Promise<void> {
-    const { lane, chain, effect, inputs, alongside } = part;
-    const span = spanOf(part);
-    // Under a key that repeats, a row that changes nothing in the sink may yet become the latest.
-    const rows = Math.max(parcel.rows, Number(lane.checkpoint.keyed && inputs.some(({ pieces }) => pieces.length > 0)));
-    const own = { lane: lane.id, chain };
-    const update = db.updateTable('entries').where((is) => is.and(own));
-    const removeSettled = db
-      .deleteFrom('entries')
-      .where((is) => is.and(own))
-      .where('parcel', 'is', null);
-    if ('retractsAbove' in effect) {
-      const cut = effect.retractsAbove;
-      await removeSettled.where('from_block', '>', cut).execute();
-      await update.set({ standing_to: cut }).where('standing_to', '>', cut).execute();
-    } else if ('mends' in effect) {
-      await updateEntries(db, lane, chain, effect.mends)
-        .set((is) => ({ file: null, rows: is('rows', '+', rows) }))
-        .execute();
-    } else if (effect.replaces) {
-      await removeSettled.where((is) => is.between('standing_to', span.from, span.to)).execute();
-      await update
-        .set({ from_block: span.to + 1 })
-        .where((is) => is.between('from_block', span.from, span.to))
-        .execute();
-    }
-    await db
-      .insertInto('entries')
-      .values({
-        lane: lane.id,
-        entry: parcel.entry,
-        version: this.#version,
-        chain,
-        from_block: span.from,
-        standing_to: span.to,
-        links: JSON.stringify(span.links),
-        sources: JSON.stringify(span.sources),
-        revision: span.revision,
-        rows,
-        file: parcel.file,
-        parcel: storedParcel(parcel),
-      })
-      .execute();
-    await saveCheckpoint(db, lane, parcel.checkpoint);
-    await alongside?.(db);
-  }
-
   async #remove(files: readonly (string | null)[]): Promise<void> {
     for (const group of chunked(
       files.filter((file) => file !== null),
@@ -257,48 +202,8 @@ export class Outbox {
   }
 }
 
-const unsettled = (db: Catalog, lane: number) =>
-  db.selectFrom('entries').where('lane', '=', lane).where('parcel', 'is not', null);
-
-const storedParcel = (parcel: Parcel): string =>
-  JSON.stringify({ ...parcel, remake: parcel.remake && { ...parcel.remake, table: undefined } });
-
-const parcelIn = ({ parcel }: { parcel: string | null }): Parcel => JSON.parse(parcel as string) as Parcel;
-
-const parcelsOf = async (db: Catalog, lane: number): Promise<Parcel[]> =>
-  (await unsettled(db, lane).select('parcel').orderBy('entry').execute()).map(parcelIn);
-
-const spanOf = ({ effect }: NewEntry): Span =>
-  ('adds' in effect && effect.adds) || { from: 0, to: -1, links: [], sources: [], revision: 0 };
-
 function isLive({ lane, chain, effect, checkpoint }: NewEntry): boolean {
   if ('retractsAbove' in effect) return true;
   if ('mends' in effect || trackOf(lane.checkpoint, chain).earlier) return false;
   return effect.adds.from > (trackOf(checkpoint, chain).backfillThrough ?? effect.adds.from);
-}
-
-async function saveCheckpoint(db: Catalog, { id }: Cursor, checkpoint: Checkpoint): Promise<void> {
-  await db
-    .updateTable('lanes')
-    .set({ checkpoint: JSON.stringify(checkpoint) })
-    .where('id', '=', id)
-    .execute();
-}
-
-async function forget(db: Catalog, lane: number): Promise<void> {
-  await db.deleteFrom('entries').where('lane', '=', lane).execute();
-  await db.deleteFrom('keyed_rows').where('lane', '=', lane).execute();
-  await db.deleteFrom('members').where('lane', '=', lane).execute();
-  await db.deleteFrom('set_aside').where('lane', '=', lane).execute();
-  await db.deleteFrom('lanes').where('id', '=', lane).execute();
-}
-
-/** Removes all that a pipeline has in the outbox's tables. A later pipeline of its name starts anew. */
-export async function forgetPipeline(db: Catalog, pipeline: string): Promise<void> {
-  const lanes = await db.selectFrom('lanes').select(['id', 'checkpoint']).where('pipeline', '=', pipeline).execute();
-  if (lanes.length === 0) return;
-  for (const { id } of lanes) await forget(db, id);
-  const epoch = Math.max(...lanes.map(({ checkpoint }) => parseCheckpoint(checkpoint).epoch));
-  await db.deleteFrom('deleted').where('pipeline', '=', pipeline).execute();
-  await db.insertInto('deleted').values({ pipeline, epoch }).execute();
 }

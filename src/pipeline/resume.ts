@@ -1,11 +1,7 @@
-import { createHash } from 'node:crypto';
-import type { Clock } from '../base/clock.ts';
-import { critical, within } from '../base/errors.ts';
-import type { Definition, SourceDefinition, StartAt } from '../definition/definition.ts';
+import { within } from '../base/errors.ts';
 import { destinationOf } from '../definition/sink-types/sinks.ts';
-import type { ChainService } from '../lake/chain-service.ts';
 import { notOurTotals } from '../sinks/sink.ts';
-import type { Output, Plan, PlannedSource } from '../transforms/plan.ts';
+import type { Output } from '../transforms/plan.ts';
 import {
   adopted,
   boundsOf,
@@ -14,7 +10,6 @@ import {
   parseCheckpoint,
   redefined,
   restored,
-  type Selection,
   type Wanted,
 } from './checkpoint.ts';
 import { catchUp, type Stored } from './courier.ts';
@@ -22,100 +17,16 @@ import { canSendPending } from './history.ts';
 import type { Cursor, Lane } from './lane.ts';
 import type { Outbox } from './outbox.ts';
 import type { Log } from './progress.ts';
-import { type Rollback, rolledBack } from './rollback.ts';
+import { rolledBack } from './rollback.ts';
+import { type Selecting, selectionsOf } from './selections.ts';
 import { tablesOf } from './stages/tables.ts';
 import { hasSameTotals, isCatchingUp, requireRecountable, STALE } from './totals/meaning.ts';
 
-/** Something that a pipeline does once, at its next start, however often it is given. */
-export interface Order {
-  /** Epoch milliseconds. An order is carried out if it is later than the last. */
-  at: number;
-  /** Blocks to go back to. A sink's chain that is not listed goes back to its start. */
-  restore?: { sink: string; chain: string; block: number }[];
-  /** Where sources start, in place of their `start_at`, until that changes. */
-  starts?: { source: string; startAt: StartAt }[];
-  /** Takes back the rows of later blocks, unless the node has them. */
-  rollback?: Rollback;
-}
-
-export interface Resumption {
-  definition: Definition;
-  plan: Plan;
+export interface Resumption extends Selecting {
   outbox: Outbox;
-  chains: ReadonlyMap<string, { id: number; service: ChainService }>;
   /** What each sink says that it holds. */
   stored: ReadonlyMap<string, Stored>;
-  order: Order | null;
-  clock: Clock;
   log: Log;
-}
-
-export async function resolveStart(
-  name: string,
-  startAt: StartAt,
-  service: ChainService,
-  clock: Clock,
-): Promise<number> {
-  if (startAt.kind === 'earliest') return 0;
-  if (startAt.kind === 'block') return startAt.number;
-  const { head } = await service.state('fresh');
-  if (startAt.kind === 'latest') return head.number;
-  if (startAt.epochMs > Math.max(clock.now(), head.timestamp * 1000)) {
-    throw critical(`Source ${name} starts at ${new Date(startAt.epochMs).toISOString()}, which has not come yet.`, {
-      hint: 'Give start_at a time in the past, or "latest".',
-    });
-  }
-  return service.firstBlockAt(startAt.epochMs / 1000);
-}
-
-/** The block that a source was last given to start at, if its `start_at` is still the same. */
-export function recordedStart(
-  known: readonly Checkpoint[],
-  { sources }: Definition,
-  { name, chain, startAt }: SourceDefinition,
-): { start: number; orderedAt: number } | undefined {
-  const records = known
-    .flatMap(({ selections, orderedAt }) => selections.map((selection) => ({ ...selection, orderedAt })))
-    .filter((record) => record.chain === chain && record.startAt === JSON.stringify(startAt))
-    .sort((a, b) => b.orderedAt - a.orderedAt || a.start - b.start);
-  // A source whose name has gone may be this one renamed, and resolving "latest" anew would leave a gap.
-  return (
-    records.find(({ source }) => source === name) ??
-    records.find(({ source }) => !sources.some((other) => other.name === source))
-  );
-}
-
-export const digestOf = ({ selection }: PlannedSource): string =>
-  createHash('sha256').update(selection).digest('hex').slice(0, 16);
-
-/** Each source's blocks. A start that any checkpoint has resolved is not resolved again. */
-function selectionsOf(
-  { definition, plan, chains, order, clock }: Resumption,
-  known: readonly Checkpoint[],
-): Promise<Selection[]> {
-  const select = async (planned: PlannedSource): Promise<Selection> => {
-    const { name, chain, fromBlock, toBlock, declared } = planned;
-    const source = definition.sources.find((candidate) => candidate.name === name) as SourceDefinition;
-    const recorded = recordedStart(known, definition, source);
-    const isNews =
-      order !== null && order.at > (recorded?.orderedAt ?? Math.max(0, ...known.map(({ orderedAt }) => orderedAt)));
-    const ordered = isNews ? order.starts?.find((one) => one.source === name)?.startAt : undefined;
-    const { service } = chains.get(chain) as { service: ChainService };
-    const start =
-      recorded && !ordered ? recorded.start : await resolveStart(name, ordered ?? source.startAt, service, clock);
-    const startAt = JSON.stringify(source.startAt);
-    return {
-      source: name,
-      chain,
-      digest: digestOf(planned),
-      startAt,
-      start,
-      from: Math.max(start, fromBlock),
-      to: toBlock,
-      declared: { ...declared, from: Math.max(start, declared.from) },
-    };
-  };
-  return Promise.all(plan.sources.map(select));
 }
 
 const hasSameKey = (a: Pick<Checkpoint, 'key' | 'keyed' | 'totals'>, b: Wanted): boolean =>

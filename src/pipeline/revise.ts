@@ -4,7 +4,7 @@ import { readParquet } from '../lake/lake.ts';
 import type { Track } from './checkpoint.ts';
 import { type History, selectPast } from './history.ts';
 import type { StandingEntry } from './ledger.ts';
-import type { NewEntry } from './outbox.ts';
+import type { NewEntry } from './outbox-rows.ts';
 import { selectLast, withOp, writeEntryFile } from './queries.ts';
 import type { Workbench } from './workbench.ts';
 

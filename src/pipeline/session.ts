@@ -9,8 +9,9 @@ import { type ChainService, callService, routedService } from '../lake/chain-ser
 import { Courier, type Stored } from './courier.ts';
 import { Follower } from './follower.ts';
 import type { Lane } from './lane.ts';
+import type { Order } from './order.ts';
 import { chainProgress, type Progress, type Trouble } from './progress.ts';
-import { type Order, resumeLanes } from './resume.ts';
+import { resumeLanes } from './resume.ts';
 import { Stages } from './stages/stages.ts';
 import type { Surroundings } from './surroundings.ts';
 import { startTotalsAnew } from './totals/start-anew.ts';

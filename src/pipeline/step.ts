@@ -6,7 +6,7 @@ import { advanced, backfillThrough, isRepeating, trackOf, withTrack } from './ch
 import { replacedBy } from './history.ts';
 import type { Lane } from './lane.ts';
 import { countMisfits } from './misfits.ts';
-import type { NewEntry } from './outbox.ts';
+import type { NewEntry } from './outbox-rows.ts';
 import type { Input } from './queries.ts';
 import { passOf } from './stages/members.ts';
 import { transformBlocks } from './transform-blocks.ts';

@@ -5,7 +5,7 @@ import { valueFaultIn } from '../engine/value-fault.ts';
 import { describeRange } from '../lake/convert.ts';
 import { withoutFailingRows } from './failing-rows.ts';
 import { inPresentColumns, type Recipe } from './history.ts';
-import type { NewEntry } from './outbox.ts';
+import type { NewEntry } from './outbox-rows.ts';
 import { type Input, selectLast, selectOutput } from './queries.ts';
 import { hasFiles } from './recall.ts';
 import { type Made, type Revision, revisePlain } from './revise.ts';
