@@ -13,6 +13,8 @@ const SPELLINGS = new Map([
   ['sourcestreamname', 'from'],
   ['sinkbuffermaxrows', 'batch_size'],
   ['sinkbufferinterval', 'batch_flush_interval'],
+  ['rollingpolicyfilesize', 'batch_size'],
+  ['rollingpolicyrolloverinterval', 'batch_flush_interval'],
   ['flushinterval', 'batch_flush_interval'],
   ['schemaoverrides', 'schema_override'],
 ]);

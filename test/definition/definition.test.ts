@@ -136,7 +136,7 @@ test.each([
   [edited('from: large', 'from: larg'), /20:11: sinks.out.from: no source or transform .*Did you mean large\?/s],
   [edited('primary_key: id', 'from: nowhere'), /transforms.large.from: no source or transform/],
   [edited('    schema: public\n', ''), /18:3: sinks.out.schema: is missing/],
-  [edited('    type: postgres\n', ''), /sinks.out.type: is missing.*one of blackhole, .*postgres, /s],
+  [edited('    type: postgres\n', ''), /sinks.out.type: is missing.*one of .*blackhole, .*postgres, /s],
   [edited('type: postgres', 'type: postgresql'), /Did you mean postgres\?/],
   [edited('type: postgres', 'type: constructor'), /"constructor" is not a sink type/],
   [edited('type: postgres', 'type: pubSub'), /the sink type "pubsub" is not supported/],

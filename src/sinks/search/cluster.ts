@@ -1,0 +1,133 @@
+// The HTTP interface that Elasticsearch and OpenSearch share: the secret, a deadline for each call, and kinds of error.
+import { scoped } from '../../base/changes.ts';
+import { critical, type MirrorError, messageOf, transient } from '../../base/errors.ts';
+
+const CALL_MS = 120_000;
+const BAD_TLS = /CERT|SELF_SIGNED|UNABLE_TO_VERIFY|EPROTO|ERR_SSL|ERR_TLS/;
+
+export interface Fault {
+  type?: string;
+  reason?: string;
+  caused_by?: Fault;
+}
+
+export interface Answer<Json> {
+  status: number;
+  text: string;
+  json: Json & { error?: Fault | string };
+}
+
+export function describeFault(fault: Fault | string | undefined): string {
+  if (typeof fault !== 'object') return fault ?? 'no reason given';
+  const said = `${fault.type}: ${fault.reason}`.slice(0, 300);
+  return fault.caused_by ? `${said} (${describeFault(fault.caused_by)})` : said;
+}
+
+/** For a whole request, or for one item of a bulk. `doing` completes "Cannot …". */
+export function failure(doing: string, status: number, fault: Fault | string | undefined): MirrorError {
+  const said = `HTTP ${status}, ${describeFault(fault)}`;
+  if (status === 401)
+    return critical(`Cannot ${doing}, as the credentials were refused.`, {
+      hint: "Check the secret's user name and password.",
+    });
+  if (status >= 500 || [408, 409, 429].includes(status) || /cluster_block|index_closed|index_not_found/.test(said))
+    return transient(`Cannot ${doing}: ${said}`);
+  if (status !== 403) return critical(`Cannot ${doing}: ${said}`, { hint: "Check the secret's host, and the index." });
+  return critical(`Cannot ${doing}, as permission was denied: ${said}`, {
+    hint: 'Give the user the privileges that docs/sinks/opensearch.md lists.',
+  });
+}
+
+/** Reads Goldsky's JSON or a URL. No error quotes the secret. */
+function parseSecret(name: string, secret: string): { base: string; login: string } {
+  try {
+    const text = secret.trim();
+    const {
+      type = 'opensearch',
+      host,
+      username,
+      password,
+    } = text.startsWith('{') ? JSON.parse(text) : ({ host: text } as never);
+    const url = new URL(host.includes('://') || host === text ? host : `https://${host.trim()}`);
+    const login = `${username || decodeURIComponent(url.username)}:${password || decodeURIComponent(url.password)}`;
+    if (/^(elastic|open)search$/i.test(type) && /^https?:$/.test(url.protocol) && !url.search && !url.hash)
+      return { base: url.origin + url.pathname.replace(/\/+$/, ''), login };
+  } catch {}
+  throw critical(`The secret ${name} does not name an Elasticsearch or OpenSearch server.`, {
+    hint: 'Give https://USER:PASSWORD@HOST:9200, with / ? # @ % in the password percent-encoded, or {"type":"opensearch","host":"https://HOST:9200","username":"USER","password":"PASSWORD"}.',
+  });
+}
+
+export class Cluster {
+  readonly host: string;
+  readonly #base: string;
+  readonly #authorization: Record<string, string>;
+  readonly #open = new AbortController();
+
+  constructor(secretName: string, secret: string) {
+    const { base, login } = parseSecret(secretName, secret);
+    this.#base = base;
+    this.host = new URL(base).host;
+    this.#authorization = login === ':' ? {} : { authorization: `Basic ${Buffer.from(login).toString('base64')}` };
+  }
+
+  /** `request` is a method and a path. A Buffer is sent as lines of JSON. Fails on an error that is not `expected`. */
+  async call<Json = unknown>(
+    doing: string,
+    request: string,
+    body?: object,
+    expected: readonly number[] = [],
+  ): Promise<Answer<Json>> {
+    const { status, text } = await scoped(this.#open.signal, (scope) => this.#fetch(doing, request, body, scope));
+    let json: Answer<Json>['json'] | undefined;
+    try {
+      json = JSON.parse(text);
+    } catch {}
+    if (expected.includes(status) || (status < 300 && json)) return { status, text, json: json ?? ({} as never) };
+    throw failure(`${doing} at ${this.host}`, status, json?.error ?? 'which is not the answer of a search server');
+  }
+
+  /** Cuts off the calls in flight, and refuses later ones. */
+  close(): void {
+    this.#open.abort();
+  }
+
+  async #fetch(
+    doing: string,
+    request: string,
+    body: object | undefined,
+    scope: AbortController,
+  ): Promise<{ status: number; text: string }> {
+    const [method, path] = request.split(' ') as [string, string];
+    const timer = setTimeout(() => scope.abort(), CALL_MS);
+    const isLines = Buffer.isBuffer(body);
+    try {
+      const response = await fetch(this.#base + path, {
+        ...{ method, signal: scope.signal, redirect: 'manual' },
+        headers: { ...this.#authorization, 'content-type': `application/${isLines ? 'x-ndjson' : 'json'}` },
+        body: isLines ? body : body ? JSON.stringify(body) : null,
+      });
+      return { status: response.status, text: await response.text() };
+    } catch (error) {
+      if (this.#open.signal.aborted) throw transient('Stopped.');
+      const cause = ((error as Error).cause ?? error) as NodeJS.ErrnoException;
+      if (BAD_TLS.test(String(cause.code))) {
+        const hint = 'Check http:// against https://. For a private authority, set NODE_EXTRA_CA_CERTS.';
+        throw critical(`Cannot ${doing}, as TLS failed with ${this.host}: ${messageOf(cause).trim()}`, { hint, cause });
+      }
+      const why = scope.signal.aborted ? `no answer in ${CALL_MS / 1000} seconds` : messageOf(cause);
+      const hint = "Check the secret's host and port, and the network.";
+      throw transient(`Cannot ${doing}, as the host ${this.host} did not answer: ${why}`, { hint, cause });
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+}
+
+export async function trySearch(name: string, value: string): Promise<string> {
+  const cluster = new Cluster(name, value);
+  const { json } = await cluster.call<{ version?: { number: string; distribution?: string } }>('log in', 'GET /');
+  if (!json.version) throw critical(`The host ${cluster.host} is not a search server.`, { hint: 'Check its port.' });
+  const product = json.version.distribution === 'opensearch' ? 'OpenSearch' : 'Elasticsearch';
+  return `${product} ${json.version.number} at ${cluster.host} accepts the login.`;
+}
