@@ -67,6 +67,11 @@ function describeSource(source: PlannedSource, unpushed: readonly Unpushed[]): s
   ];
 }
 
+const MEANINGS: Record<Definition['dialect'], string> = {
+  mirror: "Mirror's, in which a division of amounts keeps its fraction",
+  turbo: "Turbo's, in which a division of amounts is whole",
+};
+
 function describeOutput({ sink, columns, key, keyScope, winner, totals }: Output): string {
   if (totals) return `  sink ${sink} gets ${columns.length} columns, running totals for each ${key.join(', ')}`;
   const by = winner?.by && `the row with the ${winner.by.wins} ${winner.by.column.name}`;
@@ -78,6 +83,9 @@ export async function describePlan(definition: Definition, plan: Plan, engine: E
   const unpushed = await Promise.all(plan.sources.map((source) => unpushedOf(source, engine)));
   const lines = [
     ...plan.sources.flatMap((source, index) => describeSource(source, unpushed[index] ?? [])),
+    ...(definition.transforms.some(({ type }) => type === 'sql')
+      ? [`  its SQL is read as ${MEANINGS[definition.dialect]}`]
+      : []),
     ...plan.outputs.map(describeOutput),
   ];
   const data = {

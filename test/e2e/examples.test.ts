@@ -10,3 +10,11 @@ test.for(readdirSync(EXAMPLES))('examples/%s is valid', async (file) => {
   const result = await workspace().run('pipeline', 'validate', join(EXAMPLES, file));
   expect(result).toEqual({ code: 0, stdout: expect.stringContaining('is valid.'), stderr: '' });
 });
+
+test.for([
+  ['token-balances.yaml', "Mirror's"],
+  ['pools-of-a-factory.yaml', "Turbo's"],
+])('validate says that the SQL of examples/%s is read as %s', async ([file, dialect]) => {
+  const { stdout } = await workspace().run('pipeline', 'validate', join(EXAMPLES, file));
+  expect(stdout).toContain(`its SQL is read as ${dialect}`);
+});
