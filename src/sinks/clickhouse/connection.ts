@@ -5,6 +5,7 @@ import { type ClickHouseClient, ClickHouseError, ClickHouseLogLevel, createClien
 import { critical, MirrorError, messageOf, transient } from '../../base/errors.ts';
 import { parseLogin, type SecretForm } from '../remote/secret.ts';
 import type { Pages, Text } from '../remote/texts.ts';
+import { isTlsFailure } from '../tls.ts';
 
 const REQUEST_MS = 600_000;
 const FIRST_ANSWER_MS = 60_000;
@@ -149,7 +150,7 @@ export class Connection {
     const [, hint] = CRITICAL.find(([pattern]) => pattern.test(name ?? '')) ?? [];
     if (hint) return critical(message, { hint, cause });
     if (name) return transient(message, { hint: "If this goes on, see the server's log.", cause });
-    if (/CERT|SELF_SIGNED|UNABLE_TO_|EPROTO|^ERR_(SSL|TLS)/.test((cause as NodeJS.ErrnoException).code ?? '')) {
+    if (isTlsFailure((cause as NodeJS.ErrnoException).code)) {
       const tls = 'TLS failed. Check that the port speaks HTTPS, and name a private CA in NODE_EXTRA_CA_CERTS.';
       return critical(message, { hint: tls, cause });
     }

@@ -10,6 +10,7 @@ import { refuseMismatches, type TableColumn, typeMismatch } from '../table-fit.t
 import { type Connection, identifier, literal } from './connection.ts';
 import { blankOf, type Codec, codecOf, isNullable, targetOf, typeFor, unwrapped } from './types.ts';
 
+/** In a second. */
 export const MICROSECONDS = 1_000_000;
 
 const NAME = '`(?:[^`\\\\]|\\\\.)*`|\\w+';
@@ -34,7 +35,7 @@ export interface Versioning {
   /** The version, as SQL for microseconds since 1970, or for its own number. */
   asNumber: string;
   fromNumber(version: bigint): string;
-  /** The least by which a version can rise, and whether it is too short for more than seconds. */
+  /** The least by which a version can rise. */
   step: bigint;
 }
 

@@ -13,8 +13,8 @@ export interface Login {
 export interface SecretForm {
   example: string;
   schemes: RegExp;
-  /** The URL in Goldsky's JSON, and its name for the user. */
   urlIn(json: Record<string, unknown>): string;
+  /** The field of Goldsky's JSON that names the user. */
   user: string;
 }
 
