@@ -21,6 +21,12 @@ export async function removeRowFile(path: string | null | undefined): Promise<vo
   if (path) await rm(path, { force: true });
 }
 
+export function encodingFailure(cause: unknown): Error {
+  const fault = valueFaultIn(cause);
+  if (fault !== null) return new RowRefused(`Cannot prepare the rows: ${fault}`, { cause });
+  return critical(`Cannot prepare the rows: ${messageOf(cause)}`, { cause });
+}
+
 /** Has the engine write a query's rows to a new scratch file, and answers its path. */
 export async function writeRowFile({ engine, scratch }: SinkContext, query: string, options: string): Promise<string> {
   const path = join(scratch, `rows-${randomUUID()}`);
@@ -29,9 +35,7 @@ export async function writeRowFile({ engine, scratch }: SinkContext, query: stri
     return path;
   } catch (error) {
     await removeRowFile(path);
-    const fault = valueFaultIn(error);
-    if (fault !== null) throw new RowRefused(`Cannot prepare the rows: ${fault}`, { cause: error });
-    throw critical(`Cannot prepare the rows: ${messageOf(error)}`, { cause: error });
+    throw encodingFailure(error);
   }
 }
 

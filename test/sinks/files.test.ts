@@ -9,10 +9,12 @@ import { commit, finish, NO_CHANGE, readJournal } from '../../src/sinks/files/jo
 import { tryS3 } from '../../src/sinks/files/s3-store.ts';
 import { RowRefused } from '../../src/sinks/sink.ts';
 import { auditing, faults } from '../audit/support.ts';
+import { eventually } from '../support/eventually.ts';
 import { BUCKET, MINIO_KEYS, startMinio, withMinio } from '../support/minio.ts';
-import { ModelChain } from '../support/model-chain.ts';
+import { ModelChain, TOKENS } from '../support/model-chain.ts';
 import { serveChain } from '../support/model-node.ts';
 import { workspace } from '../support/program.ts';
+import { seeded } from '../support/random.ts';
 import { needs } from '../support/skip.ts';
 import { HOSTILE, sorted } from './conformance-values.ts';
 import { dataFiles, useFiles } from './files-rig.ts';
@@ -87,6 +89,7 @@ test('a new start, with or without the position, puts its rows in place of the o
   await (await opened(path)).send(inserts('a=4 b=2'), { position: positionAt(1, 2) });
   expect(await pairsIn(path)).toBe('a=4 b=2 c=3');
   rmSync(join(path, '_chainmirror'), { recursive: true });
+  await expectFailure(opened(path, {}, { holdsTotals: true }), 'critical', /has rows already/);
   await (await opened(path, {}, { pipeline: 'heir' })).send(inserts('a=5 b=6 c=7'), { position: positionAt(1, 3) });
   expect(await pairsIn(path)).toBe('a=5 b=6 c=7');
   expect(dataFiles(path)).toHaveLength(1);
@@ -107,6 +110,34 @@ test('a second writer, another pipeline, another layout and an emptied folder ar
   await expectFailure(second.send(inserts('c=3')), 'transient', /changed meanwhile/);
   expect(await second.open('keep')).toBeNull();
 });
+
+test.each([true, false])(
+  'random changes and new starts leave one row for each key (keys repeat: %s)',
+  async (keyRepeats) => {
+    const [path, random, held] = [newFolder(), seeded(`files ${keyRepeats}`), new Map()];
+    const open = () => opened(path, { partition_columns: 'amount' }, { keyRepeats });
+    let [sink, epoch, known] = [await open(), 1, new Set()];
+    for (let entry = 1; entry <= 25; entry++) {
+      // A new start knows none of the rows, and calls each new when it makes it again.
+      if (random.chance(0.15)) [sink, epoch, known] = [await open(), epoch + 1, new Set()];
+      const [rows, blocks] = [[], []];
+      for (const id of [...'abcdefgh'].filter(() => random.chance(0.35))) {
+        const op = known.has(id) ? random.pick(['u', 'd']) : 'i';
+        const block = keyRepeats || op === 'u' || !held.has(id) ? entry : held.get(id).block;
+        rows.push([op, id, random.pick([1, 2])]);
+        blocks.push(block);
+        if (op === 'd') for (const some of [held, known]) some.delete(id);
+        else {
+          held.set(id, { block, amount: rows.at(-1)[2] });
+          known.add(id);
+        }
+      }
+      await sink.send(rows, { blocks, position: positionAt(entry, epoch) });
+      const lines = (await rowsIn(path, ['amount'])).map(({ id, amount }) => `${id}=${amount}`);
+      expect(lines.sort()).toEqual([...held].map(([id, { amount }]) => `${id}=${amount}`).sort());
+    }
+  },
+);
 
 test('a commit that is cut off at any step is whole or absent once the folder is opened again', async () => {
   const draft = (name, text) => {
@@ -172,7 +203,10 @@ describe('the program', () => {
       space.write({
         name: 'p',
         sources: { transfers: { dataset_name: 'model.erc20_transfers', ...source } },
-        transforms: { latest: { sql: 'SELECT recipient, amount FROM transfers', primary_key: 'recipient' } },
+        transforms: {
+          latest: { sql: 'SELECT recipient, amount FROM transfers', primary_key: 'recipient' },
+          counts: { sql: 'SELECT address, count(*) AS amount FROM transfers GROUP BY address' },
+        },
         sinks,
       });
     const upTo = (last) => chain.transfers().filter(({ block }) => block.number <= last);
@@ -185,13 +219,16 @@ describe('the program', () => {
   const linesOf = (rows, key = 'id') => rows.map((row) => `${row[key]} ${row.amount}`).sort();
 
   test('a bounded run, a lost home, a new start and a repair each leave one row for each key', async () => {
-    const [every, latest] = [newFolder(), newFolder()];
+    const [every, latest, totals] = [newFolder(), newFolder(), newFolder()];
     const { space, run, upTo, audit } = await scene({
       every: { type: 'file', from: 'transfers', path: every, format: 'parquet', partition_columns: 'address' },
       last: { type: 'file', from: 'latest', path: latest, format: 'csv' },
+      totals: { type: 'file', from: 'counts', path: totals, format: 'csv' },
     });
     async function expectUpTo(block) {
       expect(linesOf(await rowsIn(every))).toEqual(linesOf(upTo(block)));
+      const counts = TOKENS.map((token) => `${token} ${upTo(block).filter(({ address }) => address === token).length}`);
+      expect(linesOf(await rowsIn(totals), 'address')).toEqual(counts);
       const lastOfEach = [...new Map(upTo(block).map((row) => [row.recipient, row])).values()];
       expect(linesOf(await rowsIn(latest), 'recipient')).toEqual(linesOf(lastOfEach, 'recipient'));
     }
@@ -200,8 +237,8 @@ describe('the program', () => {
     rmSync(space.home, { recursive: true });
     await run(60);
     await expectUpTo(60);
-    await run(60, '--start-over');
-    await expectUpTo(60);
+    await run(50, '--start-over');
+    await expectUpTo(50);
 
     const [lost, doubled] = dataFiles(every).map((name) => join(every, name));
     rmSync(lost);
@@ -209,7 +246,23 @@ describe('the program', () => {
     const report = await audit('p', '--repair');
     expect(report).toMatchObject({ code: 0, every: { outcome: 'repaired' }, last: { outcome: 'clean' } });
     expect(report.every.found.missing * report.every.found.extra).toBeGreaterThan(0);
-    await expectUpTo(60);
+    await expectUpTo(50);
+  });
+
+  test('only final blocks are written, and a reorg past finality takes its rows out of the files', async () => {
+    const path = newFolder();
+    const { chain, space, write, upTo } = await scene({
+      out: { type: 'file', from: 'transfers', path, format: 'parquet', batch_flush_interval: '100ms' },
+    });
+    const running = space.start('run', write());
+    const holdsFinal = () =>
+      eventually(running, async () =>
+        expect(linesOf(await rowsIn(path))).toEqual(linesOf(upTo(chain.head - chain.finality))),
+      );
+    await holdsFinal();
+    // Long enough for the node to be asked anew what is final.
+    chain.reorg(50, 90);
+    await holdsFinal();
   });
 
   needs(withMinio).test('writes to S3 by either dialect, audits it, and tries its secret', async () => {

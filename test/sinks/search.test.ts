@@ -131,6 +131,7 @@ needs(withOpenSearch).describe('OpenSearch', () => {
     await first.send([['i', 'a', 2]], { position: positionAt(5) });
     await first.send([['u', 'a', 1]], { position: positionAt(4, 2) });
     expect(await read('late')).toEqual([{ id: 'a', amount: '2' }]);
+    await expectFailure(opened('late', { pipeline: 'sums', holdsTotals: true }), 'critical', /has documents already/);
     const second = await opened('late', { writer: 'second' });
     await expectFailure(first.send([['i', 'b', 1]]), 'critical', /taken over/);
     await call('DELETE', 'late');

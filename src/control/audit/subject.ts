@@ -65,6 +65,7 @@ export async function readerOf(subject: Subject, output: Output): Promise<TableR
     {
       ...{ pipeline: definition.name, writer: randomUUID(), engine, scratch, stdout: process.stdout, notes: {} },
       ...{ columns: output.columns, key: output.key, keyRepeats: output.keyScope === 'history' && !output.totals },
+      holdsTotals: Boolean(output.totals),
       secret: (secret) => secrets[secret] as string,
     },
   );

@@ -1,13 +1,12 @@
 // How rows become files, and how they are read back: types, partitions and names.
 import { randomUUID } from 'node:crypto';
 import { stat } from 'node:fs/promises';
-import { critical, messageOf } from '../../base/errors.ts';
 import { clamp } from '../../base/lists.ts';
 import { type Column, type ColumnType, POSITION, storageType } from '../../engine/columns.ts';
 import { quoteName, quoteText } from '../../engine/quote.ts';
-import { valueFaultIn } from '../../engine/value-fault.ts';
 import { readParquet } from '../../lake/lake.ts';
-import { type Position, RowRefused, type SinkContext } from '../sink.ts';
+import { encodingFailure } from '../row-file.ts';
+import type { Position, SinkContext } from '../sink.ts';
 import { asJson, asText, isNested } from '../values.ts';
 import type { Draft } from './journal.ts';
 
@@ -137,8 +136,6 @@ export async function writeDataFiles(
       return { path, name: `${group.folder}part-${group.blocks}-${origin}.${layout.format}` };
     });
   } catch (cause) {
-    const fault = valueFaultIn(cause);
-    if (fault !== null) throw new RowRefused(`Cannot prepare the rows: ${fault}`, { cause });
-    throw critical(`Cannot prepare the rows: ${messageOf(cause)}`, { cause });
+    throw encodingFailure(cause);
   }
 }

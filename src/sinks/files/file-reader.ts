@@ -84,10 +84,8 @@ export class FileReader implements TableReader {
 
   /** Leaves out what a running writer has added since. */
   async #filesAt(last: Commit): Promise<DataFile[]> {
-    const [{ epoch, entry } = { epoch: Infinity, entry: 0 }, removed] = [
-      positionIn(last) ?? undefined,
-      new Set(last.removals),
-    ];
+    const { epoch, entry } = positionIn(last) ?? { epoch: Number.POSITIVE_INFINITY, entry: 0 };
+    const removed = new Set(last.removals);
     return dataFilesIn(await this.#place.store.list('')).filter(
       (file) => !removed.has(file.name) && (file.epoch - epoch || file.entry - entry) <= 0,
     );

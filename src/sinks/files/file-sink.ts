@@ -6,7 +6,7 @@ import { withDrafts } from '../../base/files.ts';
 import { POSITION } from '../../engine/columns.ts';
 import { keep } from '../comparison.ts';
 import { checkWriter, FORMAT, isDue, positionIn } from '../position.ts';
-import { type Batch, OP, type Position, type Sink, type SinkContext } from '../sink.ts';
+import { type Batch, notOurTotals, OP, type Position, type Sink, type SinkContext } from '../sink.ts';
 import { type DataFile, dataFilesIn, type Layout, writeDataFiles } from './encoding.ts';
 import { ourKey, takeOut, type Workplace, withHeld } from './held-file.ts';
 import {
@@ -65,6 +65,8 @@ export class FileSink implements Sink<Encoded> {
       });
     }
     const position = last && isLaidOut ? positionIn(last) : null;
+    if (this.#context.holdsTotals && !position && this.#files.length > 0)
+      throw notOurTotals(`${store.place} has rows already`);
     await this.#commit(position, NO_CHANGE);
     return position;
   }
@@ -91,9 +93,6 @@ export class FileSink implements Sink<Encoded> {
     });
   }
 
-  /** Only `encode` refuses a row. */
-  async rehearse(): Promise<void> {}
-
   discard({ folder }: Pick<Encoded, 'folder'>): Promise<void> {
     return rm(folder, { recursive: true, force: true });
   }
@@ -111,30 +110,35 @@ export class FileSink implements Sink<Encoded> {
   }
 
   /** Takes the batch's keys out of the files that have them. */
-  async #makeRoom(workplace: Workplace, { query, repeat, position }: Batch, change: Change): Promise<void> {
-    const { engine, keyRepeats } = this.#context;
-    const [{ from, to, held }] = (await engine.all(
+  async #makeRoom(workplace: Workplace, { query, repeat, deletes, position }: Batch, change: Change): Promise<void> {
+    const { engine } = this.#context;
+    const keyRepeats = this.#context.keyRepeats || this.#context.holdsTotals === true;
+    // The delete of a key that does not repeat has its row's block. Any other old row has to be looked for.
+    const isSought = keyRepeats ? `${OP} <> 'i'` : `${OP} = 'u'`;
+    const [{ from, to, sought }] = (await engine.all(
       `SELECT min(${POSITION.block})::DOUBLE AS "from", max(${POSITION.block})::DOUBLE AS "to",
-      count(*) FILTER (${OP} <> 'i')::DOUBLE AS held FROM (${query})`,
-    )) as [{ from: number; to: number; held: number }];
+      count(*) FILTER (${isSought})::DOUBLE AS sought FROM (${query})`,
+    )) as [{ from: number; to: number; sought: number }];
     const overlaps = (file: DataFile): boolean => file.from <= to && file.to >= from;
     // A key that is called new may yet be in a file of an earlier pass.
+    const isEarlier = (file: DataFile): boolean => repeat || file.epoch !== position.epoch;
     const isSuspect = (file: DataFile): boolean =>
-      (repeat || file.epoch !== position.epoch) && (keyRepeats || overlaps(file));
-    if (held === 0 && !this.#files.some(isSuspect)) return;
+      keyRepeats ? isEarlier(file) : overlaps(file) && (deletes > 0 || isEarlier(file));
+    if (sought === 0 && !this.#files.some(isSuspect)) return;
 
     const keys = await keep(
       { engine, draft: workplace.draft },
-      `SELECT ${ourKey(workplace)} AS _cm_key, ${OP} <> 'i' AS _cm_held FROM (${query}) b`,
+      `SELECT ${ourKey(workplace)} AS _cm_key, ${isSought} AS _cm_sought FROM (${query}) b`,
     );
     const likeliestFirst = this.#files.toSorted((a, b) => Number(overlaps(b)) - Number(overlaps(a)) || b.to - a.to);
-    let unfound = held;
+    let unfound = sought;
     for (const file of likeliestFirst) {
       if (unfound <= 0 && !isSuspect(file)) continue;
       await withHeld(workplace, file, async (copy) => {
         await takeOut(workplace, copy, `SELECT _cm_key FROM (${keys})`, change);
+        if (unfound <= 0) return;
         const [found] = await engine.all<{ rows: number }>(
-          `SELECT count(*)::DOUBLE AS rows FROM (${keys}) WHERE _cm_held AND _cm_key IN (SELECT ${copy.key} FROM ${copy.rows})`,
+          `SELECT count(*)::DOUBLE AS rows FROM (${keys}) WHERE _cm_sought AND _cm_key IN (SELECT ${copy.key} FROM ${copy.rows})`,
         );
         unfound -= found?.rows ?? 0;
       });

@@ -1,9 +1,9 @@
 // The HTTP interface that Elasticsearch and OpenSearch share: the secret, a deadline for each call, and kinds of error.
 import { scoped } from '../../base/changes.ts';
 import { critical, type MirrorError, messageOf, transient } from '../../base/errors.ts';
+import { isTlsFailure } from '../tls.ts';
 
 const CALL_MS = 120_000;
-const BAD_TLS = /CERT|SELF_SIGNED|UNABLE_TO_VERIFY|EPROTO|ERR_SSL|ERR_TLS/;
 
 export interface Fault {
   type?: string;
@@ -111,7 +111,7 @@ export class Cluster {
     } catch (error) {
       if (this.#open.signal.aborted) throw transient('Stopped.');
       const cause = ((error as Error).cause ?? error) as NodeJS.ErrnoException;
-      if (BAD_TLS.test(String(cause.code))) {
+      if (isTlsFailure(cause.code)) {
         const hint = 'Check http:// against https://. For a private authority, set NODE_EXTRA_CA_CERTS.';
         throw critical(`Cannot ${doing}, as TLS failed with ${this.host}: ${messageOf(cause).trim()}`, { hint, cause });
       }

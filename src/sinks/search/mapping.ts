@@ -99,6 +99,13 @@ export async function findIndex(cluster: Cluster, index: string): Promise<Index 
   };
 }
 
+export async function hasDocuments(cluster: Cluster, index: string): Promise<boolean> {
+  await cluster.call(`read the index ${index}`, `POST ${pathOf(index)}/_refresh`);
+  return (
+    (await cluster.call<{ count: number }>(`read the index ${index}`, `GET ${pathOf(index)}/_count`)).json.count > 0
+  );
+}
+
 /** Unless someone else just has. */
 export async function createIndex(cluster: Cluster, index: string, body: object): Promise<void> {
   const doing = `create the index ${index}`;

@@ -90,7 +90,7 @@ export class SearchReader implements TableReader {
   }
 
   #view({ version, ...facts }: Facts, draft: () => string): CopiedView {
-    const { engine, columns, keyRepeats } = this.#context;
+    const { engine, columns, keyRepeats, holdsTotals } = this.#context;
     const pointers = columns.map(({ name }) => quoteText(`/${name.replaceAll('~', '~0').replaceAll('/', '~1')}`));
     const copy = async (): Promise<string> => {
       const path = draft();
@@ -101,7 +101,8 @@ export class SearchReader implements TableReader {
       // The index is no snapshot: a running writer's later documents are told by their versions.
       const isLater = version === undefined ? 'false' : `_version >= ${documentVersion(version + 1)}`;
       const isAlone = facts.otherWriters.length === 0;
-      if (keyRepeats && isAlone && (await engine.all(`SELECT 1 FROM (${hits}) WHERE ${isLater} LIMIT 1`)).length > 0)
+      const mayChange = isAlone && (keyRepeats || holdsTotals);
+      if (mayChange && (await engine.all(`SELECT 1 FROM (${hits}) WHERE ${isLater} LIMIT 1`)).length > 0)
         throw transient('The pipeline changed documents while they were read.', { hint: 'Pause it, and audit again.' });
       return `SELECT json_extract_string(_source, [${pointers.join(', ')}]) AS texts,
         concat('{"_id":', _id, ',"if_seq_no":', _seq_no, ',"if_primary_term":', _primary_term, '}') AS locator

@@ -2,10 +2,10 @@ import { transient } from '../../base/errors.ts';
 import type { SearchSinkDefinition } from '../../definition/sink-types/search.ts';
 import { checkFormat, checkWriter, FORMAT, isDue, positionIn, tableReplaced } from '../position.ts';
 import { removeRowFile } from '../row-file.ts';
-import { type Batch, OP, type Position, RowRefused, type Sink, type SinkContext } from '../sink.ts';
+import { type Batch, notOurTotals, OP, type Position, RowRefused, type Sink, type SinkContext } from '../sink.ts';
 import { documentOf, idOf, idsIn, sendBulk, writeBulkFile } from './bulk.ts';
 import { Cluster } from './cluster.ts';
-import { findIndex, prepareIndex } from './mapping.ts';
+import { findIndex, hasDocuments, prepareIndex } from './mapping.ts';
 import {
   type Bookmark,
   documentVersion,
@@ -33,13 +33,16 @@ export class SearchSink implements Sink<string | null> {
   }
 
   async open(claim: 'take' | 'keep'): Promise<Position | null> {
-    const { columns, writer } = this.#context;
+    const { columns, writer, holdsTotals } = this.#context;
     this.#owner.index_uuid = (await prepareIndex(this.#cluster, this.#index, columns)).uuid;
     await preparePositions(this.#cluster);
     const seen = await readBookmark(this.#cluster, this.#owner);
     const held = seen._source;
     if (held) checkFormat(held);
     if (held && claim === 'keep') checkWriter(held, writer);
+    // With a bookmark, they are of a first batch that was cut off.
+    if (holdsTotals && !held && (await hasDocuments(this.#cluster, this.#index)))
+      throw notOurTotals(`the index ${this.#index} has documents already`);
     await this.#store(held ?? { epoch: null, entry: null, checkpoint: null, version: 0 }, seen);
     return held ? positionIn(held) : null;
   }
