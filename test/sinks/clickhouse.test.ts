@@ -199,6 +199,16 @@ needs(withChdb).describe('ClickHouse', () => {
       await expectFailure((await make()).open(), 'critical', pattern);
     });
 
+    test('a plain MergeTree gets each key once, and an audit finds one that is there twice', async () => {
+      await run('CREATE TABLE $t (id String, amount UInt256) ENGINE = MergeTree ORDER BY amount');
+      await run("INSERT INTO $t VALUES ('a', 1)");
+      const sink = await opened({}, { append_only_mode: false });
+      await sink.send(changes('i', 'a=2 b=3'));
+      expect(await held(undefined, '')).toEqual(pairs('a=2 b=3'));
+      await run("INSERT INTO $t VALUES ('a', 2)");
+      expect(await (await sink.reader()).compare(pairs('a=2 b=3'))).toMatchObject({ same: 2, extra: 1 });
+    });
+
     test('waits out too many parts', async () => {
       await run(`CREATE TABLE $t ${GOLDSKY}, parts_to_throw_insert = 1`);
       await run('SYSTEM STOP MERGES $t');

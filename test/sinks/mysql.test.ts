@@ -64,6 +64,27 @@ needs({ ...withMariaDb, openssl: findProgram('openssl') }).describe('MySQL', () 
       expect(await held()).toEqual(pairs('a=5'));
     });
 
+    test('with update_where, a tie goes to the row that was there, and a NULL loses', async () => {
+      await create();
+      await run("INSERT INTO $t (id, amount, note) VALUES ('a', 5, 'old'), ('b', NULL, 'old'), ('c', 5, 'old')");
+      const columns = columnsOf({ id: 'text', amount: 'wide', note: 'text' });
+      const sink = await opened({ columns }, { update_where: { amount: '>' } });
+      await sink.send([
+        ['i', 'a', 5, 'new'],
+        ['i', 'b', 0, 'new'],
+        ['i', 'c', null, 'new'],
+      ]);
+      expect(await held(['id', 'note'])).toEqual(pairs('a=old b=new c=old'));
+    });
+
+    test('saves overwritten rows that are together longer than a packet', async () => {
+      await create('amount TEXT, note LONGTEXT');
+      await run(`INSERT INTO $t SELECT seq, 1, REPEAT('x', ${PACKET_BYTES / 8}) FROM seq_1_to_9`);
+      const sink = await opened({ keyRepeats: true });
+      for (const op of 'id') await sink.send([...'123456789'].map((id) => [op, id, 2]));
+      expect((await held(['amount'])).flat()).toEqual(Array(9).fill('1'));
+    });
+
     test('a value that its column would change is refused, with neither rows nor position stored', async () => {
       await create('amount DECIMAL(65,0) CHECK (amount <> 13), note VARCHAR(3) CHARACTER SET latin1');
       const sink = await opened({ columns: columnsOf({ id: 'text', amount: 'wide', note: 'text' }) });

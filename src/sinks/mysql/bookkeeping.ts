@@ -10,7 +10,8 @@ import { findMark, KEYS_A_LIST, nameOf, type Place, type Table } from './table.t
 const IDENTITY = 'table_name, pipeline, sink';
 const IDENTITY_COLUMNS = 'table_name VARCHAR(64), pipeline VARCHAR(255), sink VARCHAR(255)';
 const COLUMNS = ['pipeline', 'sink', 'format', 'writer', 'epoch', 'entry', 'checkpoint', 'table_mark'];
-const IMAGES_A_STATEMENT = 100;
+/** More than any takes in a statement. */
+const BYTES_A_CHARACTER = 4;
 
 const LAYOUTS = {
   positions: `format INT NOT NULL, writer VARCHAR(255) NOT NULL, epoch BIGINT, entry BIGINT, checkpoint LONGTEXT,
@@ -79,7 +80,11 @@ export class Bookkeeping implements ImageStore {
   }
 
   async save(images: [string, string][]): Promise<void> {
-    for (const some of chunked(images, IMAGES_A_STATEMENT)) {
+    const longest = images.reduce((most, [, { length }]) => Math.max(most, length), 0);
+    const count = Math.floor(
+      this.#connection.packetBytes / (BYTES_A_CHARACTER * (longest + this.#identity.length + 64)),
+    );
+    for (const some of chunked(images, Math.max(1, count))) {
       const tuples = some.map((image) => `(${this.#identity}, ${image.map(literal).join(', ')})`);
       await this.#connection.insert(`REPLACE INTO ${this.#displaced} VALUES ${tuples.join(', ')}`);
     }

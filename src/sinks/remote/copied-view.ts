@@ -117,7 +117,9 @@ export class CopiedView implements Omit<TableView, 'position' | 'otherWriters'> 
   /** What follows FROM, to give our rows `o` and the table's rows `t` with their keys. */
   async #beside(ours: Texts, looksUp: boolean): Promise<string> {
     const held = await this.#hashed(looksUp ? heldUnder(this.#context, this.#table, ours) : null);
-    return `(${this.#withHashes(ours.query)}) o LEFT JOIN (${held}) t ON o.key = t.key`;
+    // A plain MergeTree may have a key twice.
+    const once = `SELECT DISTINCT ON (key) * FROM (${held}) ORDER BY hash`;
+    return `(${this.#withHashes(ours.query)}) o LEFT JOIN (${once}) t ON o.key = t.key`;
   }
 
   #within(scope: Scope): Promise<string> {

@@ -80,8 +80,10 @@ function losesTo(theirs: string, { winner, batch, ours }: Imaging, ranking: stri
   const type = batch.columns.find(({ name }) => name === ranking)?.type;
   if (!winner?.by || !ranking || !type) return `${winner?.tie === 'first'}`;
   const own = `o.${textColumn(ours, ranking)}`;
-  const beats = `${ranked(own, type, own)} ${winner.by.wins === 'highest' ? '>=' : '<='} ${ranked(theirs, type, own)}`;
-  return `NOT coalesce(${beats}, ${theirs} IS NULL)`;
+  const isLast = winner.tie === 'last';
+  const operator = `${winner.by.wins === 'highest' ? '>' : '<'}${isLast ? '=' : ''}`;
+  const beatsNull = `${theirs} IS NULL${isLast ? '' : ` AND ${own} IS NOT NULL`}`;
+  return `NOT coalesce(${ranked(own, type, own)} ${operator} ${ranked(theirs, type, own)}, ${beatsNull})`;
 }
 
 /** The rows to write in place of the batch's, or null if no image has a part in it. */
