@@ -58,6 +58,7 @@ export class Courier {
   #closes = 0;
   /** What the sink held when this run took it over; it stays there until the first write. */
   #takenAt: string | undefined;
+  #isTaken = false;
 
   constructor(name: string, create: () => Promise<Sink>, bench: Workbench) {
     this.name = name;
@@ -67,7 +68,7 @@ export class Courier {
 
   /** Connects, and shuts out any other writer. */
   async takeOver(): Promise<Stored> {
-    const stored = await this.#guarded(() => this.#open('take'));
+    const stored = await this.#guarded(() => this.#open());
     this.#takenAt = JSON.stringify(stored);
     return stored;
   }
@@ -76,7 +77,7 @@ export class Courier {
   deliver(cursor: Lane, signal: AbortSignal, succeeded: () => void): Promise<void> {
     return this.#guarded(async () => {
       if (!this.#sink) {
-        const stored = await this.#open('keep');
+        const stored = await this.#open();
         const untouched = cursor.acked === null && JSON.stringify(stored) === this.#takenAt;
         if (!untouched && !(await catchUp(this.#bench.outbox, cursor, stored))) throw new SinkWentBack();
         if (cursor.pending.length === 0) succeeded();
@@ -92,12 +93,14 @@ export class Courier {
     await sink?.close();
   }
 
-  async #open(claim: 'take' | 'keep'): Promise<Stored> {
+  async #open(): Promise<Stored> {
     const closes = this.#closes;
     const sink = await this.#create();
     if (closes !== this.#closes) throw transient('Stopped.');
     this.#sink = sink;
-    return this.#timed(this.#sink.open(claim));
+    const stored = await this.#timed(sink.open(this.#isTaken ? 'keep' : 'take'));
+    this.#isTaken = true;
+    return stored;
   }
 
   #timed<T>(call: Promise<T>): Promise<T> {

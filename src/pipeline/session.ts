@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
 import { abandonable, allFinished, scoped } from '../base/changes.ts';
-import { messageOf } from '../base/errors.ts';
+import { isTransient, messageOf } from '../base/errors.ts';
 import { sumOf } from '../base/lists.ts';
 import { retrying } from '../base/retry.ts';
 import type { Definition, SinkDefinition } from '../definition/definition.ts';
@@ -148,7 +148,7 @@ export class Session {
         this.#persist(
           `sink ${courier.name}`,
           signal,
-          async () => void stored.set(courier.name, await courier.takeOver()),
+          async () => void stored.set(courier.name, await this.#takeOver(courier)),
         ),
       ),
     ]);
@@ -169,6 +169,25 @@ export class Session {
     });
     signal.removeEventListener('abort', cutOff);
     return !signal.aborted;
+  }
+
+  /**
+   * A sink that is down does not keep the others from starting, if the outbox knows it. It is taken to be where the
+   * outbox says; if it turns out to be elsewhere, the session starts again.
+   */
+  async #takeOver(courier: Courier): Promise<Stored> {
+    try {
+      return await courier.takeOver();
+    } catch (error) {
+      if (!isTransient(error) || this.#couriers.length === 1) throw error;
+      const known = await this.#bench.catalog
+        .selectFrom('lanes')
+        .select('id')
+        .where((is) => is.and({ pipeline: this.#definition.name, sink: courier.name }))
+        .executeTakeFirst();
+      if (!known) throw error;
+      return 'unkept';
+    }
   }
 
   /** Answers whether every bounded range was delivered. */

@@ -147,6 +147,12 @@ export function tableConformance(destination) {
     expect(hint).toContain('set primary_key to (id, owner)');
   });
 
+  test("keeps an aggregate's totals out of a table that has other rows", async () => {
+    await createTable();
+    await destination.run(`INSERT INTO ${table} VALUES ('a', 1)`);
+    await expectFailure((await make({ holdsTotals: true })).open(), 'critical', /never overwrites totals/);
+  });
+
   test('refuses a view', async () => {
     await destination.run(`CREATE VIEW ${table} AS SELECT 'a' AS id`);
     await expectFailure((await make()).open(), 'critical', /is not a table/);
