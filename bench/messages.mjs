@@ -6,6 +6,8 @@ import { COLUMNS, inChunks } from './rig.mjs';
 export const objectOf = (row) =>
   Object.fromEntries(COLUMNS.map((name, at) => [name, typeof row[at] === 'bigint' ? `${row[at]}` : row[at]]));
 
+process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
+
 /** For a server that checks none. */
 const credentials = { accessKeyId: 'bench', secretAccessKey: 'bench' };
 const region = 'us-east-1';

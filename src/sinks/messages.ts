@@ -8,7 +8,9 @@ import { keyText, OP, type Refused, type Rows, type SinkContext } from './sink.t
 import { asJson, isNested } from './values.ts';
 
 const TAB = 0x09;
-const PIECE_BYTES = 4 * 2 ** 20;
+/** By the byte of `OP`. */
+const OPS: Record<number, Message['op']> = { 105: 'c', 117: 'u', 100: 'd' };
+const PIECE_BYTES = 2 ** 20;
 
 /** JSON holds no bare tab or line break, so nothing needs quoting. */
 const LINES = `FORMAT csv, HEADER false, DELIMITER '\t', QUOTE '', ESCAPE ''`;
@@ -66,15 +68,13 @@ export async function writeMessages(
   const bare = layout(columns, (column) =>
     key.includes(column.name) ? storedValue(column) : `NULL::${storageType(column.type)}`,
   );
-  const fields = [OP, keyText(key), label, `CASE ${OP} WHEN 'd' THEN ${bare} END`, layout(columns, storedValue)];
+  const fields = [OP, `CASE ${OP} WHEN 'd' THEN ${bare} END`, keyText(key), label, layout(columns, storedValue)];
   const order = [`${OP} <> 'd'`, POSITION.time, ...CHAIN_ORDER];
   return writeRowFile(context, `SELECT ${fields.join(', ')} FROM (${query}) b ORDER BY ${order.join(', ')}`, LINES);
 }
 
-/** A few megabytes at a time. */
-export function* readMessages(path: string | null): Generator<Message[]> {
+export function* readMessages(path: string | null): Generator<Message> {
   for (const piece of path ? readWholeLines(path, PIECE_BYTES) : []) {
-    const messages: Message[] = [];
     let at = 0;
     const upTo = (end: number): Buffer => {
       const field = piece.subarray(at, piece.indexOf(end, at));
@@ -82,12 +82,12 @@ export function* readMessages(path: string | null): Generator<Message[]> {
       return field;
     };
     while (at < piece.length) {
-      const op = String.fromCharCode(piece[at] as number).replace('i', 'c') as Message['op'];
+      const op = OPS[piece[at] as number] as Message['op'];
       at += 2;
-      const [identity, label, bare, body] = [upTo(TAB), upTo(TAB), upTo(TAB), upTo(NEWLINE)];
-      messages.push({ op, identity, label, body, bareBody: op === 'd' ? bare : null });
+      const bareBody = op === 'd' ? upTo(TAB) : null;
+      if (!bareBody) at++;
+      yield { op, bareBody, identity: upTo(TAB), label: upTo(TAB), body: upTo(NEWLINE) };
     }
-    yield messages;
   }
 }
 

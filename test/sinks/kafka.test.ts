@@ -177,6 +177,16 @@ needs(withKcat).describe('Kafka', () => {
     },
   );
 
+  test('keeps each partition in order over a batch of many requests', async () => {
+    const rows = Array.from({ length: 1000 }, (_, at) => ['i', `${at}`, 'x'.repeat(4000)]);
+    await (await opened('long', {}, { columns: texts })).send(rows);
+    const keys = (await mock.read('long'))
+      .sort((a, b) => a.partition - b.partition)
+      .map(({ partition, key }) => partition * 1000 + Number(key));
+    expect(keys).toHaveLength(1000);
+    expect(keys).toEqual(keys.toSorted((a, b) => a - b));
+  });
+
   test('sets aside a row over message_max_bytes, and deletes it by its key alone', async () => {
     const sink = await opened('limit', { message_max_bytes: 200 }, { columns: texts });
     expect(await sink.send([['i', 'a', 'x'.repeat(200)]])).toEqual([

@@ -76,12 +76,10 @@ export class DynamodbReader implements TableReader {
     const query = `SELECT * REPLACE ('u' AS ${OP}), ${TAG} AS _cm_tag FROM (${rows})`;
     const path = await writeMessages(this.#context, { query, columns, rows: 1 }, jsonTexts, '_cm_tag');
     try {
-      for (const messages of readMessages(path)) {
-        await inParallel(messages, REPAIRS_AT_ONCE, (message) => {
-          const item = itemOf(message, columns, declared);
-          return this.#change(declared, keyOf(item, key, declared), message.label.toString(), item);
-        });
-      }
+      await inParallel(readMessages(path), REPAIRS_AT_ONCE, (message) => {
+        const item = itemOf(message, columns, declared);
+        return this.#change(declared, keyOf(item, key, declared), message.label.toString(), item);
+      });
     } finally {
       await removeRowFile(path);
     }

@@ -61,11 +61,11 @@ export class DynamodbSink implements Sink<string | null> {
   async write({ columns }: Batch, path: string | null): Promise<Refused[]> {
     const { requestsInFlight, failOnError } = this.#definition;
     const refused: Refused[] = [];
-    for (const messages of readMessages(path)) {
-      const packs = packed(messages.map(bared), ({ body }) => body.length, REQUEST);
-      await inParallel(packs, requestsInFlight, (pack) => this.#send(columns, pack, refused));
+    const packs = packed(readMessages(path), (message) => bared(message).body.length, REQUEST);
+    await inParallel(packs, requestsInFlight, async (pack) => {
+      await this.#send(columns, pack.map(bared), refused);
       if (failOnError) stopAtRefusal(refused);
-    }
+    });
     return refused;
   }
 

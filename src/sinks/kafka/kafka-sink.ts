@@ -15,6 +15,8 @@ import { type KafkaAccess, parseKafkaSecret } from './secret.ts';
 
 /** Under what a broker takes for one partition by default. */
 const REQUEST_BYTES = 1_000_000;
+/** So much is shared out among the partitions, while the round before is in flight. More would outlive a scavenge. */
+const ROUND = { count: Infinity, bytes: REQUEST_BYTES };
 /** A broker hangs up on a request of 100 MiB, without saying why. */
 const MESSAGE_BYTES = 64 * 2 ** 20;
 /** A record's lengths, offset, time and header. */
@@ -78,10 +80,22 @@ export class KafkaSink implements Sink<string | null> {
     if (!path) return [];
     const partitions = await this.#cluster.countPartitions(this.#definition.topic);
     const delivery: Delivery = { partitions, encode: await this.#encoderFor(columns), refused: [] };
-    for (const messages of readMessages(path)) {
-      const records = messages.flatMap((message) => this.#recordOf(message, delivery) ?? []);
-      const queues = [...groupBy(records, ({ partition }) => partition).values()];
-      await allFinished(queues.map((queue) => this.#sendAll(queue, delivery)));
+    const latest = new Map<number, Promise<void>>();
+    let sending: Promise<unknown> | undefined;
+    try {
+      for (const records of packed(this.#recordsIn(path, delivery), sizeOf, ROUND)) {
+        const sends = [...groupBy(records, ({ partition }) => partition)].map(([partition, queue]) => {
+          const sent = Promise.resolve(latest.get(partition)).then(() => this.#sendAll(queue, delivery));
+          latest.set(partition, sent);
+          return sent;
+        });
+        const earlier = sending;
+        sending = allFinished(sends);
+        sending.catch(() => undefined);
+        await earlier;
+      }
+    } finally {
+      await sending;
     }
     return delivery.refused;
   }
@@ -110,6 +124,13 @@ export class KafkaSink implements Sink<string | null> {
     const encoder = (body: Buffer): Buffer => Buffer.concat([prefix, avro.encode(body)]);
     this.#encoders.set(JSON.stringify(columns), encoder);
     return encoder;
+  }
+
+  *#recordsIn(path: string, delivery: Delivery): Generator<KafkaRecord> {
+    for (const message of readMessages(path)) {
+      const record = this.#recordOf(message, delivery);
+      if (record) yield record;
+    }
   }
 
   #recordOf(message: Message, delivery: Delivery): KafkaRecord | null {

@@ -78,10 +78,10 @@ export class SqsSink implements Sink<string | null> {
 
   async write(batch: Batch, path: string | null): Promise<Refused[]> {
     const refused: Refused[] = [];
-    for (const messages of readMessages(path)) {
-      await inParallel(packed(messages, sizeOf, REQUEST), IN_FLIGHT, (pack) => this.#send(batch, pack, refused));
+    await inParallel(packed(readMessages(path), sizeOf, REQUEST), IN_FLIGHT, async (pack) => {
+      await this.#send(batch, pack, refused);
       if (this.#definition.failOnError) stopAtRefusal(refused);
-    }
+    });
     return refused;
   }
 
