@@ -1,6 +1,7 @@
 import { DynamoDB } from '@aws-sdk/client-dynamodb';
 import { SQS } from '@aws-sdk/client-sqs';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
+import { kindOf } from '../../src/control/secrets.ts';
 import { toDefinition } from '../../src/definition/to-definition.ts';
 import { clientSettings } from '../../src/sinks/aws.ts';
 import { tryDynamodb } from '../../src/sinks/dynamodb/trial.ts';
@@ -18,6 +19,15 @@ import { columnsOf, expectFailure, listOf, MAX_UINT256, useRig } from './rig.ts'
 const at = (port) => `http://127.0.0.1:${port}`;
 const numbered = (count) => Array.from({ length: count }, (_, number) => ['i', `${number}`, `${number}`]);
 const texts = columnsOf({ id: 'text', value: 'text' });
+
+test.each([
+  ['AKIAEXAMPLE:/se+cret', 'sqs'],
+  ['AKIAEXAMPLE:secret:token==', 'sqs'],
+  ['{"type":"dynamodb","accessKey":"key"}', 'dynamodb'],
+  ['{"type":"jdbc","protocol":"postgresql"}', 'jdbc'],
+])('tells a pair of keys from JSON without spaces: %s', (value, type) => {
+  expect(kindOf(value).type).toBe(type);
+});
 
 needs(withMoto).describe('on moto', () => {
   const rig = useRig();
