@@ -50,7 +50,7 @@ export function kindOf(value: string): Pick<SecretFacts, 'type' | 'variant'> {
   const scheme = /^(?:jdbc:)?([a-z]+):\/\//i.exec(value)?.[1]?.toLowerCase();
   if (scheme)
     return { type: SECRET_KINDS.find(({ schemes }) => schemes?.includes(scheme))?.types[0] ?? 'url', variant: scheme };
-  const plain = SECRET_KINDS.find((kind) => kind.plain?.test(value));
+  const plain = !value.startsWith('{') && SECRET_KINDS.find((kind) => kind.plain?.test(value));
   if (plain) return { type: plain.types[0], variant: null };
   let json: { type?: unknown; protocol?: unknown } | null;
   try {

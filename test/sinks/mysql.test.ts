@@ -5,6 +5,7 @@ import { identifier } from '../../src/sinks/mysql/connection.ts';
 import { tryMySql } from '../../src/sinks/mysql/trial.ts';
 import { RowRefused } from '../../src/sinks/sink.ts';
 import { PACKET_BYTES, startMariaDb, withMariaDb } from '../support/mariadb.ts';
+import { workspace } from '../support/program.ts';
 import { findProgram, needs } from '../support/skip.ts';
 import { conformance } from './conformance.ts';
 import { changes, pairs, remoteConformance, useTables } from './conformance-remote.ts';
@@ -137,7 +138,8 @@ needs({ ...withMariaDb, openssl: findProgram('openssl') }).describe('MySQL', () 
           ...{ type: 'jdbc', protocol: 'mysql', host: '127.0.0.1', port: server.port },
           ...{ user: 'mirror', password: 'p@ss/word', databaseName: 'chain', ...more },
         });
-      expect(await tryMySql('OUT', json())).toMatch(/lets mirror write, over TLS/);
+      const { stdout } = await workspace({ CHAINMIRROR_SECRET_OUT: json() }).start('secret', 'test', 'OUT').ended;
+      expect(stdout).toMatch(/lets mirror write, over TLS/);
       expect(await tryMySql('OUT', json({ ssl: false }))).toMatch(/lets mirror write\./);
       expect(await tryMySql('OUT', `jdbc:${server.url()}?ssl-ca=${certificate}`)).toMatch(/over TLS/);
       for (const query of ['sslMode=VERIFY_CA', `ssl-mode=verify_identity&ssl-ca=${certificate}`])
