@@ -71,7 +71,7 @@ function mask(line: string, [queryStart, queryEnd]: readonly [number, number]): 
     const key = ourSpelling(match[1] ?? match[2] ?? '');
     // A header may have the name of one of our keys.
     pastHeaders ||= key === 'headers';
-    open = !pastHeaders && KNOWN_KEYS.has(key) && !/secret|config|^url$/.test(key);
+    open = !pastHeaders && KNOWN_KEYS.has(key) && !/secret|config|^(url|access_key_id|session_token)$/.test(key);
   }
   addValue(line.length);
   masked = masked.replace(/(?<=(?:^|\s)#).+/s, hide);

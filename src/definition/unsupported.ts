@@ -12,15 +12,11 @@ const TYPES: Record<Section, ReadonlyMap<string, string>> = {
   transforms: new Map(),
   sinks: new Map([
     ['timescalehypertable', 'Create the hypertable yourself, and name it in a postgres sink.'],
-    ...alike(
-      'mysql mysql_sink clickhouse goldskyclickhouse elasticsearch opensearch dynamodb rockset',
-      'The nearest is a postgres sink.',
-    ),
-    ...alike('file s3 s3_sink memory', 'The nearest is a sqlite sink, which writes a local file.'),
-    ...alike(
-      'kafka sqs sqs_sink pubsub s2_sink eventbridge_partner',
-      'The nearest is a webhook sink, whose endpoint can pass the rows on.',
-    ),
+    ['goldskyclickhouse', 'Use a clickhouse sink, with a server of your own.'],
+    ['rockset', 'The nearest is a clickhouse sink.'],
+    ['s3', 'Write s3_sink, or file with an s3:// path.'],
+    ['memory', 'The nearest is a sqlite sink, which writes a local file.'],
+    ...alike('pubsub s2_sink eventbridge_partner', 'The nearest are the kafka, sqs and webhook sinks.'),
   ]),
 };
 

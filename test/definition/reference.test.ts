@@ -2,7 +2,6 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { basename, join, resolve } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { parseDocument } from '../../src/definition/load.ts';
-import { SINK_SCHEMAS } from '../../src/definition/sink-types/sinks.ts';
 import { examine } from '../../src/definition/to-definition.ts';
 import { TRANSFER } from '../support/model-chain.ts';
 import { workspace } from '../support/program.ts';
@@ -15,9 +14,7 @@ const read = (...path) => readFileSync(join(folder, ...path), 'utf8');
 const REFUSED = {
   'cross-chain-pipeline.yaml': ['"subgraph_entity" is not supported', '"subgraph_entity" is not supported'],
   'decode-logs-pipeline.yaml': ['"decoded_logs" is not supported'],
-  'erc20-http-pipeline.yaml': ['url: must be a URL', '"clickhouse" is not supported'],
-  'fan-in-pipeline.yaml': ['"clickhouse" is not supported'],
-  'multi-sink-pipeline.yaml': ['"kafka" is not supported'],
+  'erc20-http-pipeline.yaml': ['url: must be a URL'],
   'qidao-crosschain.yaml': ['name: is missing', ...Array(2).fill('"subgraphentity" is not supported')],
   'scroll-erc721-transfers.yaml': ['syntax error at or near "FROM"', 'secret_name: must be letters'],
   'solana-transfers.yaml': ['solana is not supported'],
@@ -25,12 +22,7 @@ const REFUSED = {
   'traces-decoding-pipeline.yaml': ['There is no column address'],
 };
 
-const causesOf = (file) => {
-  const left = REFUSED[file]?.filter((cause) => !(/^"(\w+)"/.exec(cause)?.[1] in SINK_SCHEMAS));
-  return left?.length ? left : undefined;
-};
-
-/** Files whose only fault is the type of a sink, with the number of columns that their first sink would get. */
+/** How many columns a file's first sink gets. */
 const UNDERSTOOD = {
   'fan-in-pipeline.yaml': 9,
   'multi-sink-pipeline.yaml': 11,
@@ -47,7 +39,7 @@ describe.skipIf(!folder)("Goldsky's published files (needs CHAINMIRROR_REFERENCE
         .sort(),
     );
     for (const [file, { error }] of Object.entries(verdicts))
-      expect(error?.split('\n\n'), file).toEqual(causesOf(file)?.map((cause) => expect.stringContaining(cause)));
+      expect(error?.split('\n\n'), file).toEqual(REFUSED[file]?.map((cause) => expect.stringContaining(cause)));
     for (const [file, columns] of Object.entries(UNDERSTOOD))
       expect(verdicts[file].sinks[0].columns, file).toHaveLength(columns);
     expect(verdicts['base-sepolia.yaml'].sources[0].log_filter).toEqual({
@@ -59,7 +51,7 @@ describe.skipIf(!folder)("Goldsky's published files (needs CHAINMIRROR_REFERENCE
   test("the handler's file is understood once its placeholder is a URL", () => {
     const text = read('pipelines', 'erc20-http-pipeline.yaml').replace('<your_endpoint>', 'https://handler.invalid');
     const { definition, problems } = examine(parseDocument(text, 'p.yaml').data, { cwd: '/' });
-    expect(problems).toHaveLength('clickhouse' in SINK_SCHEMAS ? 0 : 1);
+    expect(problems).toEqual([]);
     expect(definition.transforms[0].schemaOverride).toMatchObject({
       amount: null,
       token_decimals: { type: { kind: 'int32' } },

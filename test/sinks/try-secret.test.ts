@@ -1,4 +1,6 @@
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { once } from 'node:events';
+import { createServer } from 'node:net';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { freePort, type Postgres, query, realPostgres, startPostgres } from '../support/postgres.ts';
 import { workspace } from '../support/program.ts';
 import { startServer } from '../support/server.ts';
@@ -38,4 +40,23 @@ needs(realPostgres).describe('secret test', () => {
     expect(await server.ok('secret', 'test', 'db')).toMatch(/^Postgres .* lets postgres write to/);
     expect(await query(url, 'SELECT FROM pg_stat_user_tables')).toEqual([]);
   });
+});
+
+test('each type of secret reaches the trial of its sink', async () => {
+  const server = createServer((socket) => socket.resetAndDestroy());
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => void server.close());
+  const place = `127.0.0.1:${server.address().port}`;
+  const secrets = {
+    MYSQL: [`mysql://me:hunter2@${place}/chain`],
+    CLICKHOUSE: [`http://me:hunter2@${place}/chain`, '--sink', 'clickhouse'],
+    OPENSEARCH: [
+      JSON.stringify({ type: 'elasticSearch', host: `http://${place}`, username: 'me', password: 'hunter2' }),
+    ],
+  };
+  for (const [name, [value, ...flags]] of Object.entries(secrets)) {
+    const { code, stderr } = await workspace({ CHAINMIRROR_SECRET_OUT: value }).run('secret', 'test', 'out', ...flags);
+    expect([code, stderr], name).toEqual([1, expect.stringContaining(place)]);
+    expect(stderr).not.toContain('hunter2');
+  }
 });

@@ -3,7 +3,10 @@ import { createServer } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { Webhook } from 'standardwebhooks';
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from 'vitest';
+import { stringify } from 'yaml';
+import { withoutCredentials } from '../../src/control/masking.ts';
 import { toDefinition } from '../../src/definition/to-definition.ts';
+import { refusal } from '../definition/helpers.ts';
 import { eventually } from '../support/eventually.ts';
 import { ModelChain } from '../support/model-chain.ts';
 import { serveChain } from '../support/model-node.ts';
@@ -175,4 +178,13 @@ test('the program asks before it sends history, signs, marks backfill, and sets 
   const { stdout } = await space.run('pipeline', 'set-aside', 'list', 'hooks', '-o', 'json');
   expect(JSON.parse(stdout)).toMatchObject([{ cause: expect.stringContaining('status 400') }]);
   expect(stdout).toContain(refused);
+});
+
+test('a signing secret is masked, and a malformed one is refused without being shown', () => {
+  expect(JSON.stringify(withoutCredentials(fileWith({ out: hook({ signing_secret: SIGNING_SECRET }) })))).not.toContain(
+    'whsec',
+  );
+  const message = refusal(stringify(fileWith({ out: hook({ signing_secret: 'hunter2' }) })));
+  expect(message).toMatch(/signing_secret: .*base64/);
+  expect(message).not.toContain('hunter2');
 });
