@@ -14,6 +14,7 @@ import { estimate, type Starting } from '../control/starting.ts';
 import { openStore, type Store } from '../control/store.ts';
 import type { Definition } from '../definition/definition.ts';
 import { readDocument } from '../definition/load.ts';
+import { asSecretName, variablesOf } from '../definition/variables.ts';
 import { openEngine } from '../engine/engine.ts';
 import { readVersion } from '../pipeline/versions.ts';
 import { loadPlan } from './load-plan.ts';
@@ -88,7 +89,11 @@ export async function auditHere(
       const starting = { store, engine, scratch, definition, plan, chains: new Chains(store, engine, scratch) };
       try {
         if ('file' in which && !isForced(force)) await confirmCost(starting, auditing.options);
-        return await audit({ ...auditing, subject: await subjectOf(starting) });
+        const subject = await subjectOf(starting);
+        // Only those of a sink that is read are needed, and its reader names any that is missing.
+        for (const { name } of variablesOf(definition))
+          if (process.env[name]) subject.secrets[asSecretName(name)] = process.env[name];
+        return await audit({ ...auditing, subject });
       } finally {
         await starting.chains.close();
       }

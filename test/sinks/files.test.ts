@@ -270,13 +270,13 @@ describe('the program', () => {
     onTestFinished(minio.close);
     const { endpoint } = minio.access;
     const secret = (more) => JSON.stringify({ type: 's3', region: 'us-east-1', ...minio.access, ...more });
-    const inline = { access_key_id: MINIO_KEYS.accessKeyId, secret_access_key: MINIO_KEYS.secretAccessKey };
+    const inline = { access_key_id: MINIO_KEYS.accessKeyId, secret_access_key: `\${KEY}` };
     const { run, upTo, audit } = await scene(
       {
         mirror: { type: 'file', from: 'transfers', path: `s3://${BUCKET}/m`, format: 'csv', secret_name: 'S3' },
         turbo: { type: 's3_sink', from: 'transfers', bucket: BUCKET, prefix: 't', endpoint, ...inline },
       },
-      { CHAINMIRROR_SECRET_S3: secret() },
+      { CHAINMIRROR_SECRET_S3: secret(), KEY: MINIO_KEYS.secretAccessKey },
     );
     await run(50);
     for (const prefix of ['m/', 't/'])

@@ -10,6 +10,8 @@ import type { TableReader } from '../../sinks/table-reader.ts';
 import type { Output, Plan } from '../../transforms/plan.ts';
 import { readSecretsOf } from '../secrets.ts';
 import type { Starting } from '../starting.ts';
+import type { Store } from '../store.ts';
+import { keptVariables } from '../variables.ts';
 
 /** A pipeline whose tables are to be read, and what that takes. */
 export interface Subject {
@@ -33,10 +35,16 @@ export interface KnownLane {
   checkpoint: Checkpoint;
 }
 
+/** A sink's credentials may be variables. */
+export const sinkSecretsOf = async (store: Store, definition: Definition): Promise<Record<string, string>> => ({
+  ...(await readSecretsOf(store, definition)),
+  ...(await keptVariables(store, definition.name)),
+});
+
 /** In a process that has the store and the chains itself. */
 export const subjectOf = async ({ store, chains, ...rest }: Starting): Promise<Subject> => ({
   ...rest,
-  ...{ catalog: store.catalog, lake: store.home.lake, secrets: await readSecretsOf(store, rest.definition) },
+  ...{ catalog: store.catalog, lake: store.home.lake, secrets: await sinkSecretsOf(store, rest.definition) },
   answers: store.home.pipeline(rest.definition.name).answers,
   chain: (name) => chains.get(name),
 });
