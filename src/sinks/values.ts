@@ -49,9 +49,17 @@ export function asJson(value: string, type: ColumnType): string {
   }
 }
 
+/** DuckDB writes these as `asJson` does, and quicker. */
+const PLAIN_IN_JSON = ['text', 'wide', 'boolean', 'int16', 'int32', 'int64'];
+
 /** Columns of the row `b`, as the arguments of a `struct_pack` that becomes a JSON object. */
-export const jsonFields = (columns: readonly Column[]): string =>
-  columns.map(({ name, type }) => `${quoteName(name)} := (${asJson(`b.${quoteName(name)}`, type)})::JSON`).join(', ');
+export function jsonFields(columns: readonly Column[]): string {
+  const fields = columns.map(({ name, type }) => {
+    const value = `b.${quoteName(name)}`;
+    return `${quoteName(name)} := ${PLAIN_IN_JSON.includes(type.kind) ? value : `(${asJson(value, type)})::JSON`}`;
+  });
+  return fields.join(', ');
+}
 
 /** A value as text without NUL, which Postgres refuses and at which SQLite's functions stop. */
 export function asText(value: string, type: ColumnType, isKey: boolean): string {

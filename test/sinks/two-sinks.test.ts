@@ -42,3 +42,18 @@ test('while Postgres is down, also across a restart, the other sink stays live a
   await runs[1].stop();
   expect(sortedIds(printed())).toEqual(sortedIds(chain.transfers()));
 });
+
+test('one sink waits for finality and for its flush interval, and the other for nothing', async () => {
+  const chain = Object.assign(new ModelChain(7, 'depths').mine(100), { finality: 40 });
+  const space = workspace({ CHAINMIRROR_RPC_MODEL: await serveChain(chain) });
+  const sink = { type: 'sqlite', from: 'rows', path: 'out.db' };
+  const file = space.write({
+    name: 'depths',
+    sources: { rows: { dataset_name: 'model.erc20_transfers' } },
+    sinks: { head: sink, final: { ...sink, confirmations: 'final', batch_size: '1GB', batch_flush_interval: '300ms' } },
+  });
+  const running = space.start('run', file);
+  const idsIn = (table) => space.sqlite(`SELECT id FROM ${table} ORDER BY block_number, log_index`).map(({ id }) => id);
+  const upTo = (last) => chain.transfers().flatMap(({ id, block }) => (block.number <= last ? id : []));
+  await eventually(running, () => expect([idsIn('head'), idsIn('final')]).toEqual([upTo(99), upTo(59)]));
+});
