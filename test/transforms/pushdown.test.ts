@@ -122,7 +122,7 @@ test('validate names what is not pushed down, and its cost', async () => {
     return (await describePlan(definition, await planPipeline(definition, engine), engine)).lines.join('\n');
   };
   expect(await linesOf(`SELECT id FROM t WHERE address = '${A}' AND log_index > 2`)).toMatch(
-    /by eth_getLogs.*\n +address: 0x0+a\n +not pushed down from x: log_index > 2; it gives the node no filter.*\n +sink/,
+    /by eth_getLogs.*\n +address: 0x0+a\n +not pushed down from x: log_index > 2; it gives the node no filter.*\n +its SQL/,
   );
   expect(await linesOf(`SELECT id FROM t WHERE address = '${A}' UNION ALL SELECT id FROM t`)).toMatch(
     /every block, at about 2 million calls.*\n.*address = .*other rows of this source are read too, so all logs/,
