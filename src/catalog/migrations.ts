@@ -33,6 +33,7 @@ function lakeAndOutbox(db: Catalog): Statement[] {
       checkpoint: 'text',
       acked_entry: 'bigint',
       acked_checkpoint: 'text?',
+      emptied_at: 'bigint?',
     }).addUniqueConstraint('lanes_name', ['pipeline', 'sink']),
     table(db, 'entries', {
       lane: 'integer',

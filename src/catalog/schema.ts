@@ -22,6 +22,8 @@ interface LanesTable {
   /** The cursor: the last entry that the sink has, or 0, and its checkpoint. */
   acked_entry: number;
   acked_checkpoint: string | null;
+  /** When the sink said that it had none of that, unless it has acknowledged an entry since. */
+  emptied_at: number | null;
 }
 
 /** The outbox. A row outlives its delivery, as the record from which a reorg is undone. */

@@ -100,6 +100,7 @@ export class Courier {
     this.#sink = sink;
     const stored = await this.#timed(sink.open(this.#isTaken ? 'keep' : 'take'));
     this.#isTaken = true;
+    if (stored === null) await this.#bench.outbox.noteEmptied(this.name);
     return stored;
   }
 

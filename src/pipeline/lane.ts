@@ -33,6 +33,8 @@ export interface Cursor {
   checkpoint: Checkpoint;
   acked: { entry: number; checkpoint: Checkpoint } | null;
   pending: Parcel[];
+  /** Since it last acknowledged an entry, the sink has said that it holds nothing. */
+  readonly wasEmptied?: boolean;
 }
 
 /** One sink's way through a pipeline. Lanes that stand at the same block share each step. */

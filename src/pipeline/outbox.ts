@@ -69,6 +69,7 @@ export class Outbox {
         checkpoint: parseCheckpoint(row.checkpoint),
         acked,
         pending,
+        wasEmptied: row.emptied_at !== null,
       });
       this.#lastEntry = Math.max(this.#lastEntry, row.acked_entry, pending.at(-1)?.entry ?? 0);
     }
@@ -164,12 +165,22 @@ export class Outbox {
 
   /** Moves a cursor past an entry, which its sink now has for good. */
   async acknowledge(cursor: Cursor, { entry, checkpoint }: Parcel): Promise<void> {
-    const values = { acked_entry: entry, acked_checkpoint: JSON.stringify(checkpoint) };
+    const values = { acked_entry: entry, acked_checkpoint: JSON.stringify(checkpoint), emptied_at: null };
     await this.#catalog.updateTable('lanes').set(values).where('id', '=', cursor.id).execute();
     cursor.acked = { entry, checkpoint };
     this.spentTables.push(...cursor.pending.flatMap((parcel) => (parcel.entry <= entry && parcel.remake?.table) || []));
     cursor.pending = cursor.pending.filter((parcel) => parcel.entry > entry);
     this.changes.notify();
+  }
+
+  /** A sink that stores no position says only once, on creating its destination again, that its rows have gone. */
+  async noteEmptied(sink: string): Promise<void> {
+    await this.#catalog
+      .updateTable('lanes')
+      .set({ emptied_at: this.#clock.now() })
+      .where((is) => is.and({ pipeline: this.#pipeline, sink }))
+      .where('acked_checkpoint', 'is not', null)
+      .execute();
   }
 
   /** Lets go of delivered entries that no longer stand, and of the files of those deep in the chain. */

@@ -46,8 +46,9 @@ async function agreedCursor(
 ): Promise<Cursor> {
   const { outbox, log } = resumption;
   const said = resumption.stored.get(sink) ?? null;
-  // A sink that stores no position cannot say that it has been given another table.
-  const stored = said === 'unkept' && cursor?.checkpoint.table !== wanted.table ? null : said;
+  // A sink that stores no position cannot say that it has been given another table, or that it once lost its own.
+  const isAnother = cursor?.checkpoint.table !== wanted.table || cursor?.wasEmptied;
+  const stored = said === 'unkept' && isAnother ? null : said;
   const agrees = cursor && hasSameKey(cursor.checkpoint, wanted) && (await catchUp(outbox, cursor, stored));
   if (agrees && canSendPending(resumption, cursor)) return cursor;
 

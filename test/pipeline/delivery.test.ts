@@ -173,3 +173,37 @@ test('a sink that stays down fills the outbox, which stops the reading, and then
   expect(read).toBeLessThan(upTo().length);
   expect(sim.sent.get('well')).toBe(upTo().length);
 });
+
+test('a destination that is deleted while the pipeline runs is filled again', async () => {
+  const { chain, sim, parts, held, upTo } = scene({ topic: {} });
+  sim.tellsOfCreating = true;
+  await sim.catchUp(parts);
+  chain.mine(20);
+  sim.onBatch = () => {
+    sim.onBatch = () => {};
+    sim.unkept.delete('topic');
+    throw transient('It has gone.');
+  };
+  await sim.catchUp(parts);
+  expect(held('topic')).toEqual(upTo());
+});
+
+test('a destination that was created again is filled, also by a later run, and only once', async () => {
+  const { sim, parts, held, upTo } = scene({ topic: {} });
+  sim.tellsOfCreating = true;
+  await sim.catchUp(parts);
+  sim.unkept.delete('topic');
+  let isOpen = false;
+  sim.onPoint = (point) => {
+    if (point === 'before rpc') throw transient('The node is down.');
+    isOpen ||= point === 'after sink open';
+  };
+  await sim.run(parts, { isOver: () => isOpen });
+  expect(held('topic')).toEqual([]);
+  sim.onPoint = () => {};
+  await sim.catchUp(parts);
+  expect(held('topic')).toEqual(upTo());
+  sim.sent.clear();
+  await sim.catchUp(parts);
+  expect(sim.sent.get('topic') ?? 0).toBe(0);
+});

@@ -50,6 +50,8 @@ export class Simulator {
   /** How many rows each sink has been sent. */
   sent = new Map();
   storesPositions = true;
+  /** Whether a sink that stores no position says when it has had to create its destination, as Kafka's does. */
+  tellsOfCreating = false;
   /** For each chain, what its node does wrong at present: see node-faults.ts. */
   tampers = {};
   onPoint = (_point) => {};
@@ -265,10 +267,11 @@ export class Simulator {
   }
 
   #unkeptSink(name, { engine, key }) {
+    const isCreated = !this.unkept.has(name);
     const rows = this.unkept.get(name) ?? new Map();
     this.unkept.set(name, rows);
     return {
-      open: async () => 'unkept',
+      open: async () => (isCreated && this.tellsOfCreating ? null : 'unkept'),
       encode: async (batch) => (batch.rows > 0 ? engine.all(batch.query) : []),
       async write(_batch, changes) {
         for (const row of changes) {
