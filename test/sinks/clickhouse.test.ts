@@ -1,4 +1,6 @@
-import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Connection, identifier } from '../../src/sinks/clickhouse/connection.ts';
 import { tryClickHouse } from '../../src/sinks/clickhouse/trial.ts';
 import { RowRefused } from '../../src/sinks/sink.ts';
@@ -17,6 +19,18 @@ import { columnsOf, expectFailure, positionAt, useRig } from './rig.ts';
 const GOLDSKY = `(id String, amount UInt256, note String, insert_time DateTime('Asia/Tokyo') DEFAULT now(),
   is_deleted UInt8 DEFAULT 0) ENGINE = ReplacingMergeTree(insert_time, is_deleted) ORDER BY id
   SETTINGS non_replicated_deduplication_window = 100`;
+
+test('an error in the middle of an answer is not read as a row', async () => {
+  // Once its status is sent, an older server writes an error in the format of the rows, unless it is told not to.
+  const server = createServer(({ url }, response) => {
+    const error = 'Code: 241. DB::Exception: Memory limit exceeded. (MEMORY_LIMIT_EXCEEDED)';
+    response.end(`["a"]\n${url.includes('http_write_exception_in_output_format=0') ? error : `["${error}"]`}\n`);
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const connection = new Connection('OUT', `http://127.0.0.1:${server.address().port}`);
+  onTestFinished(() => connection.close().then(() => void server.close()));
+  await expectFailure(connection.all('SELECT id FROM rows'), 'transient', /Code: 241/);
+});
 
 needs(withChdb).describe('ClickHouse', () => {
   let server: Awaited<ReturnType<typeof startClickHouse>>;

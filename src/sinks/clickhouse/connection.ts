@@ -19,6 +19,8 @@ const SETTINGS = {
   insert_null_as_default: 1,
   precise_float_parsing: 1,
   output_format_json_quote_denormals: 1,
+  // Or an error in the middle of an answer would be read as its last row.
+  http_write_exception_in_output_format: 0,
   max_insert_threads: '1',
   // A statement names thousands of keys.
   max_query_size: `${2 ** 28}`,
