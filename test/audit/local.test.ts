@@ -95,7 +95,7 @@ test("a file checks another tool's table without touching it, and a repair delet
 
   const { code, every } = await audit(file, '--sink', 'every', '--repair');
   expect([code, every.remaining]).toEqual([1, faults(1, 0, 1)]);
-  expect(every.notes.join()).toMatch(/not final.*did not create the table/);
+  expect(every.notes.join()).toMatch(/not final.*holds no position/);
   expect(space.sqlite(`SELECT amount FROM every WHERE id = '${rows[5].id}'`)).toEqual([{ amount: rows[5].amount }]);
   expect(space.sqlite("SELECT name FROM sqlite_schema WHERE name NOT LIKE 'sqlite%'")).toEqual([{ name: 'every' }]);
 });

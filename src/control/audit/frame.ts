@@ -134,7 +134,8 @@ async function presumedHistory(framing: Framing, chains: readonly string[]): Pro
 
 function whyNotOurs({ otherWriters, isCreated }: TableView, hasPosition: boolean, isRecorded: boolean): string | null {
   if (otherWriters.length > 0) return `the table has other writers (${otherWriters.join('; ')})`;
-  if (!hasPosition || !isCreated) return 'this pipeline did not create the table';
+  if (!hasPosition) return 'the table holds no position of this pipeline';
+  if (!isCreated) return 'this pipeline did not create the table';
   return isRecorded ? null : 'this home folder has no record of all that was written to the table';
 }
 
