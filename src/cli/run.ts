@@ -73,13 +73,13 @@ async function orderOf(starting: Starting, flags: RunFlags, display: StatusDispl
 }
 
 async function surroundingsOf(
-  { store, chains, engine, definition, plan }: Starting,
+  { store, chains, engine, definition, plan, variables }: Starting,
   display: StatusDisplay,
 ): Promise<Surroundings> {
   const services = new Map(
     await Promise.all(chainsOf(plan).map(async (name) => [name, await chains.get(name)] as const)),
   );
-  const secrets = { ...(await readSecretsOf(store, definition)), ...takeVariables(definition, process.env) };
+  const secrets = { ...(await readSecretsOf(store, definition)), ...variables };
   return {
     ...store,
     engine,
@@ -118,6 +118,7 @@ export async function run(file: string, flags: RunFlags): Promise<void> {
     scratch,
     definition,
     plan,
+    variables: takeVariables(definition, process.env),
     chains: new Chains(store, engine, scratch, (message) => display.log('warn', message)),
   };
   const upkeep = new Upkeep({ store, chains: starting.chains, log: display.log, only: chainsOf(plan) });

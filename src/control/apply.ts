@@ -119,7 +119,7 @@ export async function apply(control: Control, application: Application): Promise
   const plan = await checkedPlan(definition, engine);
   if (isNewGraph) await requireSecrets(control, merged);
 
-  const starting = { store, chains, engine, definition, plan, scratch: store.home.server.scratch };
+  const starting = { store, chains, engine, definition, plan, variables, scratch: store.home.server.scratch };
   const choice = await snapshotChoice(
     control,
     kept,

@@ -18,6 +18,7 @@ import {
 } from './estimate.ts';
 import { chainsOf } from './planning.ts';
 import type { Store } from './store.ts';
+import type { Variables } from './variables.ts';
 
 /** A pipeline that is about to start, under `run` or under the server. */
 export interface Starting {
@@ -28,6 +29,8 @@ export interface Starting {
   scratch: string;
   definition: Definition;
   plan: Plan;
+  /** Those of the user's command, which the store may not have yet. */
+  variables?: Variables;
 }
 
 /** Where `--start-at` or `--adopt` has the sources start, and what to tell the user of it. */

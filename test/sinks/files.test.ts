@@ -278,7 +278,7 @@ describe('the program', () => {
       },
       { CHAINMIRROR_SECRET_S3: secret(), KEY: MINIO_KEYS.secretAccessKey },
     );
-    await run(50);
+    await run(50, '--adopt');
     for (const prefix of ['m/', 't/'])
       expect(linesOf(await rowsIn(await download(minio, prefix)))).toEqual(linesOf(upTo(50)));
     const clean = { outcome: 'clean', same: upTo(50).length, found: faults() };

@@ -42,9 +42,10 @@ export const sinkSecretsOf = async (store: Store, definition: Definition): Promi
 });
 
 /** In a process that has the store and the chains itself. */
-export const subjectOf = async ({ store, chains, ...rest }: Starting): Promise<Subject> => ({
+export const subjectOf = async ({ store, chains, variables, ...rest }: Starting): Promise<Subject> => ({
   ...rest,
-  ...{ catalog: store.catalog, lake: store.home.lake, secrets: await sinkSecretsOf(store, rest.definition) },
+  ...{ catalog: store.catalog, lake: store.home.lake },
+  secrets: { ...(await sinkSecretsOf(store, rest.definition)), ...variables },
   answers: store.home.pipeline(rest.definition.name).answers,
   chain: (name) => chains.get(name),
 });
