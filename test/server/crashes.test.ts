@@ -42,6 +42,11 @@ needs(realPostgres).describe('kill -9 of the server', () => {
     chain.reorg(8, 30);
     await server.mirrors(...HALTING);
 
+    // A restore opens a new epoch. Its line in the log may die with the server, so that is no evidence.
+    const epochOf = async (name) =>
+      Number((await query(url, `SELECT min(epoch) FROM chainmirror.positions WHERE pipeline = '${name}'`))[0].min);
+    const epochs = { restart: await epochOf('restart'), snapshot: await epochOf('snapshot') };
+
     async function crash() {
       const processes = (await server.call('listPipelines')).flatMap(({ process_id }) => process_id ?? []);
       expect(processes).not.toEqual([]);
@@ -79,8 +84,8 @@ needs(realPostgres).describe('kill -9 of the server', () => {
     await query(url, 'DROP TABLE delete_every, delete_latest');
     await server.apply(twoSinks('delete'));
     await server.mirrors(...NAMES);
-    const log = await server.call('pipelineLogs', { name: 'restart' });
-    expect(log.map(({ message }) => message).join()).toMatch(/Sink every is sent base again/);
+    expect(await epochOf('restart')).toBeGreaterThan(epochs.restart);
+    expect(await epochOf('snapshot')).toBe(epochs.snapshot);
     chain.reorg(50);
     await server.mirrors(...NAMES);
   });

@@ -71,7 +71,7 @@ export function useRig() {
     const query = rows.length > 0 ? `SELECT ${selected.join(', ')} FROM ${file}` : 'not to be run';
     const deletes = rows.filter(([op]) => op === 'd').length;
     const version = FIRST_VERSION + (position?.entry ?? 0) * 1000;
-    const id = hash('md5', JSON.stringify([folder, position, rows]));
+    const id = hash('md5', JSON.stringify([folder, position, rows.map((row) => row.map(String))]));
     return { query, columns, rows: rows.length, deletes, repeat, position, version, id, live: true, ...more };
   }
 
