@@ -116,10 +116,16 @@ export async function writeAroundRefused(
       numbers.push(number);
     }
     await catalog.transaction().execute((db) => saveAside(db, lane, aside.rows, clock.now()));
+    const isRefused = `${NUMBER} IN (${numbers.join()})`;
+    // An earlier row of a key is still a row of the chain, but an earlier total is only wrong.
+    const bare = [...lane.output.key.map(quoteName), ...Object.values(POSITION), `'d' AS ${OP}`];
+    const stale = lane.output.totals ? aside.rows.length : 0;
+    const deletes = `SELECT ${bare.join(', ')} FROM ${table} WHERE ${isRefused} AND ${stale > 0}`;
     const rest = {
       ...batch,
-      query: where(`${NUMBER} NOT IN (${numbers.join()})`),
-      rows: batch.rows - aside.rows.length,
+      query: `SELECT * FROM (${where(`NOT ${isRefused}`)} UNION ALL BY NAME ${deletes})`,
+      rows: batch.rows - aside.rows.length + stale,
+      deletes: batch.deletes + stale,
     };
     const named = await encoded(sink, rest, async (load) => (await sink.write(rest, load)) ?? []);
     if (aside.rows.length > 0) log('warn', describeAside(lane.sink, aside.rows));

@@ -1,4 +1,5 @@
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
+import { Simulator, source, transform } from '../pipeline/simulator.ts';
 import { eventually } from '../support/eventually.ts';
 import { ModelChain } from '../support/model-chain.ts';
 import { serveChain } from '../support/model-node.ts';
@@ -43,4 +44,29 @@ test('a total past 256 bits is set aside and absent, for as long as it is that l
   expect((await tooRich()).length).toBeLessThan(before.length);
   chain.blocks = longer;
   expect(await tooRich()).toEqual(before);
+});
+
+test('a total that the sink refuses does not leave the earlier one behind', async () => {
+  const chain = new ModelChain(7, 'refused').mine(10);
+  const sim = new Simulator({ model: chain });
+  onTestFinished(() => sim.close());
+  const parts = {
+    sources: [source('transfers', 'model', 'erc20_transfers')],
+    transforms: [transform('counts', ['recipient'], 'SELECT recipient, count(*) AS n FROM transfers GROUP BY 1')],
+    sinks: [sim.sqliteSink('counts', 'counts')],
+  };
+  await sim.catchUp(parts);
+  const earlier = sim.query('SELECT recipient FROM counts').map(({ recipient }) => recipient);
+  for (const change of ['INSERT', 'UPDATE'])
+    sim.query(
+      `CREATE TRIGGER no_${change} BEFORE ${change} ON counts WHEN NEW.n > 9 BEGIN SELECT RAISE(ABORT, 'no'); END`,
+    );
+  chain.mine(70);
+  await sim.catchUp(parts);
+  const counts = new Map();
+  for (const { recipient } of chain.transfers()) counts.set(recipient, (counts.get(recipient) ?? 0) + 1);
+  expect(earlier.some((recipient) => counts.get(recipient) > 9)).toBe(true);
+  expect(sim.query('SELECT recipient, n FROM counts ORDER BY 1').map(Object.values)).toEqual(
+    [...counts].filter(([, n]) => n <= 9).sort(),
+  );
 });

@@ -22,7 +22,7 @@ const KNOWN: readonly [numbers: number[], kind: typeof critical, hint: string][]
   [[1040, 1203, 1226], transient, 'Close other connections, or raise the limit.'],
   [[1054, 1060, 1146, 1412], transient, 'The table was dropped or replaced.'],
   [
-    [1030, 1037, 1041, 1047, 1053, 1105, 1180, 1317, 1927, 1969, 3024, 4031],
+    [1030, 1037, 1041, 1047, 1053, 1105, 1158, 1159, 1160, 1161, 1180, 1317, 1927, 1969, 3024, 3101, 4031],
     transient,
     "If this goes on, see the server's log.",
   ],
