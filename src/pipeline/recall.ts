@@ -5,6 +5,7 @@ import { transient } from '../base/errors.ts';
 import type { Link } from '../chain/headers.ts';
 import type { ChainService } from '../lake/chain-service.ts';
 import { describeRange } from '../lake/convert.ts';
+import { blocksWithin, type Range } from '../lake/ranges.ts';
 import { heldOrRetired, type Retired } from '../lake/retired.ts';
 import { type Need, type Piece, serves } from '../lake/segment.ts';
 import type { PlannedSource } from '../transforms/plan.ts';
@@ -12,11 +13,6 @@ import type { Track } from './checkpoint.ts';
 import { inputsFrom, needOf, widestOf } from './convoys.ts';
 import type { Input } from './queries.ts';
 import type { Workbench } from './workbench.ts';
-
-interface Blocks {
-  from: number;
-  to: number;
-}
 
 /** The chain has left the fork that was asked for. The follower's next look finds where. */
 export class ForkLeft extends Error {}
@@ -32,7 +28,7 @@ export async function readAgain(
   { chains, entryRows }: Pick<Workbench, 'chains' | 'entryRows'>,
   chain: string,
   sources: readonly PlannedSource[],
-  { from, to }: Blocks,
+  { from, to }: Range,
   anchor: Link | null,
 ): Promise<{ inputs: Input[]; links: Link[] }> {
   const service = chains.get(chain) as ChainService;
@@ -56,7 +52,7 @@ export async function readAgain(
   return { inputs: inputsFrom(sources, needs, pieces), links };
 }
 
-const clipped = ({ from, to }: Blocks, held: Blocks & { file: string | null }): Piece[] =>
+const clipped = ({ from, to }: Range, held: Range & { file: string | null }): Piece[] =>
   held.file === null ? [] : [{ file: held.file, blocks: [Math.max(from, held.from), Math.min(to, held.to)] }];
 
 /** Adds the rows that repairs have replaced, as far as their files are still there. */
@@ -65,7 +61,7 @@ export function withReplaced(
   sources: readonly PlannedSource[],
   inputs: readonly Input[],
   repairs: readonly Retired[],
-  blocks: Blocks,
+  blocks: Range,
 ): Input[] {
   return sources.map((source) => {
     const own = repairs.filter((repair) => serves(repair.need, needOf(source)) && isOnDisk(lake, repair));
@@ -74,13 +70,8 @@ export function withReplaced(
   });
 }
 
-function firstUncovered(ranges: readonly Blocks[], from: number): number {
-  let next = from;
-  for (const range of ranges.toSorted((a, b) => a.from - b.from)) {
-    if (range.from <= next) next = Math.max(next, range.to + 1);
-  }
-  return next;
-}
+const isCovered = (ranges: readonly Range[], blocks: Range): boolean =>
+  blocksWithin(ranges, blocks) > blocks.to - blocks.from;
 
 /**
  * Every row that the lake has served of a range since a revision, on any fork, as no node has an orphaned block.
@@ -90,7 +81,7 @@ export async function readOrphaned(
   { catalog, lake }: Pick<Workbench, 'catalog' | 'lake'>,
   track: Track,
   sources: readonly PlannedSource[],
-  blocks: Blocks,
+  blocks: Range,
   revision: number,
 ): Promise<Input[] | null> {
   const all = await heldOrRetired(catalog, track, revision, blocks);
@@ -100,8 +91,8 @@ export async function readOrphaned(
     const retired = readable.filter(({ isRetired }) => isRetired);
     // What is served now may be of the new fork, so it cannot stand in for a retired file.
     const isLost = ({ from, to, isRetired }: (typeof own)[number]): boolean =>
-      isRetired && firstUncovered(retired, Math.max(from, blocks.from)) <= Math.min(to, blocks.to);
-    if (own.some(isLost) || firstUncovered(readable, blocks.from) <= blocks.to) return null;
+      isRetired && !isCovered(retired, { from: Math.max(from, blocks.from), to: Math.min(to, blocks.to) });
+    if (own.some(isLost) || !isCovered(readable, blocks)) return null;
     return readable.flatMap((held) => clipped(blocks, held));
   };
   const inputs = sources.map((source) => ({ source: source.name, pieces: piecesFor(needOf(source)) }));

@@ -1,4 +1,3 @@
-import { readFile } from 'node:fs/promises';
 import { quoteName } from '../../engine/quote.ts';
 import { deletesFirst, holdsAny, JSON_LINES, NEWLINE, readWholeLines, writeRowFile } from '../row-file.ts';
 import { OP, type Rows, type SinkContext } from '../sink.ts';
@@ -78,10 +77,6 @@ const fromLines = (staged: readonly string[], lines: Buffer): { source: string; 
   source: `jsonb_to_recordset($1::text::jsonb) s (${textColumns(staged)})`,
   values: [asJsonArray(lines)],
 });
-
-/** A whole JSON load, as one relation `s`. */
-export const asParameter = async ({ path, staged }: Load): Promise<{ source: string; values: Buffer[] }> =>
-  fromLines(staged, await readFile(path));
 
 /** Brings a load to the server in one or more parts, each as a relation `s` and the parameters that it needs. */
 export async function* stage(
