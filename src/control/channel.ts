@@ -49,9 +49,21 @@ interface Port {
   on(event: 'message', listener: (message: unknown) => void): unknown;
 }
 
-interface Packet {
-  e?: { kind: ErrorKind; message: string; hint?: string | undefined; patient: boolean };
+/** An error as plain data, for another process. */
+export interface PackedError {
+  kind: ErrorKind;
+  message: string;
+  hint?: string | undefined;
+  patient: boolean;
 }
+
+export function packError(thrown: unknown): PackedError {
+  const error = explained(thrown);
+  const { kind = 'critical', hint, patient = false } = error instanceof MirrorError ? error : {};
+  return { kind, message: messageOf(error), hint, patient };
+}
+
+export const unpackError = (packed: PackedError): MirrorError => new MirrorError(packed.kind, packed.message, packed);
 
 /** Calls in both directions between two processes. An error keeps its kind and its hint. */
 export function connect<Remote extends object, Local extends object>(
@@ -63,14 +75,8 @@ export function connect<Remote extends object, Local extends object>(
     // That the other side has gone is heard from its exit, so a failed send needs no handling.
     post: (message) => port.send?.(message, () => undefined),
     on: (listener) => port.on('message', listener),
-    serialize(packet: { e?: unknown }): Packet {
-      if (!packet.e) return packet as Packet;
-      const error = explained(packet.e);
-      const { kind = 'critical', hint, patient = false } = error instanceof MirrorError ? error : {};
-      return { ...packet, e: { kind, message: messageOf(error), hint, patient } };
-    },
-    deserialize: (packet: Packet) =>
-      packet.e ? { ...packet, e: new MirrorError(packet.e.kind, packet.e.message, packet.e) } : packet,
+    serialize: (packet: { e?: unknown }) => (packet.e ? { ...packet, e: packError(packet.e) } : packet),
+    deserialize: (packet: { e?: PackedError }) => (packet.e ? { ...packet, e: unpackError(packet.e) } : packet),
     eventNames: events,
     timeout: -1,
   });
