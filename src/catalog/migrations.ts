@@ -207,6 +207,23 @@ function control(db: Catalog): Statement[] {
       read_only: 'integer',
       created_at: 'bigint',
     }).addPrimaryKeyConstraint('tokens_key', ['name']),
+    table(db, 'sessions', {
+      digest: 'text',
+      kind: 'text',
+      token_digest: 'text',
+      home: 'text?',
+      expires_at: 'bigint',
+    }).addPrimaryKeyConstraint('sessions_key', ['digest']),
+    table(db, 'metrics', {
+      pipeline: 'text',
+      step: 'integer',
+      at: 'bigint',
+      until: 'bigint',
+      rows: 'bigint',
+      lag: 'bigint',
+      reorgs: 'integer',
+    }).addPrimaryKeyConstraint('metrics_key', ['pipeline', 'step', 'at']),
+    db.schema.createIndex('metrics_by_age').on('metrics').columns(['step', 'until']),
     table(db, 'alerts', {
       id: 'id',
       pipeline: 'text',

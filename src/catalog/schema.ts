@@ -199,6 +199,28 @@ interface TokensTable {
   created_at: number;
 }
 
+/** A browser that is signed in, or a one-time code for one. It lasts no longer than the token that it came from. */
+interface SessionsTable {
+  digest: string;
+  kind: 'code' | 'session';
+  token_digest: string;
+  /** The machine and folder whose own token that is; null for a named token. */
+  home: string | null;
+  expires_at: number;
+}
+
+/** What a pipeline did in the `step` seconds from `at`, in epoch seconds. A quiet stretch is one row, up to `until`. */
+interface MetricsTable {
+  pipeline: string;
+  step: number;
+  at: number;
+  until: number;
+  rows: number;
+  /** The most blocks that it was behind. */
+  lag: number;
+  reorgs: number;
+}
+
 /** One alert for one recipient. */
 interface AlertsTable {
   id: Generated<number>;
@@ -234,6 +256,8 @@ export interface Tables {
   logs: LogsTable;
   vault: VaultTable;
   tokens: TokensTable;
+  sessions: SessionsTable;
+  metrics: MetricsTable;
   alerts: AlertsTable;
   format: { version: number };
   versions: VersionsTable;

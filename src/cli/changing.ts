@@ -6,6 +6,7 @@ import { variablesNamedIn } from '../definition/variables.ts';
 import type { InputOf } from '../server/operations.ts';
 import type { PipelineView } from '../server/pipeline-view.ts';
 import { call } from './client.ts';
+import { pageAddress } from './dashboard.ts';
 import { type Printing, show, toYaml } from './output.ts';
 import { choose, isForced, orAsk, requireYes } from './prompts.ts';
 
@@ -130,8 +131,17 @@ export async function applyDocument({ data, explain }: DefinitionDocument, flags
     updated: `Updated pipeline ${name}, version ${pipeline?.version}.`,
     'needs confirmation': '',
   }[outcome];
-  const next = pipeline?.status === 'ACTIVE' && !flags.dryRun ? [`Watch it: chainmirror pipeline monitor ${name}`] : [];
-  await show(flags, { ...applied, pipeline }, () => [heading, ...notes, ...estimates.map(({ text }) => text), ...next]);
+  const url = flags.dryRun ? null : pageAddress(name);
+  const next = [
+    ...(url && pipeline?.status === 'ACTIVE' ? [`Watch it: chainmirror pipeline monitor ${name}`] : []),
+    ...(url ? [`In the dashboard: ${url} (to sign in: chainmirror dashboard ${name})`] : []),
+  ];
+  await show(flags, { ...applied, pipeline, url }, () => [
+    heading,
+    ...notes,
+    ...estimates.map(({ text }) => text),
+    ...next,
+  ]);
   if (flags.wait && !flags.dryRun) await untilRunning(name);
   return name;
 }

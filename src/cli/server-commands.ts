@@ -7,6 +7,7 @@ import { type Home, openHome } from '../base/home.ts';
 import type { OutputOf } from '../server/operations.ts';
 import { PROGRAM_FILE, startInBackground, type Word } from './background.ts';
 import { callAt, findTarget, given, localTarget, NoServer, type Target } from './client.ts';
+import { addDashboardCommand } from './dashboard.ts';
 import { type Printing, show, withOutput } from './output.ts';
 import { askSecret, askText, orAsk } from './prompts.ts';
 
@@ -136,6 +137,8 @@ export function addServerCommands(program: Command): void {
   program
     .command(HOST_COMMAND, { hidden: true })
     .action(async () => (await import('../control/host.ts')).serveAsHost());
+
+  addDashboardCommand(program);
 
   program
     .command('login')

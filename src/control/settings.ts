@@ -16,6 +16,7 @@ const TIMES = {
 const SETTINGS = {
   ...TIMES,
   lake_size_max: ['20GB', 'The size above which the lake evicts final data that nobody is reading'],
+  public_url: [null, 'Where browsers reach the dashboard, if that is through a proxy: https://mirror.example.com'],
   smtp_url: [null, 'The mail server for alerts: smtp://user:password@host:587, or smtps://'],
   mail_from: ['chainmirror@localhost', 'The sender of alerts'],
 } as const;
@@ -53,6 +54,8 @@ export async function saveSetting({ vault }: Store, typed: string, value: string
     throw critical('lake_size_max takes a size.', { hint: 'Write one such as 500MB, 20GB or 2TB.' });
   if (name === 'mail_from' && !isMailAddress(value))
     throw critical('mail_from takes a mail address.', { hint: 'Write one such as alerts@example.com.' });
+  if (name === 'public_url' && !(/^https?:\/\/[^/?#@]+\/?$/i.test(value) && URL.canParse(value)))
+    throw critical('public_url takes a URL without a path.', { hint: 'Write one such as https://mirror.example.com.' });
   if (name !== 'smtp_url') return vault.put('setting', name, value, value);
   if (!/^smtps?:\/\//.test(value) || !URL.canParse(value))
     throw critical('smtp_url takes a URL.', { hint: SETTINGS.smtp_url[1] });

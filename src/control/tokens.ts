@@ -3,7 +3,7 @@ import { missing, Refusal } from './refusal.ts';
 import type { Store } from './store.ts';
 import { privateText } from './vault.ts';
 
-const digestOf = (token: string): string => createHash('sha256').update(token).digest('hex');
+export const digestOf = (token: string): string => createHash('sha256').update(token).digest('hex');
 
 export async function listTokens({
   catalog,
@@ -32,11 +32,15 @@ export async function revokeToken(store: Store, name: string): Promise<void> {
   await store.catalog.transaction().execute((db) => db.deleteFrom('tokens').where('name', '=', name).execute());
 }
 
-/** What a token allows. Digests are compared, so the time that this takes says nothing of any token. */
-export async function accessOf({ catalog, home }: Store, token: string): Promise<'write' | 'read' | null> {
-  const digest = digestOf(token);
-  if (token !== '' && digest === digestOf(privateText(home.token))) return 'write';
-  const found = await catalog.selectFrom('tokens').select('read_only').where('digest', '=', digest).executeTakeFirst();
-  if (!found) return null;
-  return found.read_only ? 'read' : 'write';
+export interface Holder {
+  /** Null for the server's own token. */
+  name: string | null;
+  readOnly: boolean;
+}
+
+/** Whose token a digest is of. Only digests are compared, so the time that this takes says nothing of any token. */
+export async function holderOf({ catalog, home }: Store, digest: string): Promise<Holder | null> {
+  if (digest !== digestOf('') && digest === digestOf(privateText(home.token))) return { name: null, readOnly: false };
+  const found = await catalog.selectFrom('tokens').selectAll().where('digest', '=', digest).executeTakeFirst();
+  return found ? { name: found.name, readOnly: found.read_only === 1 } : null;
 }

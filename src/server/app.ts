@@ -2,13 +2,15 @@ import { Hono, type HonoRequest } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
 import { critical, explained, MirrorError, messageOf } from '../base/errors.ts';
 import { Refusal } from '../control/refusal.ts';
-import { accessOf } from '../control/tokens.ts';
+import { type Caller, callerOf } from '../control/sessions.ts';
 import { DefinitionError } from '../definition/problem.ts';
+import { otherHost, otherSite, securityHeaders } from './guards.ts';
 import { createMetrics } from './metrics.ts';
 import { openApiDocument } from './openapi.ts';
 import { type Context, type Operation, perform, serverOf } from './operation.ts';
 import { OPERATIONS } from './operations.ts';
-import { API_ROOT, type ErrorBody, type OperationName, ROUTES, takesQuery } from './routes.ts';
+import { servePages } from './pages.ts';
+import { API_ROOT, type ErrorBody, type OperationName, onlyReads, ROUTES, takesQuery } from './routes.ts';
 
 const BODY_BYTES_MAX = 8 * 2 ** 20;
 
@@ -23,25 +25,38 @@ async function bodyOf(request: HonoRequest): Promise<object> {
   }
 }
 
-export function createApp(context: Context, isReady: () => boolean): Hono {
-  const app = new Hono();
+const UNKNOWN = refusal(
+  'The server does not know this token.',
+  'Give one with --token, CHAINMIRROR_TOKEN or "chainmirror login". For a browser, run: chainmirror dashboard',
+);
+
+export type App = Hono<{ Variables: { caller: Caller } }>;
+
+/** `host` is the address that the server listens on. */
+export function createApp(context: Context, host: string, isReady: () => boolean): App {
+  const app: App = new Hono();
+  const { store } = context;
   const metrics = createMetrics(serverOf(context));
+  app.use(securityHeaders);
   app.get('/healthz', (c) => c.text('ok\n'));
   app.get('/readyz', (c) => (isReady() ? c.text('ok\n') : c.text('not ready\n', 503)));
+  app.get('*', servePages(store, host));
 
   app.use(async (c, next) => {
-    const access = await accessOf(context.store, /^Bearer (.+)$/i.exec(c.req.header('authorization') ?? '')?.[1] ?? '');
-    if (!access)
-      return c.json(
-        refusal(
-          'The server does not know this token.',
-          'Give one with --token, CHAINMIRROR_TOKEN or "chainmirror login".',
-        ),
-        401,
-      );
-    const onlyReads = c.req.method === 'GET' || c.req.path === API_ROOT + ROUTES.validatePipeline[1];
-    if (access === 'read' && !onlyReads)
-      return c.json(refusal('This token is read-only.', 'Use one that can write.'), 403);
+    const caller = await callerOf(
+      store,
+      /^Bearer (.+)$/i.exec(c.req.header('authorization') ?? '')?.[1] ?? '',
+      Date.now(),
+    );
+    // Programs reach a server by any name, and no other site has their tokens.
+    const isProgram = caller?.by === 'token' && !c.req.header('origin');
+    const foreign = isProgram
+      ? null
+      : ((await otherSite(store, c.req)) ?? (caller && (await otherHost(store, host, c.req))));
+    if (foreign) return c.json({ error: foreign }, 403);
+    if (!caller || (caller.by === 'code' && `${c.req.method} ${c.req.path}` !== ROUTES.signIn.join(` ${API_ROOT}`)))
+      return c.json(UNKNOWN, 401);
+    c.set('caller', caller);
     return next();
   });
   app.use(
@@ -56,8 +71,11 @@ export function createApp(context: Context, isReady: () => boolean): Hono {
   for (const name of Object.keys(ROUTES) as OperationName[]) {
     const [method, path] = ROUTES[name];
     app.on(method, API_ROOT + path, async (c) => {
+      const { caller } = c.var;
+      if (caller.readOnly && !onlyReads(name))
+        return c.json(refusal('This token is read-only.', 'Use one that can write.'), 403);
       const given = { ...(takesQuery(method) ? c.req.query() : await bodyOf(c.req)), ...c.req.param() };
-      return c.json((await perform(OPERATIONS[name] as Operation, given, context)) as object);
+      return c.json((await perform(OPERATIONS[name] as Operation, given, { ...context, caller })) as object);
     });
   }
 

@@ -2,12 +2,14 @@ import * as z from 'zod';
 import { critical } from '../base/errors.ts';
 import type { AuditJobs } from '../control/audit/jobs.ts';
 import type { Control } from '../control/requests.ts';
+import type { Caller } from '../control/sessions.ts';
 import type { Store } from '../control/store.ts';
 import type { Upkeep } from '../control/upkeep.ts';
 
 /** With no server running, only the store is there. */
 export interface Context {
   store: Store;
+  caller?: Caller;
   server?: Control & { upkeep: Upkeep; audits: AuditJobs; url: string; startedAt: number; stop(): void };
 }
 

@@ -8,6 +8,7 @@ import { type Operation, operation, serverOf, time, toTime } from './operation.t
 import { PIPELINE_OPERATIONS } from './pipeline-operations.ts';
 import type { OperationName } from './routes.ts';
 import { SECRET_OPERATIONS } from './secret-operations.ts';
+import { SESSION_OPERATIONS } from './session-operations.ts';
 import { SET_ASIDE_OPERATIONS } from './set-aside-operations.ts';
 
 export const OPERATIONS = {
@@ -43,6 +44,7 @@ export const OPERATIONS = {
   ...CHECK_OPERATIONS,
   ...ADMIN_OPERATIONS,
   ...ALERT_OPERATIONS,
+  ...SESSION_OPERATIONS,
 } satisfies Record<OperationName, Operation>;
 
 export type InputOf<Name extends OperationName> = z.input<(typeof OPERATIONS)[Name]['input']>;

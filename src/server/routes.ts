@@ -48,6 +48,11 @@ export const ROUTES = {
   createToken: ['POST', '/tokens'],
   revokeToken: ['DELETE', '/tokens/:name'],
 
+  createSignInCode: ['POST', '/session/code'],
+  signIn: ['POST', '/session'],
+  getSession: ['GET', '/session'],
+  signOut: ['DELETE', '/session'],
+
   listSettings: ['GET', '/settings'],
   setSetting: ['PUT', '/settings/:name'],
 
@@ -59,6 +64,11 @@ export const ROUTES = {
 } as const;
 
 export type OperationName = keyof typeof ROUTES;
+
+const READING: readonly OperationName[] = ['validatePipeline', 'createSignInCode', 'signIn', 'signOut'];
+
+/** Whether a read-only token may call it. */
+export const onlyReads = (name: OperationName): boolean => ROUTES[name][0] === 'GET' || READING.includes(name);
 
 /** These need only the home folder, so the command line can do them itself when no server is running. */
 export const needsNoServer = (name: OperationName): boolean =>

@@ -69,7 +69,9 @@ export async function runServer({ home, host, port, program, stop, report, onRea
     startedAt: Date.now(),
     stop: () => stop.abort(),
   };
-  const http = createAdaptorServer({ fetch: createApp({ store, server }, () => !stop.signal.aborted).fetch }) as Server;
+  const http = createAdaptorServer({
+    fetch: createApp({ store, server }, host, () => !stop.signal.aborted).fetch,
+  }) as Server;
   try {
     await supervisor.start();
     server.url = await listen(http, host, port);

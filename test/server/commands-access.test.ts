@@ -1,7 +1,7 @@
 import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { API_ROOT, ROUTES } from '../../src/server/routes.ts';
+import { API_ROOT, onlyReads, ROUTES } from '../../src/server/routes.ts';
 import { workspace } from '../support/program.ts';
 import { commandsIn, startServer } from '../support/server.ts';
 
@@ -18,11 +18,12 @@ test('every call needs a token, and a read-only one changes and reveals nothing'
     const path = API_ROOT + route.replace(/:\w+/g, 'any');
     expect(paths[API_ROOT + route.replace(/:(\w+)/g, '{$1}')][method.toLowerCase()].operationId).toBe(name);
     expect([await statusOf(path, null, method), await statusOf(path, 'wrong', method)], name).toEqual([401, 401]);
-    const reads = method === 'GET' || name === 'validatePipeline';
+    const reads = onlyReads(name);
     expect(reads ? [200, 400, 404] : [403], name).toContain(await statusOf(path, reader, method));
   }
   expect([await statusOf('/healthz', null), await statusOf('/readyz', null)]).toEqual([200, 200]);
   expect([await statusOf('/metrics', null), await statusOf('/metrics', reader)]).toEqual([401, 200]);
+  expect(['revealSecret', 'testSecret', 'createToken', 'applyPipeline', 'stopServer'].filter(onlyReads)).toEqual([]);
   await server.ok('token', 'revoke', 'reader');
   expect(await server.refused('pipeline', 'list', '--token', reader)).toContain('does not know this token');
 });

@@ -73,6 +73,7 @@ export function useServers() {
         server.running = space.start('server', 'start', '--foreground', '--port', '0');
         const address = await server.until(() => server.running.stderr.match(/listening at (\S+)\./)[1]);
         target = { url: address, token: readFileSync(join(space.env.CHAINMIRROR_HOME, 'token'), 'utf8').trim() };
+        Object.assign(server, target);
       },
       until: (check) => eventually(server.running, check),
       call: (operation, input = {}) => callAt(target, operation, input),
