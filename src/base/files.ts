@@ -7,12 +7,16 @@ export async function flush(path: string, mode: 'r' | 'r+'): Promise<void> {
   await handle.sync().finally(() => handle.close());
 }
 
+/** Windows cannot flush a folder, and needs none flushed. */
+export async function flushFolderOf(path: string): Promise<void> {
+  if (process.platform !== 'win32') await flush(dirname(path), 'r');
+}
+
 /** Moves a finished file into place so that it outlasts a power cut. Only then may the catalog name it. */
 export async function publishFile(draft: string, path: string): Promise<void> {
   await Promise.all([flush(draft, 'r+'), mkdir(dirname(path), { recursive: true })]);
   await rename(draft, path);
-  // Windows cannot flush a folder, and needs none flushed.
-  if (process.platform !== 'win32') await flush(dirname(path), 'r');
+  await flushFolderOf(path);
 }
 
 /** Lends out unused paths in a folder, and removes whatever is left at them when the work ends. */

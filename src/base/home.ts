@@ -2,12 +2,16 @@ import { mkdirSync, realpathSync } from 'node:fs';
 import { join } from 'node:path';
 import envPaths from 'env-paths';
 import { critical, messageOf } from './errors.ts';
+import { sharedFilesOf } from './shared/open.ts';
+import type { SharedFiles } from './shared/shared-files.ts';
 
 /** Where things are inside the state folder. */
 export interface Home {
   root: string;
   catalog: string;
   lake: string;
+  /** How the files of the lake, the outboxes and the stored answers are kept. */
+  files: SharedFiles;
   /** The key that seals secrets, and the token of whoever can read this folder. */
   key: string;
   token: string;
@@ -39,10 +43,16 @@ export function openHome(env: NodeJS.ProcessEnv): Home {
       hint: 'Set CHAINMIRROR_HOME to a folder that you can write to.',
     });
   }
+  return homeAt(root, env);
+}
+
+export function homeAt(root: string, env: NodeJS.ProcessEnv): Home {
+  const { files, top } = sharedFilesOf(root, env);
   return {
     root,
+    files,
     catalog: join(root, 'catalog.db'),
-    lake: join(root, 'lake'),
+    lake: join(top, 'lake'),
     key: join(root, 'key'),
     token: join(root, 'token'),
     login: join(root, 'login.json'),
@@ -63,8 +73,8 @@ export function openHome(env: NodeJS.ProcessEnv): Home {
       return {
         root: own,
         lock: join(own, 'lock'),
-        outbox: join(own, 'outbox'),
-        answers: join(own, 'answers'),
+        outbox: join(top, 'pipelines', name, 'outbox'),
+        answers: join(top, 'pipelines', name, 'answers'),
         scratch: join(own, 'scratch'),
       };
     },

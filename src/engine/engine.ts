@@ -1,5 +1,6 @@
 import { type DuckDBConnection, DuckDBInstance, type DuckDBType, type JS } from '@duckdb/node-api';
 import pLimit from 'p-limit';
+import type { SharedFiles } from '../base/shared/shared-files.ts';
 import { installerOn, installFunctions, register, type ScriptFunction } from './functions.ts';
 import { quoteText } from './quote.ts';
 
@@ -21,13 +22,44 @@ export interface Engine {
 export interface EngineOptions {
   /** The only folders that queries can read or write. The first also takes what spills out of memory. */
   folders: readonly string[];
+  /** Where the files that a query names come from, if it may read the lake, an outbox or stored answers. */
+  files?: SharedFiles;
   threads?: number;
   /** How many run at once. Each takes one of Node's four pool threads, which files need too. */
   queries?: number;
   memoryBytes?: number;
 }
 
-export async function openEngine({ folders, threads = 1, queries = 3, memoryBytes }: EngineOptions): Promise<Engine> {
+export async function openEngine(options: EngineOptions): Promise<Engine> {
+  const engine = await openDuckDb(options);
+  return options.files?.storage ? pulling(engine, options.files) : engine;
+}
+
+/** The same engine, which has a query's files on this machine before it starts and for as long as it runs. */
+function pulling(engine: Engine, files: SharedFiles): Engine {
+  async function holding<T>(sql: string, work: (sql: string) => Promise<T>): Promise<T> {
+    const { release, explain } = await files.hold(sql);
+    return work(sql).catch(explain).finally(release);
+  }
+  return {
+    ...engine,
+    run: (sql) => holding(sql, engine.run),
+    all: <Row>(sql: string) => holding(sql, engine.all<Row>),
+    describe: (sql) => holding(sql, engine.describe),
+    async *stream(sql) {
+      const { release, explain } = await files.hold(sql);
+      try {
+        yield* engine.stream(sql);
+      } catch (error) {
+        explain(error);
+      } finally {
+        release();
+      }
+    },
+  };
+}
+
+async function openDuckDb({ folders, threads = 1, queries = 3, memoryBytes }: EngineOptions): Promise<Engine> {
   const instance = await DuckDBInstance.create(':memory:', {
     threads: String(threads),
     ...(memoryBytes && { memory_limit: `${Math.round(memoryBytes)}B` }),

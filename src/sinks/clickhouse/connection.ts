@@ -3,9 +3,9 @@ import { createReadStream } from 'node:fs';
 import { text as readAll } from 'node:stream/consumers';
 import { type ClickHouseClient, ClickHouseError, ClickHouseLogLevel, createClient } from '@clickhouse/client';
 import { critical, MirrorError, messageOf, transient } from '../../base/errors.ts';
+import { isTlsFailure } from '../../base/tls.ts';
 import { parseLogin, type SecretForm } from '../remote/secret.ts';
 import type { Pages, Text } from '../remote/texts.ts';
-import { isTlsFailure } from '../tls.ts';
 
 const REQUEST_MS = 600_000;
 const FIRST_ANSWER_MS = 60_000;

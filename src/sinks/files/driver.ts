@@ -1,15 +1,18 @@
+import type { Store } from '../../base/stores/store.ts';
 import type { Problem } from '../../definition/problem.ts';
 import type { FileSinkDefinition } from '../../definition/sink-types/files.ts';
 import { didYouMean } from '../../definition/values.ts';
 import type { Column } from '../../engine/columns.ts';
 import type { Driver } from '../driver.ts';
 import type { SinkContext } from '../sink.ts';
-import type { Store } from './store.ts';
 
 async function storeOf(definition: FileSinkDefinition, { secret }: SinkContext): Promise<Store> {
   const { bucket, folder } = definition;
-  if (bucket === null) return (await import('./folder-store.ts')).folderStore(folder);
-  const { accessOf, s3Store } = await import('./s3-store.ts');
+  if (bucket === null) return (await import('../../base/stores/folder-store.ts')).folderStore(folder);
+  const [{ accessOf }, { s3Store }] = await Promise.all([
+    import('./s3-access.ts'),
+    import('../../base/stores/s3-store.ts'),
+  ]);
   return s3Store(accessOf(definition, secret), bucket, folder);
 }
 
@@ -32,6 +35,6 @@ export const file: Driver<FileSinkDefinition> = {
   secret: {
     types: ['s3'],
     form: '{"type":"s3","accessKeyId":"KEY_ID","secretAccessKey":"SECRET","region":"REGION"}',
-    trial: async (name, value) => (await import('./s3-store.ts')).tryS3(name, value),
+    trial: async (name, value) => (await import('./s3-access.ts')).tryS3(name, value),
   },
 };

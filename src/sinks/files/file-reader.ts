@@ -1,6 +1,7 @@
 import { appendFile, rm, writeFile } from 'node:fs/promises';
 import { critical, transient } from '../../base/errors.ts';
 import { withDrafts } from '../../base/files.ts';
+import type { Store } from '../../base/stores/store.ts';
 import { quoteText } from '../../engine/quote.ts';
 import { readParquet } from '../../lake/lake.ts';
 import { keep, writeKept } from '../comparison.ts';
@@ -12,7 +13,6 @@ import { type Repair, TAG, type TableReader, type TableView } from '../table-rea
 import { type DataFile, dataFilesIn, type Layout, ourText, writeDataFiles } from './encoding.ts';
 import { ourKey, takeOut, type Workplace, withHeld } from './held-file.ts';
 import { type Change, type Commit, changedMeanwhile, commit, finish, readJournal } from './journal.ts';
-import type { Store } from './store.ts';
 
 /** Reads the files that a sink has written. A row's locator is its file's name. */
 export class FileReader implements TableReader {

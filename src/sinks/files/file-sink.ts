@@ -3,6 +3,7 @@ import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { critical } from '../../base/errors.ts';
 import { withDrafts } from '../../base/files.ts';
+import type { Store } from '../../base/stores/store.ts';
 import { POSITION } from '../../engine/columns.ts';
 import { keep } from '../comparison.ts';
 import { checkWriter, FORMAT, isDue, positionIn } from '../position.ts';
@@ -21,7 +22,6 @@ import {
   readJournal,
   type Standing,
 } from './journal.ts';
-import type { Store } from './store.ts';
 
 interface Encoded {
   folder: string;

@@ -1,13 +1,13 @@
 // A data file that is already in the store: read back, and written again without some of its rows.
 import { rm } from 'node:fs/promises';
 import { critical, messageOf } from '../../base/errors.ts';
+import type { Store } from '../../base/stores/store.ts';
 import type { Column } from '../../engine/columns.ts';
 import { quoteName, quoteText } from '../../engine/quote.ts';
 import { hashOf } from '../copied-view.ts';
 import type { SinkContext } from '../sink.ts';
 import { copyOptions, type DataFile, type Layout, ourText, partitionsOf, readerOf, textOf } from './encoding.ts';
 import type { Change } from './journal.ts';
-import type { Store } from './store.ts';
 
 export interface Workplace {
   context: SinkContext;

@@ -1,5 +1,5 @@
 import { critical, type MirrorError, messageOf, transient } from '../../base/errors.ts';
-import { isTlsFailure } from '../tls.ts';
+import { isTlsFailure } from '../../base/tls.ts';
 
 interface Fault extends Error {
   code?: string;

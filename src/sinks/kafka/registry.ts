@@ -1,8 +1,8 @@
 // The calls that are made to a schema registry of Confluent's kind.
 import { scoped } from '../../base/changes.ts';
 import { critical, type MirrorError, messageOf, transient } from '../../base/errors.ts';
+import { isTlsFailure } from '../../base/tls.ts';
 import { printable } from '../../definition/redact.ts';
-import { isTlsFailure } from '../tls.ts';
 
 const CALL_MS = 30_000;
 const SHOWN_CHARACTERS = 500;

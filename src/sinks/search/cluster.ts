@@ -1,7 +1,7 @@
 // The HTTP interface that Elasticsearch and OpenSearch share: the secret, a deadline for each call, and kinds of error.
 import { scoped } from '../../base/changes.ts';
 import { critical, type MirrorError, messageOf, transient } from '../../base/errors.ts';
-import { isTlsFailure } from '../tls.ts';
+import { isTlsFailure } from '../../base/tls.ts';
 
 const CALL_MS = 120_000;
 

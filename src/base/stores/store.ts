@@ -4,6 +4,7 @@ export interface Store {
   readonly place: string;
   /** Every file under a folder, which is empty or ends in `/`. */
   list(folder: string): Promise<string[]>;
+  has(name: string): Promise<boolean>;
   /** Null if there is no such file. */
   read(name: string): Promise<string | null>;
   /** False if the name is taken. */

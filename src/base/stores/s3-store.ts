@@ -6,15 +6,13 @@ import {
   CopyObjectCommand,
   DeleteObjectCommand,
   GetObjectCommand,
-  ListBucketsCommand,
+  HeadObjectCommand,
   ListObjectsV2Command,
   PutObjectCommand,
   S3Client,
 } from '@aws-sdk/client-s3';
-import { critical, within } from '../../base/errors.ts';
-import type { FileSinkDefinition } from '../../definition/sink-types/files.ts';
-import { fillVariables } from '../../definition/variables.ts';
-import { type AwsAccess, AwsCalls, awsErrorName, clientSettings, parseAwsSecret } from '../aws.ts';
+import { critical } from '../errors.ts';
+import { type AwsAccess, AwsCalls, awsErrorName, clientSettings } from './aws.ts';
 import type { Store } from './store.ts';
 
 /** For a call that carries a whole data file. */
@@ -37,41 +35,8 @@ const on =
     throw error;
   };
 
-function parseSecret(name: string, value: string): AwsAccess {
-  try {
-    return parseAwsSecret(value, 's3');
-  } catch (error) {
-    throw within(`The secret ${name}`, error);
-  }
-}
-
-export function accessOf(definition: FileSinkDefinition, secret: (name: string) => string): AwsAccess {
-  const { secretName, region, endpoint } = definition;
-  const filled = (text = ''): string => fillVariables(text, secret).text;
-  const keys = secretName
-    ? parseSecret(secretName, secret(secretName))
-    : {
-        accessKeyId: filled(definition.access_key_id),
-        secretAccessKey: filled(definition.secret_access_key),
-        sessionToken: filled(definition.session_token),
-      };
-  return { ...keys, ...(region && { region }), ...(endpoint && { endpoint }) };
-}
-
-/** A secret names no bucket, and keys that may not list the buckets are still good. */
-export async function tryS3(name: string, value: string): Promise<string> {
-  const access = parseSecret(name, value);
-  const client = s3Client(access);
-  const listed = await new AwsCalls()
-    .make('list the buckets', (options) => client.send(new ListBucketsCommand(), options))
-    .catch(on('AccessDenied', null))
-    .finally(() => client.destroy());
-  const sees = listed ? `can see ${listed.Buckets?.length ?? 0} of its buckets` : 'may not list its buckets';
-  return `S3 at ${access.endpoint ?? access.region} accepts the keys, which ${sees}.`;
-}
-
 /** `prefix` is empty, or ends in `/`. */
-export function s3Store(access: AwsAccess, Bucket: string, prefix: string): Store {
+export function s3Store(access: AwsAccess, Bucket: string, prefix: string, transferMs = TRANSFER_MS): Store {
   const [client, calls] = [s3Client(access), new AwsCalls()];
   const place = `s3://${Bucket}/${prefix}`;
   const at = (name: string): { Bucket: string; Key: string } => ({ Bucket, Key: prefix + name });
@@ -104,6 +69,10 @@ export function s3Store(access: AwsAccess, Bucket: string, prefix: string): Stor
       } while (ContinuationToken);
       return names;
     },
+    has: (name) =>
+      calls
+        .make(`read from ${place}`, (options) => client.send(new HeadObjectCommand(at(name)), options))
+        .then(() => true, on('NotFound', false)),
     read: (name) =>
       get(name, async (body) => Buffer.concat(await body.toArray()).toString()).catch(on('NoSuchKey', null)),
     create(name, Body) {
@@ -117,19 +86,16 @@ export function s3Store(access: AwsAccess, Bucket: string, prefix: string): Stor
       const Body = createReadStream(path, { highWaterMark: 2 ** 20 });
       const command = new PutObjectCommand({ ...at(name), Body, ContentLength: size });
       await calls
-        .make(`write to ${place}`, (options) => client.send(command, options), TRANSFER_MS)
+        .make(`write to ${place}`, (options) => client.send(command, options), transferMs)
         .finally(() => Body.on('error', () => undefined).destroy());
     },
     download: (name, path) =>
-      get(name, (body) => pipeline(body, createWriteStream(path)), TRANSFER_MS).then(
-        () => true,
-        on('NoSuchKey', false),
-      ),
+      get(name, (body) => pipeline(body, createWriteStream(path)), transferMs).then(() => true, on('NoSuchKey', false)),
     async move(from, to) {
       const CopySource = `${Bucket}/${prefix}${from}`.split('/').map(encodeURIComponent).join('/');
       const command = new CopyObjectCommand({ ...at(to), CopySource });
       await calls
-        .make(`write to ${place}`, (options) => client.send(command, options), TRANSFER_MS)
+        .make(`write to ${place}`, (options) => client.send(command, options), transferMs)
         .catch(on('NoSuchKey', null));
       await remove(from);
     },

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
-import { copyFile, link, mkdir, readdir, readFile, rm, writeFile } from 'node:fs/promises';
+import { copyFile, link, mkdir, readdir, readFile, rm, stat, writeFile } from 'node:fs/promises';
 import { dirname, join, sep } from 'node:path';
-import { critical, isDiskFull, messageOf, transient } from '../../base/errors.ts';
-import { flush, publishFile } from '../../base/files.ts';
+import { critical, isDiskFull, messageOf, transient } from '../errors.ts';
+import { flush, flushFolderOf, publishFile } from '../files.ts';
 import type { Store } from './store.ts';
 
 const LASTING = ['EACCES', 'EPERM', 'EROFS', 'ENOTDIR', 'EEXIST', 'EISDIR', 'ENAMETOOLONG', 'ENOTSUP', 'ELOOP'];
@@ -46,6 +46,7 @@ export function folderStore(place: string): Store {
         const names = await readdir(at(folder), { recursive: true }).catch(on('ENOENT', []));
         return names.map((name) => folder + name.replaceAll(sep, '/'));
       }),
+    has: (name) => guarded(() => stat(at(name)).then(() => true, on('ENOENT', false))),
     read: (name) => guarded(() => readFile(at(name), 'utf8').catch(on('ENOENT', null))),
     create: (name, text) =>
       guarded(async () => {
@@ -54,10 +55,14 @@ export function folderStore(place: string): Store {
         // Unlike a rename, a link never takes the place of another file.
         const isMade = await link(at(draft), at(name)).then(() => true, on('EEXIST', false));
         await rm(at(draft), { force: true });
-        if (process.platform !== 'win32') await flush(dirname(at(name)), 'r');
+        await flushFolderOf(at(name));
         return isMade;
       }),
-    upload: (path, name) => guarded(() => put(name, (target) => copyFile(path, target))),
+    upload: (path, name) =>
+      guarded(async () => {
+        await put(name, (target) => copyFile(path, target));
+        await flushFolderOf(at(name));
+      }),
     download: (name, path) => guarded(() => copyFile(at(name), path).then(() => true, on('ENOENT', false))),
     move: (from, to) => guarded(() => publishFile(at(from), at(to)).catch(on('ENOENT', undefined))),
     remove: (name) => guarded(() => rm(at(name), { force: true })),

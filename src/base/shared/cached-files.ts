@@ -1,0 +1,137 @@
+import { randomBytes, randomUUID } from 'node:crypto';
+import { existsSync } from 'node:fs';
+import { mkdir, readFile, rename, rm, stat } from 'node:fs/promises';
+import { dirname, join, relative, sep } from 'node:path';
+import pLimit from 'p-limit';
+import { critical, transient } from '../errors.ts';
+import { keepTouching, Trimmer, touch } from './cache.ts';
+import { DIGEST_CHARS, digestOf, type Hold, NO_HOLD, type SharedFiles } from './shared-files.ts';
+import type { SharedStorage } from './storage.ts';
+
+const PULLS_AT_ONCE = 16;
+const CHECKED_MAX = 20_000;
+const DIGEST_IN_NAME = new RegExp(`-([0-9a-f]{${DIGEST_CHARS}})\\.parquet$`);
+
+async function matches(path: string, name: string): Promise<boolean> {
+  const content = await readFile(path).catch(() => null);
+  return content !== null && digestOf(content).startsWith(DIGEST_IN_NAME.exec(name)?.[1] ?? '');
+}
+
+/** A cluster's files, through a folder on this machine that may lose any of them at any time. */
+export class CachedFiles implements SharedFiles {
+  readonly storage: SharedStorage;
+  readonly #folder: string;
+  readonly #trimmer: Trimmer;
+  readonly #inTurn = pLimit(PULLS_AT_ONCE);
+  readonly #pulling = new Map<string, Promise<boolean>>();
+  /** Copies are not flushed to disk, so each process checks one before it first reads it. */
+  readonly #checked = new Set<string>();
+
+  constructor(storage: SharedStorage, folder: string, bytesMax: number) {
+    this.storage = storage;
+    this.#folder = folder;
+    this.#trimmer = new Trimmer(folder, bytesMax);
+  }
+
+  /** No name is given twice, so neither a writer that has been fenced nor a late removal can touch a newer file. */
+  async publish(draft: string, stem: string, digest?: string): Promise<string> {
+    const known = digest ?? digestOf(await readFile(draft));
+    const path = `${stem}-${randomBytes(6).toString('hex')}-${known.slice(0, DIGEST_CHARS)}.parquet`;
+    await this.storage.upload(draft, this.#nameOf(path));
+    await this.#keep(draft, path);
+    return path;
+  }
+
+  has(path: string): Promise<boolean> {
+    return this.storage.has(this.#nameOf(path));
+  }
+
+  pull(path: string, age?: 'anew'): Promise<boolean> {
+    if (age) return this.#inTurn(() => this.#download(path));
+    const pulling = this.#pulling.get(path) ?? this.#pull(path).finally(() => this.#pulling.delete(path));
+    this.#pulling.set(path, pulling);
+    return pulling;
+  }
+
+  async hold(sql: string): Promise<Hold> {
+    const paths = this.#pathsIn(sql);
+    if (paths.length === 0) return NO_HOLD;
+    const release = keepTouching(paths);
+    try {
+      const pulled = await Promise.all(paths.map((path) => this.pull(path)));
+      const explain = (cause: unknown): never => {
+        const gone = paths.find((path, index) => !pulled[index] || !existsSync(path));
+        if (!gone) throw cause;
+        const place = pulled[paths.indexOf(gone)] ? this.#folder : this.storage.place;
+        throw transient(`The file ${this.#nameOf(gone)} has gone from ${place}.`, { cause });
+      };
+      return { release, explain };
+    } catch (error) {
+      release();
+      throw error;
+    }
+  }
+
+  /** What cannot be removed now is left to the sweep. */
+  async remove(paths: readonly string[]): Promise<void> {
+    await Promise.allSettled(paths.flatMap((path) => [rm(path), this.storage.remove(this.#nameOf(path))]));
+  }
+
+  async #pull(path: string): Promise<boolean> {
+    const isHere = await touch(path);
+    if (isHere && this.#checked.has(path)) return true;
+    return this.#inTurn(async () => {
+      // Outbox files and answers that came from an embedded home have no digest to be checked by.
+      if (!isHere || !DIGEST_IN_NAME.test(path) || !(await matches(path, path))) return this.#download(path);
+      this.#noteChecked(path);
+      return true;
+    });
+  }
+
+  /** A copy that is wrong twice is wrong in the storage, and not on the way. */
+  async #download(path: string): Promise<boolean> {
+    const [name, draft] = [this.#nameOf(path), join(this.#folder, randomUUID())];
+    await mkdir(this.#folder, { recursive: true });
+    try {
+      for (let tries = 0; tries < 2; tries++) {
+        if (!(await this.storage.download(name, draft))) return false;
+        if (!(await matches(draft, name))) continue;
+        await this.#keep(draft, path);
+        return true;
+      }
+    } finally {
+      await rm(draft, { force: true });
+    }
+    if (!name.startsWith('lake/')) {
+      throw critical(`The file ${name} in ${this.storage.place} is damaged.`, {
+        hint: 'Put it back from a backup. Or delete it, and what it held is made again.',
+      });
+    }
+    // The machine that serves the chain then finds it gone, and fetches its blocks again.
+    await this.storage.remove(name);
+    return false;
+  }
+
+  async #keep(draft: string, path: string): Promise<void> {
+    const [{ size }] = await Promise.all([stat(draft), touch(draft), mkdir(dirname(path), { recursive: true })]);
+    await rename(draft, path);
+    this.#noteChecked(path);
+    this.#trimmer.added(size);
+  }
+
+  #noteChecked(path: string): void {
+    if (this.#checked.size >= CHECKED_MAX) this.#checked.clear();
+    this.#checked.add(path);
+  }
+
+  #nameOf(path: string): string {
+    return relative(this.#folder, path).replaceAll(sep, '/');
+  }
+
+  /** A user's own text in a query may look like a path. It can lead to nothing but one of the cluster's files. */
+  #pathsIn(sql: string): string[] {
+    const [, ...rests] = sql.split(`'${this.#folder.replaceAll("'", "''")}${sep}`);
+    const names = rests.flatMap((rest) => /^(?:lake|pipelines)(?:[\\/][\w-][\w.-]*)+\.parquet(?=')/.exec(rest) ?? []);
+    return [...new Set(names)].map((name) => join(this.#folder, name));
+  }
+}

@@ -1,0 +1,113 @@
+import pLimit from 'p-limit';
+import type { Clock } from '../clock.ts';
+import { critical, isDiskFull, isTransient, MirrorError, transient } from '../errors.ts';
+import { backoffMs } from '../retry.ts';
+import type { Store } from '../stores/store.ts';
+import type { StorageAddress } from './address.ts';
+
+const FORMAT = 1;
+/** Says whose files these are. Where it is missing, so may be the disk, and a missing file means nothing. */
+const MARK = 'chainmirror.json';
+const CALLS_AT_ONCE = 16;
+/** An object store fails a call now and then, which is not worth starting a step again for. */
+const TRIES_MAX = 3;
+
+/** The place where a cluster's files last. Their names are paths from its top, with `/`. */
+export class SharedStorage {
+  readonly place: string;
+  readonly #address: StorageAddress;
+  readonly #clock: Clock;
+  readonly #inTurn = pLimit(CALLS_AT_ONCE);
+  #store: Promise<Store> | undefined;
+
+  constructor(address: StorageAddress, clock: Clock) {
+    this.place = address.place;
+    this.#address = address;
+    this.#clock = clock;
+  }
+
+  /** Fails unless the place is this cluster's. With `mayMark`, one that is nobody's becomes so. */
+  async claim(cluster: string, mayMark: boolean): Promise<void> {
+    const mark = JSON.stringify({ format: FORMAT, cluster });
+    const read = (): Promise<string | null> => this.#call((store) => store.read(MARK));
+    let found = await read();
+    if (found === null && mayMark) {
+      await this.#call((store) => store.create(MARK, `${mark}\n`));
+      found = await read();
+    }
+    if (found === null) throw this.#unmarked(` If its files are lost for good, put ${mark} in a file of that name.`);
+    const format = Number(/"format":\s*(\d+)/.exec(found)?.[1]);
+    if (format > FORMAT) {
+      throw critical(`The files in ${this.place} have format ${format}, and this program reads format ${FORMAT}.`, {
+        hint: 'Upgrade Chainmirror.',
+      });
+    }
+    if (found.includes(cluster)) return;
+    throw critical(`${this.place} has the files of a cluster with another catalog.`, {
+      hint: `Give each cluster a CHAINMIRROR_LAKE of its own. If the other is no more, delete its ${MARK} and its files.`,
+    });
+  }
+
+  async upload(path: string, name: string): Promise<void> {
+    await Promise.all([this.#call((store) => store.upload(path, name)), this.#requireMark()]);
+  }
+
+  /** False if there is no such file. */
+  async download(name: string, path: string): Promise<boolean> {
+    return this.#sure((store) => store.download(name, path));
+  }
+
+  has(name: string): Promise<boolean> {
+    return this.#sure((store) => store.has(name));
+  }
+
+  /** The Parquet files under a folder, which ends in `/`. */
+  async list(folder: string): Promise<string[]> {
+    const [names] = await Promise.all([this.#call((store) => store.list(folder)), this.#requireMark()]);
+    return names.filter((name) => name.endsWith('.parquet'));
+  }
+
+  remove(name: string): Promise<void> {
+    return this.#call((store) => store.remove(name));
+  }
+
+  /** A no counts only if it comes again once the storage has been seen to be there. */
+  async #sure(ask: (store: Store) => Promise<boolean>): Promise<boolean> {
+    if (await this.#call(ask)) return true;
+    await this.#requireMark();
+    const answer = await this.#call(ask);
+    if (!answer) await this.#requireMark();
+    return answer;
+  }
+
+  async #requireMark(): Promise<void> {
+    if (!(await this.#call((store) => store.has(MARK)))) throw this.#unmarked();
+  }
+
+  #unmarked(more = ''): MirrorError {
+    return transient(`${this.place} lacks its ${MARK}, so it is not the cluster's storage, or not mounted.`, {
+      hint: `Check that CHAINMIRROR_LAKE is the same on every machine, and that a server has been started.${more}`,
+    });
+  }
+
+  async #call<T>(work: (store: Store) => Promise<T>): Promise<T> {
+    this.#store ??= this.#address.open();
+    const store = await this.#store;
+    for (let tries = 1; ; tries++) {
+      try {
+        return await this.#inTurn(work, store);
+      } catch (error) {
+        if (isTransient(error) && tries < TRIES_MAX) await this.#clock.sleep(backoffMs(tries, this.#clock));
+        else throw this.#explained(error);
+      }
+    }
+  }
+
+  /** The stores' own hints speak of a sink's secret. */
+  #explained(error: unknown): unknown {
+    if (!(error instanceof MirrorError) || error.patient) return error;
+    if (isDiskFull(error.cause)) return error.cause;
+    const hint = error.kind === 'critical' ? this.#address.hint : error.hint;
+    return new MirrorError(error.kind, `The cluster's storage: ${error.message}`, { hint, cause: error.cause });
+  }
+}
