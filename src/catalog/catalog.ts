@@ -2,7 +2,9 @@ import { DatabaseSync } from '@photostructure/sqlite';
 import { type DatabaseConnection, type Driver, Kysely, type SqliteDatabase, SqliteDialect, SqliteDriver } from 'kysely';
 import { critical, isDiskFull, MirrorError, messageOf } from '../base/errors.ts';
 import { flush } from '../base/files.ts';
-import { migrate } from './migrations.ts';
+import type { Home } from '../base/home.ts';
+import { fileLocks, type State } from './locks.ts';
+import { migrateWithin } from './migrations.ts';
 import type { Catalog, Tables } from './schema.ts';
 
 /** How long to wait for another process's write. */
@@ -53,7 +55,7 @@ export async function openCatalog(path: string): Promise<Catalog> {
   });
   const catalog = new Kysely<Tables>({ dialect });
   try {
-    await migrate(catalog);
+    await catalog.transaction().execute(migrateWithin);
     return catalog;
   } catch (error) {
     await catalog.destroy();
@@ -62,4 +64,11 @@ export async function openCatalog(path: string): Promise<Catalog> {
       hint: 'Check the disk and the permissions. With a new home folder, a pipeline goes on from the position in its sink.',
     });
   }
+}
+
+/** The catalog and the locks of a home, or of its cluster. */
+export async function openState({ cluster, root, catalog: path }: Home): Promise<State> {
+  if (cluster) return (await import('./postgres/open.ts')).openPostgresState(cluster);
+  const catalog = await openCatalog(path);
+  return { catalog, locks: fileLocks(root, catalog) };
 }

@@ -1,12 +1,8 @@
 import { mkdirSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { DatabaseSync } from '@photostructure/sqlite';
-import { systemClock } from '../base/clock.ts';
-import { transient } from '../base/errors.ts';
 
 const SQLITE_BUSY = 5;
-const TRY_EVERY_MS = 100;
-const TRIES_UNTOLD = 10;
 const MARK_WAIT_MS = 10_000;
 
 /**
@@ -25,17 +21,6 @@ export function tryLock(path: string, mode: 'IMMEDIATE' | 'EXCLUSIVE' = 'IMMEDIA
     if ((error as { errcode?: number }).errcode === SQLITE_BUSY) return null;
     throw error;
   }
-}
-
-/** Takes a lock once it is free. `onWait` is called if that takes a while. */
-export async function waitForLock(path: string, signal: AbortSignal, onWait: () => void): Promise<() => void> {
-  for (let tries = 1; !signal.aborted; tries++) {
-    const unlock = tryLock(path);
-    if (unlock) return unlock;
-    if (tries === TRIES_UNTOLD) onWait();
-    await systemClock.sleep(TRY_EVERY_MS, signal);
-  }
-  throw transient('Stopped.');
 }
 
 /** Marks a path as in use until the answer is called or the process ends. Any number of processes can at once. */

@@ -1,4 +1,4 @@
-import { type ColumnDataType, type CreateTableBuilder, sql } from 'kysely';
+import { type ColumnDataType, type CreateTableBuilder, PostgresAdapter, sql } from 'kysely';
 import { critical } from '../base/errors.ts';
 import type { Catalog } from './schema.ts';
 
@@ -8,10 +8,17 @@ interface Statement {
 
 type ColumnSpec = ColumnDataType | `${'text' | 'bigint'}?` | 'id';
 
+export const isPostgres = (db: Catalog): boolean => db.getExecutor().adapter instanceof PostgresAdapter;
+
 function table(db: Catalog, name: string, columns: Record<string, ColumnSpec>): CreateTableBuilder<string, string> {
   return Object.entries(columns).reduce<CreateTableBuilder<string, string>>((builder, [column, spec]) => {
-    if (spec === 'id') return builder.addColumn(column, 'integer', (id) => id.primaryKey().autoIncrement());
-    const type = spec.replace('?', '') as ColumnDataType;
+    if (spec === 'id')
+      return isPostgres(db)
+        ? builder.addColumn(column, 'bigint', (id) => id.primaryKey().generatedByDefaultAsIdentity())
+        : builder.addColumn(column, 'integer', (id) => id.primaryKey().autoIncrement());
+    // As in SQLite, every integer has 64 bits and texts are ordered by their bytes.
+    const inPostgres = spec.startsWith('text') ? sql`text collate "C"` : 'bigint';
+    const type = isPostgres(db) ? inPostgres : (spec.replace('?', '') as ColumnDataType);
     return builder.addColumn(column, type, (plain) => (spec.endsWith('?') ? plain : plain.notNull()));
   }, db.schema.createTable(name));
 }
@@ -103,7 +110,9 @@ function lakeAndOutbox(db: Catalog): Statement[] {
       chain_id: 'bigint',
       table: 'text',
       filter: 'text',
-    }).addUniqueConstraint('collections_name', ['chain', 'chain_id', 'table', 'filter']),
+    }),
+    // A filter may be too long for an index of Postgres.
+    db.schema.createIndex('collections_by_chain').on('collections').columns(['chain', 'chain_id', 'table']),
     table(db, 'segments', {
       id: 'id',
       collection: 'integer',
@@ -177,6 +186,7 @@ function control(db: Catalog): Statement[] {
       created_at: 'bigint',
     }),
     table(db, 'logs', { id: 'id', pipeline: 'text', at: 'bigint', level: 'text', message: 'text' }),
+    table(db, 'cluster_key', { key_check: 'text' }),
     table(db, 'deleted', { pipeline: 'text', epoch: 'bigint' }),
     db.schema.createIndex('logs_by_pipeline').on('logs').columns(['pipeline', 'id']),
     table(db, 'vault', {
@@ -248,18 +258,17 @@ const MIGRATIONS = [createFormat1];
 
 export const CATALOG_FORMAT = MIGRATIONS.length;
 
-export async function migrate(catalog: Catalog): Promise<void> {
-  await catalog.transaction().execute(async (db) => {
-    await table(db, 'format', { version: 'integer' }).ifNotExists().execute();
-    const found = (await db.selectFrom('format').select('version').executeTakeFirst())?.version ?? 0;
-    if (found === CATALOG_FORMAT) return;
-    if (found > CATALOG_FORMAT) {
-      throw critical(`The catalog has format ${found}, and this program reads up to format ${CATALOG_FORMAT}.`, {
-        hint: 'Upgrade Chainmirror, or set CHAINMIRROR_HOME to another folder.',
-      });
-    }
-    for (const step of MIGRATIONS.slice(found)) await step(db);
-    await db.deleteFrom('format').execute();
-    await db.insertInto('format').values({ version: CATALOG_FORMAT }).execute();
-  });
+/** Call it in a transaction, which keeps other processes waiting. */
+export async function migrateWithin(db: Catalog): Promise<void> {
+  await table(db, 'format', { version: 'integer' }).ifNotExists().execute();
+  const found = (await db.selectFrom('format').select('version').executeTakeFirst())?.version ?? 0;
+  if (found === CATALOG_FORMAT) return;
+  if (found > CATALOG_FORMAT) {
+    throw critical(`The catalog has format ${found}, and this program reads up to format ${CATALOG_FORMAT}.`, {
+      hint: `Upgrade Chainmirror${isPostgres(db) ? ' on this machine' : ', or set CHAINMIRROR_HOME to another folder'}.`,
+    });
+  }
+  for (const step of MIGRATIONS.slice(found)) await step(db);
+  await db.deleteFrom('format').execute();
+  await db.insertInto('format').values({ version: CATALOG_FORMAT }).execute();
 }

@@ -259,6 +259,8 @@ export interface Tables {
   sessions: SessionsTable;
   metrics: MetricsTable;
   alerts: AlertsTable;
+  /** One row, in a cluster. */
+  cluster_key: { key_check: string };
   format: { version: number };
   versions: VersionsTable;
   lanes: LanesTable;

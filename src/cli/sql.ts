@@ -3,7 +3,7 @@ import { pipeline } from 'node:stream/promises';
 import { DuckDBTypeId } from '@duckdb/node-api';
 import { critical, MirrorError, messageOf } from '../base/errors.ts';
 import { openHome } from '../base/home.ts';
-import { openCatalog } from '../catalog/catalog.ts';
+import { openState } from '../catalog/catalog.ts';
 import { markInUse } from '../catalog/lock.ts';
 import { selectLakeTable } from '../datasets/lake-tables.ts';
 import { openEngine } from '../engine/engine.ts';
@@ -28,7 +28,7 @@ async function* renderJson(names: readonly string[], pages: Pages): AsyncGenerat
 
 export async function sql(text: string, { output }: { output: 'table' | 'json' }): Promise<void> {
   const home = openHome(process.env);
-  const catalog = await openCatalog(home.catalog);
+  const { catalog } = await openState(home);
   const engine = await openEngine({ folders: [home.lake], threads: availableParallelism() });
   const release = markInUse(home.lakeReaders);
   try {

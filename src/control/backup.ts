@@ -7,6 +7,7 @@ import { critical } from '../base/errors.ts';
 import { type Home, openHome } from '../base/home.ts';
 import { openCatalog } from '../catalog/catalog.ts';
 import { markInUse, tryLock } from '../catalog/lock.ts';
+import { lockFile, pipelineLock } from '../catalog/locks.ts';
 import type { Store } from './store.ts';
 
 const MANIFEST = 'backup.json';
@@ -92,8 +93,8 @@ function lockAll(home: Home): () => void {
   const folder = join(home.root, 'pipelines');
   const paths = [
     home.server.lock,
-    home.upkeep.check.lock,
-    ...(existsSync(folder) ? readdirSync(folder).map((name) => home.pipeline(name).lock) : []),
+    lockFile(home.root, 'upkeep/check'),
+    ...(existsSync(folder) ? readdirSync(folder).map((name) => lockFile(home.root, pipelineLock(name))) : []),
   ];
   const unlocks = paths.map((path) => tryLock(path));
   const unlock = (): void => {

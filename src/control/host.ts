@@ -3,7 +3,7 @@ import { systemClock } from '../base/clock.ts';
 import { critical } from '../base/errors.ts';
 import { openHome } from '../base/home.ts';
 import { duration } from '../base/units.ts';
-import { openCatalog } from '../catalog/catalog.ts';
+import { openState } from '../catalog/catalog.ts';
 import type { Definition } from '../definition/definition.ts';
 import { type Engine, openEngine } from '../engine/engine.ts';
 import { routedService } from '../lake/chain-service.ts';
@@ -77,7 +77,7 @@ function watched(engine: Engine, onBusy: (isBusy: boolean) => void, onStuck: () 
 /** Runs the pipelines that the server, which started this process, hands it. Never resolves. */
 export async function serveAsHost(): Promise<never> {
   const home = openHome(process.env);
-  const opening = openCatalog(home.catalog);
+  const opening = openState(home);
   const residents = new Map<string, Resident>();
 
   function report(): void {
@@ -102,7 +102,8 @@ export async function serveAsHost(): Promise<never> {
       home,
       engine,
       log,
-      catalog: await opening,
+      ...(await opening),
+      isAssigned: true,
       clock: systemClock,
       secret: (secret) => secrets[secret],
       chain: (chain) => routedService((method, given) => server.chain(chain, method, given)),
@@ -152,7 +153,7 @@ export async function serveAsHost(): Promise<never> {
       run,
       halt: (name) => residents.get(name)?.stop.abort(),
       audit: async (spec) =>
-        (await import('./audit/hosted.ts')).auditInHost(spec, { home, catalog: await opening, server }),
+        (await import('./audit/hosted.ts')).auditInHost(spec, { home, catalog: (await opening).catalog, server }),
       async inspect(name, nodes, after, limit) {
         const { definition, running } = residents.get(name) ?? {};
         return definition && running

@@ -1,6 +1,6 @@
 import { statfs } from 'node:fs/promises';
 import { systemClock } from '../base/clock.ts';
-import { isInUse, tryLock } from '../catalog/lock.ts';
+import { isInUse } from '../catalog/lock.ts';
 import { lakesOf } from '../lake/lake.ts';
 import { compact } from '../lake/upkeep/compact.ts';
 import { bytesHeld, evict } from '../lake/upkeep/evict.ts';
@@ -29,9 +29,10 @@ async function dropSpent({ catalog, home }: Store): Promise<void> {
 
 /** One round of keeping the lake bounded, unless another process is at it. Answers how many bytes it evicted. */
 export async function tidy(store: Store, pacing: Pacing): Promise<number> {
-  const { home, catalog } = store;
-  const unlock = tryLock(home.upkeep.tidy.lock);
-  if (!unlock) return 0;
+  const { home, locks } = store;
+  const lock = await locks.take('upkeep/tidy');
+  if (!lock) return 0;
+  const { catalog } = lock;
   try {
     // A full disk may refuse this, and must not keep files from being removed.
     const dropping = dropSpent(store);
@@ -45,16 +46,16 @@ export async function tidy(store: Store, pacing: Pacing): Promise<number> {
       const evicted = excess > 0 ? await evict(lakes, workshop, excess) : 0;
 
       // A check goes through the records one by one, so they are not joined under it.
-      const unlockChecks = tryLock(home.upkeep.check.lock);
+      const checks = await locks.take('upkeep/check');
       try {
         const until = Date.now() + COMPACTING_MS_MAX;
-        for (const lake of unlockChecks ? lakes : []) await compact(lake, workshop, until);
+        for (const lake of checks ? lakes : []) await compact(lake, workshop, until);
       } finally {
-        unlockChecks?.();
+        await checks?.release();
       }
       return evicted;
     });
   } finally {
-    unlock();
+    await lock.release();
   }
 }

@@ -4,7 +4,7 @@ import { statfs } from 'node:fs/promises';
 import { abandonable } from '../base/changes.ts';
 import { systemClock } from '../base/clock.ts';
 import { explained, messageOf } from '../base/errors.ts';
-import { tryLock, waitForLock } from '../catalog/lock.ts';
+import { waitForLock } from '../catalog/locks.ts';
 import type { Tables } from '../catalog/schema.ts';
 import { type Lake, lakesOf } from '../lake/lake.ts';
 import type { Report } from '../lake/upkeep/report.ts';
@@ -69,11 +69,11 @@ export class Upkeep {
     const work = async (): Promise<Report> => {
       const { lakeNamed, runCheck } = await import('./checks.ts');
       const lake = await lakeNamed(store, chain);
-      const unlock = await waitForLock(store.home.upkeep.check.lock, signal, () =>
+      const lock = await waitForLock(store.locks, 'upkeep/check', signal, () =>
         log('info', 'Waiting for the check of the lake that is under way.'),
       );
       const pacing = { signal, isBusy: () => false };
-      const report = await runCheck(this.#parts, lake, { ...options, automatic: false }, pacing).finally(unlock);
+      const report = await runCheck(this.#parts, lake, { ...options, automatic: false }, pacing).finally(lock.release);
       await this.#attempt('send alerts', () => this.#sendAlerts());
       await this.#attempt('tidy the lake', () => this.#tidy());
       return report;
@@ -95,8 +95,8 @@ export class Upkeep {
     for (const [name, lake] of newest) {
       if (only?.includes(name) === false || !(await this.#isDue(lake))) continue;
       const { runCheck } = await import('./checks.ts');
-      const unlock = tryLock(store.home.upkeep.check.lock);
-      if (!unlock) return;
+      const lock = await store.locks.take('upkeep/check');
+      if (!lock) return;
       try {
         if (!(await this.#isDue(lake))) continue;
         const report = await runCheck(this.#parts, lake, { deep: false, repair: true, automatic: true }, this.#pacing);
@@ -104,7 +104,7 @@ export class Upkeep {
         if (report.status === 'clean') log('info', `${subject}.`);
         else log('warn', `${subject}.\n${body}`);
       } finally {
-        unlock();
+        await lock.release();
       }
     }
   }
@@ -152,8 +152,8 @@ export class Upkeep {
       .select('id')
       .where('due_at', '<=', Date.now())
       .executeTakeFirst();
-    const unlock = waiting && tryLock(store.home.alertsLock);
-    if (unlock) await abandonable(sendDue(store, Date.now()), this.#closing.signal).finally(unlock);
+    const lock = waiting && (await store.locks.take('upkeep/alerts'));
+    if (lock) await abandonable(sendDue(store, Date.now()), this.#closing.signal).finally(lock.release);
   }
 
   async #repeat(what: string, firstMs: number, everyMs: number, work: () => Promise<void>): Promise<void> {

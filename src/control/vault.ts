@@ -104,7 +104,7 @@ export class Vault {
 
   #key(): Buffer {
     return createHash('sha256')
-      .update(this.#env.CHAINMIRROR_KEY || privateText(this.#home.key))
+      .update(this.#env.CHAINMIRROR_KEY?.trim() || privateText(this.#home.key))
       .digest();
   }
 }

@@ -1,7 +1,8 @@
 import { mkdir, rm } from 'node:fs/promises';
 import pLimit from 'p-limit';
 import { critical, transient } from '../base/errors.ts';
-import { tryLock } from '../catalog/lock.ts';
+import { pipelineLock } from '../catalog/locks.ts';
+import type { Catalog } from '../catalog/schema.ts';
 import type { Definition } from '../definition/definition.ts';
 import type { BlockQuery, Plan } from '../transforms/plan.ts';
 import { planPipeline } from '../transforms/planner.ts';
@@ -53,14 +54,15 @@ export class Pipeline {
   /** Goes on from where the pipeline of this name was, until all is delivered or `stop` aborts. */
   async run(stop: AbortSignal, order: Order | null = null): Promise<Outcome> {
     const { name } = this.#definition;
-    const unlock = tryLock(this.#world.home.pipeline(name).lock);
-    if (!unlock) {
+    const { locks, isAssigned = false } = this.#world;
+    const lock = await locks.take(pipelineLock(name), { assigned: isAssigned, ownRowsOnly: true });
+    if (!lock) {
       throw transient(`Pipeline ${name} is already running in another process.`, {
         hint: 'Stop that process first, or give this pipeline another name.',
       });
     }
     try {
-      const bench = await this.#setUp();
+      const bench = await this.#setUp(lock.catalog);
       for (let resumes = 0; resumes < RESUMES_MAX; resumes++) {
         this.#session = new Session(this.#world, this.#definition, bench);
         const outcome = await this.#session.run(stop, order).catch((error: unknown) => {
@@ -72,16 +74,16 @@ export class Pipeline {
         hint: 'Check that its address always leads to the same database.',
       });
     } finally {
-      unlock();
+      await lock.release();
     }
   }
 
-  async #setUp(): Promise<Omit<Workbench, 'chains' | 'stages'>> {
-    const { home, catalog, engine, clock, log, tuning } = this.#world;
+  async #setUp(catalog: Catalog): Promise<Omit<Workbench, 'chains' | 'stages'>> {
+    const { home, engine, clock, log, tuning } = this.#world;
     const { name } = this.#definition;
     const { scratch, outbox } = home.pipeline(name);
     await rm(scratch, { recursive: true, force: true });
-    await mkdir(scratch);
+    await mkdir(scratch, { recursive: true });
     const version = await recordVersion(catalog, this.#definition, clock.now());
     const plans = new Map([[version, this.#plan]]);
     return {

@@ -1,6 +1,6 @@
 import type { Clock } from '../base/clock.ts';
 import type { Home } from '../base/home.ts';
-import type { Catalog } from '../catalog/schema.ts';
+import type { State } from '../catalog/locks.ts';
 import type { SinkDefinition } from '../definition/definition.ts';
 import type { SecretReader } from '../definition/variables.ts';
 import type { Engine } from '../engine/engine.ts';
@@ -9,9 +9,10 @@ import type { Sink, SinkContext } from '../sinks/sink.ts';
 import type { Log } from './progress.ts';
 
 /** All that a pipeline touches outside itself. */
-export interface Surroundings {
+export interface Surroundings extends State {
   home: Home;
-  catalog: Catalog;
+  /** A server has placed the pipeline here, so that any owner which it placed earlier has to give way. */
+  isAssigned?: boolean;
   engine: Engine;
   clock: Clock;
   log: Log;

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { DatabaseSync } from '@photostructure/sqlite';
 import { openHome } from '../../src/base/home.ts';
-import { openCatalog } from '../../src/catalog/catalog.ts';
+import { openState } from '../../src/catalog/catalog.ts';
 import { chainNamed } from '../../src/chain/known-chains.ts';
 import { ChainNode } from '../../src/chain/node.ts';
 import { openEngine } from '../../src/engine/engine.ts';
@@ -78,7 +78,7 @@ export class Simulator {
   }
 
   async withCatalog(work) {
-    const catalog = await openCatalog(this.home.catalog);
+    const { catalog } = await openState(this.home);
     return work(catalog).finally(() => catalog.destroy());
   }
 
@@ -91,7 +91,7 @@ export class Simulator {
   async run(parts, { isOver, order = null } = {}) {
     const definition = { name: 'sim', description: null, resourceSize: null, status: null, transforms: [], ...parts };
     this.engine ??= await openEngine({ folders: [this.home.root] });
-    const [engine, catalog] = [this.engine, await openCatalog(this.home.catalog)];
+    const [engine, { catalog, locks }] = [this.engine, await openState(this.home)];
     const chains = new Map();
     const stop = new AbortController();
     let crashed = false;
@@ -107,7 +107,7 @@ export class Simulator {
       }
     };
     const pipeline = new Pipeline(
-      this.#surroundings(engine, catalog, chains, point),
+      { ...this.#surroundings(engine, catalog, chains, point), locks },
       definition,
       await planPipeline(definition, engine),
     );

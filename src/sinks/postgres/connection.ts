@@ -1,7 +1,8 @@
 import pg from 'pg';
 import { from as copyFrom } from 'pg-copy-streams';
+import { lacksTls, refusedTransport } from '../../base/postgres-server.ts';
 import { readWholeLines } from '../row-file.ts';
-import { explain, lacksTls, refusedTransport } from './errors.ts';
+import { explain } from './errors.ts';
 import type { Server } from './secret.ts';
 
 export interface Deadlines {

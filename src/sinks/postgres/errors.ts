@@ -1,5 +1,6 @@
 import pg from 'pg';
 import { critical, type ErrorKind, MirrorError, messageOf, transient } from '../../base/errors.ts';
+import { failedTls, lacksTls } from '../../base/postgres-server.ts';
 import { RowRefused } from '../sink.ts';
 import type { Server } from './secret.ts';
 
@@ -34,24 +35,8 @@ const POOLER_CODE = /^(08P01|XX000)/;
 const LOGIN_REFUSED =
   /authentication failed|wrong password|no such (database|user)|user not found|does not exist|(ssl|tls).* required|startup parameter/i;
 
-const CERTIFICATE_REFUSED = /CERT|SELF_SIGNED|UNABLE_TO_|INVALID_CA|INVALID_PURPOSE/;
-
 export const sqlStateOf = (error: unknown): string | undefined =>
   error instanceof pg.DatabaseError ? error.code : undefined;
-
-const systemCodeOf = (error: unknown): string => String((error as NodeJS.ErrnoException | undefined)?.code ?? '');
-
-export const lacksTls = (error: unknown): boolean => messageOf(error).includes('does not support SSL');
-
-const failedTls = (error: unknown): boolean =>
-  CERTIFICATE_REFUSED.test(systemCodeOf(error)) || /^ERR_(SSL|OSSL|TLS)/.test(systemCodeOf(error));
-
-/** Whether the other of TLS and plain text might be accepted. */
-export const refusedTransport = (error: unknown): boolean =>
-  lacksTls(error) ||
-  failedTls(error) ||
-  sqlStateOf(error) === '28000' ||
-  /(ssl|tls).* required/i.test(messageOf(error));
 
 function fromServer(place: string, error: pg.DatabaseError): MirrorError {
   const code = error.code ?? '08P01';
