@@ -1,5 +1,5 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { ROOT } from './checkout.js';
 
 const DIST = join(ROOT, 'dist');
@@ -18,9 +18,23 @@ function notices(inputs) {
   return sections.join(`\n${'-'.repeat(80)}\n`);
 }
 
+/** Makes a folder of dist hold these files, and the licences of what is in them. */
+function publish(folder, outputs, { inputs }, mode) {
+  const notice = { path: join(folder, 'THIRD-PARTY-NOTICES.txt'), contents: Buffer.from(notices(Object.keys(inputs))) };
+  const files = new Map([...outputs, notice].map(({ path, contents }) => [path, contents]));
+  // A file that has not changed is left alone, as a running program may be about to load it.
+  for (const [path, contents] of files) {
+    mkdirSync(dirname(path), { recursive: true });
+    if (!existsSync(path) || !readFileSync(path).equals(contents)) writeFileSync(path, contents, { mode });
+  }
+  for (const entry of readdirSync(folder, { recursive: true, withFileTypes: true })) {
+    const path = join(entry.parentPath, entry.name);
+    if (entry.isFile() && !files.has(path)) rmSync(path);
+  }
+}
+
 /** Bundles the source with its JavaScript libraries, as hundreds of small files would double the time to start. */
-export async function build() {
-  const esbuild = await import('esbuild');
+async function bundleProgram(esbuild) {
   const { outputFiles, metafile } = await esbuild.build({
     absWorkingDir: ROOT,
     entryPoints: {
@@ -41,14 +55,40 @@ export async function build() {
     metafile: true,
     write: false,
   });
+  publish(join(DIST, 'cli'), outputFiles, metafile, 0o755);
+}
+
+/** Each asset's name holds its hash, so that browsers may keep it for good. */
+async function bundleDashboard(esbuild) {
+  const folder = join(DIST, 'web');
+  const { outputFiles, metafile } = await esbuild.build({
+    absWorkingDir: ROOT,
+    entryPoints: ['web/main.tsx'],
+    outdir: join(folder, 'assets'),
+    publicPath: '/assets',
+    entryNames: '[name]-[hash]',
+    bundle: true,
+    splitting: true,
+    minify: true,
+    format: 'esm',
+    target: ['chrome123', 'firefox125', 'safari17.5'],
+    loader: { '.woff2': 'file', '.svg': 'file' },
+    metafile: true,
+    write: false,
+  });
+  // The main style sheet holds those of the pages too.
+  const assets = outputFiles.filter(({ path }) => !path.endsWith('.css') || basename(path).startsWith('main-'));
+  const addresses = new Map(
+    assets.map(({ path }) => [basename(path).replace(/-\w+\./, '.'), `/assets/${basename(path)}`]),
+  );
+  const page = readFileSync(join(ROOT, 'web/index.html'), 'utf8').replace(/%(\w+\.\w+)%/g, (_, name) =>
+    addresses.get(name),
+  );
+  publish(folder, [...assets, { path: join(folder, 'index.html'), contents: Buffer.from(page) }], metafile, 0o644);
+}
+
+export async function build() {
+  const esbuild = await import('esbuild');
+  await Promise.all([bundleProgram(esbuild), bundleDashboard(esbuild)]);
   await esbuild.stop();
-  const files = new Map(outputFiles.map(({ path, text }) => [path, text]));
-  files.set(join(DIST, 'cli', 'THIRD-PARTY-NOTICES.txt'), notices(Object.keys(metafile.inputs)));
-  // A file that has not changed is left alone, as a running program may be about to load it.
-  for (const [path, text] of files) {
-    mkdirSync(dirname(path), { recursive: true });
-    if (!existsSync(path) || readFileSync(path, 'utf8') !== text) writeFileSync(path, text, { mode: 0o755 });
-  }
-  for (const name of readdirSync(join(DIST, 'cli')))
-    if (!files.has(join(DIST, 'cli', name))) rmSync(join(DIST, 'cli', name));
 }

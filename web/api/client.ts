@@ -1,0 +1,51 @@
+import type { InputOf, OutputOf } from '../../src/server/operations.ts';
+import { API_ROOT, type ErrorBody, type OperationName, ROUTES, takesQuery } from '../../src/server/routes.ts';
+import { connection } from './connection.ts';
+
+export type { InputOf, OperationName, OutputOf };
+
+export class ApiError extends Error {
+  /** 0 if the server did not answer. */
+  readonly status: number;
+  readonly hint: string | undefined;
+  readonly problems: unknown;
+
+  constructor(status: number, { message, hint, problems }: ErrorBody['error']) {
+    super(message);
+    this.status = status;
+    this.hint = hint;
+    this.problems = problems;
+  }
+}
+
+export async function call<Name extends OperationName>(
+  name: Name,
+  input: InputOf<Name>,
+  signal?: AbortSignal,
+): Promise<OutputOf<Name>> {
+  const [method, route] = ROUTES[name];
+  const given = input as Record<string, unknown>;
+  const rest = Object.entries(given).filter(([key, value]) => value !== undefined && !route.includes(`:${key}`));
+  const path = route.replace(/:(\w+)/g, (_, key: string) => encodeURIComponent(String(given[key])));
+  const query = takesQuery(method) ? `?${new URLSearchParams(rest as string[][])}` : '';
+  let reply: Response;
+  let answer: unknown;
+  try {
+    reply = await fetch(API_ROOT + path + query, {
+      method,
+      headers: { 'content-type': 'application/json' },
+      body: takesQuery(method) ? undefined : JSON.stringify(Object.fromEntries(rest)),
+      signal,
+    });
+    // A proxy in front of a stopped server answers, but not in JSON.
+    answer = await reply.json();
+  } catch (error) {
+    if ((error as Error).name === 'AbortError') throw error;
+    connection.set('down');
+    throw new ApiError(0, { message: 'Cannot reach the server.', hint: 'See if it runs: chainmirror server status' });
+  }
+  if (reply.status === 401) connection.set('signed out');
+  else if (connection.get() === 'down') connection.set('up');
+  if (!reply.ok) throw new ApiError(reply.status, (answer as ErrorBody).error);
+  return answer as OutputOf<Name>;
+}

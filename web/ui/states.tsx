@@ -1,0 +1,88 @@
+import type { UseQueryResult } from '@tanstack/react-query';
+import { CircleAlert, CircleCheck, Info, type LucideIcon, RotateCw, TriangleAlert } from 'lucide-react';
+import type { ReactNode } from 'react';
+import type { Tone } from './badge.tsx';
+import { Button } from './button.tsx';
+
+const ICONS = { neutral: Info, accent: Info, success: CircleCheck, warning: TriangleAlert, danger: CircleAlert };
+
+interface NoticeProps {
+  tone?: Tone;
+  icon?: LucideIcon;
+  title: ReactNode;
+  actions?: ReactNode;
+  children?: ReactNode;
+}
+
+export function Notice({ tone = 'neutral', icon: Icon = ICONS[tone], title, actions, children }: NoticeProps) {
+  return (
+    <div className="notice" data-tone={tone} role={tone === 'danger' ? 'alert' : 'status'}>
+      <Icon />
+      <div className="notice-text">
+        <strong>{title}</strong>
+        {children && <div>{children}</div>}
+      </div>
+      {actions && <div className="row">{actions}</div>}
+    </div>
+  );
+}
+
+interface ErrorProps {
+  error: { message: string; hint?: string | null };
+  retry?(): void;
+}
+
+export function ErrorNotice({ error, retry }: ErrorProps) {
+  const again = retry && (
+    <Button small icon={RotateCw} onClick={() => retry()}>
+      Try again
+    </Button>
+  );
+  return (
+    <Notice tone="danger" title={error.message} actions={again}>
+      {error.hint}
+    </Notice>
+  );
+}
+
+interface EmptyProps {
+  icon: LucideIcon;
+  title: string;
+  actions?: ReactNode;
+  children?: ReactNode;
+}
+
+export function Empty({ icon: Icon, title, actions, children }: EmptyProps) {
+  return (
+    <div className="empty">
+      <span className="empty-icon">
+        <Icon />
+      </span>
+      <h3>{title}</h3>
+      {children && <div className="muted">{children}</div>}
+      {actions && <div className="row">{actions}</div>}
+    </div>
+  );
+}
+
+export function Loading() {
+  return (
+    <div className="loading" role="status" aria-label="Loading">
+      <span />
+      <span />
+      <span />
+      <span />
+    </div>
+  );
+}
+
+interface LoadedProps<Data> {
+  query: UseQueryResult<Data>;
+  children(data: Data): ReactNode;
+}
+
+/** What was last read stays in view through an outage, of which the shell tells. */
+export function Loaded<Data>({ query, children }: LoadedProps<Data>) {
+  if (query.data !== undefined) return children(query.data);
+  return query.error ? <ErrorNotice error={query.error} retry={query.refetch} /> : <Loading />;
+}
