@@ -105,7 +105,7 @@ export class Cluster {
       const response = await fetch(this.#base + path, {
         ...{ method, signal: scope.signal, redirect: 'manual' },
         headers: { ...this.#authorization, 'content-type': `application/${isLines ? 'x-ndjson' : 'json'}` },
-        body: isLines ? body : body ? JSON.stringify(body) : null,
+        body: isLines ? (body as Buffer<ArrayBuffer>) : body ? JSON.stringify(body) : null,
       });
       return { status: response.status, text: await response.text() };
     } catch (error) {
