@@ -23,8 +23,8 @@ export class CatalogLost extends MirrorError {
 export interface LockOptions {
   /** What `holdings` tells others. */
   holder?: string;
-  /** A scheduler has placed the work here. That takes the lease at once from a holder that was placed earlier. */
-  assigned?: boolean;
+  /** From `assign`. The newest takes the lease without waiting for an earlier assignee, and no other takes it at all. */
+  ticket?: number | undefined;
   /** The holder writes only rows that are its own, so its transactions need not wait for anyone else's. */
   ownRowsOnly?: boolean;
   /** How long the lease outlasts a holder that has stopped renewing it. */
@@ -56,6 +56,8 @@ export interface Holding {
 export interface Locks {
   /** Null if it is held. */
   take(name: LockName, options?: LockOptions): Promise<Lock | null>;
+  /** Answers a new ticket for a lease, and ousts its holder, unless that one came without a ticket and is alive. */
+  assign(name: LockName): Promise<number>;
   /** The leases in force whose names begin so. File locks are not listed. */
   holdings(prefix: string): Promise<Holding[]>;
 }
@@ -82,6 +84,7 @@ export const fileLocks = (root: string, catalog: Catalog): Locks => ({
       }
     );
   },
+  assign: async () => 0,
   holdings: async () => [],
 });
 

@@ -8,6 +8,8 @@ import type { Outcome } from '../pipeline/session.ts';
 import type { AuditOptions, AuditReport } from './audit/report.ts';
 
 export interface RunSpec {
+  /** For the pipeline's lease, in a cluster. */
+  ticket?: number | undefined;
   definition: Definition;
   order: Order | null;
   secrets: Record<string, string>;

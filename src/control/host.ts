@@ -88,7 +88,7 @@ export async function serveAsHost(): Promise<never> {
   }
 
   async function surroundingsOf(
-    { definition: { name, resourceSize }, secrets }: RunSpec,
+    { definition: { name, resourceSize }, secrets, ticket }: RunSpec,
     engine: Engine,
   ): Promise<Surroundings> {
     const log: Surroundings['log'] = (level, message) => void server.log(name, level, message);
@@ -103,7 +103,7 @@ export async function serveAsHost(): Promise<never> {
       engine,
       log,
       ...(await opening),
-      isAssigned: true,
+      ticket,
       clock: systemClock,
       secret: (secret) => secrets[secret],
       chain: (chain) => routedService((method, given) => server.chain(chain, method, given)),

@@ -1,7 +1,7 @@
 import { mkdir, rm } from 'node:fs/promises';
 import pLimit from 'p-limit';
-import { critical, transient } from '../base/errors.ts';
-import { pipelineLock } from '../catalog/locks.ts';
+import { critical } from '../base/errors.ts';
+import type { Lock } from '../catalog/locks.ts';
 import type { Catalog } from '../catalog/schema.ts';
 import type { Definition } from '../definition/definition.ts';
 import type { BlockQuery, Plan } from '../transforms/plan.ts';
@@ -9,7 +9,8 @@ import { planPipeline } from '../transforms/planner.ts';
 import { SinkWentBack } from './courier.ts';
 import type { Order } from './order.ts';
 import { Outbox } from './outbox.ts';
-import { NO_PROGRESS, type Progress } from './progress.ts';
+import { asOwner } from './owner.ts';
+import { NO_PROGRESS, type Progress, type Trouble } from './progress.ts';
 import { followRenames } from './renames.ts';
 import { type Outcome, Session } from './session.ts';
 import { tablesOf } from './stages/tables.ts';
@@ -29,6 +30,8 @@ export class Pipeline {
   readonly #plan: Plan;
   #session: Session | null = null;
   #received = 0;
+  /** Why the catalog is out of reach. */
+  #trouble: Trouble | null = null;
   /** What the last few steps read, oldest first, each with a rising number. */
   recentSteps: (Read & { serial: number })[] = [];
 
@@ -39,7 +42,8 @@ export class Pipeline {
   }
 
   progress(): Progress {
-    return { ...NO_PROGRESS, ...this.#session?.progress(), received: this.#received };
+    const outage = this.#trouble && { flowing: false, troubles: [this.#trouble] };
+    return { ...NO_PROGRESS, ...this.#session?.progress(), ...outage, received: this.#received };
   }
 
   /** Binds a query of this definition to what the stages gave in a recent step. */
@@ -52,30 +56,27 @@ export class Pipeline {
   }
 
   /** Goes on from where the pipeline of this name was, until all is delivered or `stop` aborts. */
-  async run(stop: AbortSignal, order: Order | null = null): Promise<Outcome> {
-    const { name } = this.#definition;
-    const { locks, isAssigned = false } = this.#world;
-    const lock = await locks.take(pipelineLock(name), { assigned: isAssigned, ownRowsOnly: true });
-    if (!lock) {
-      throw transient(`Pipeline ${name} is already running in another process.`, {
-        hint: 'Stop that process first, or give this pipeline another name.',
+  run(stop: AbortSignal, order: Order | null = null): Promise<Outcome> {
+    return asOwner(this.#world, this.#definition.name, stop, {
+      work: (lock) => this.#runUnder(lock, stop, order),
+      onTrouble: (trouble) => {
+        this.#trouble = trouble;
+      },
+    });
+  }
+
+  async #runUnder(lock: Lock, stop: AbortSignal, order: Order | null): Promise<Outcome> {
+    const bench = await this.#setUp(lock.catalog);
+    for (let resumes = 0; resumes < RESUMES_MAX; resumes++) {
+      this.#session = new Session(this.#world, this.#definition, bench, lock);
+      const outcome = await this.#session.run(stop, order).catch((error: unknown) => {
+        if (!(error instanceof SinkWentBack)) throw error;
       });
+      if (outcome) return outcome;
     }
-    try {
-      const bench = await this.#setUp(lock.catalog);
-      for (let resumes = 0; resumes < RESUMES_MAX; resumes++) {
-        this.#session = new Session(this.#world, this.#definition, bench);
-        const outcome = await this.#session.run(stop, order).catch((error: unknown) => {
-          if (!(error instanceof SinkWentBack)) throw error;
-        });
-        if (outcome) return outcome;
-      }
-      throw critical(`A sink has lost writes that it had acknowledged, ${RESUMES_MAX} times.`, {
-        hint: 'Check that its address always leads to the same database.',
-      });
-    } finally {
-      await lock.release();
-    }
+    throw critical(`A sink has lost writes that it had acknowledged, ${RESUMES_MAX} times.`, {
+      hint: 'Check that its address always leads to the same database.',
+    });
   }
 
   async #setUp(catalog: Catalog): Promise<Omit<Workbench, 'chains' | 'stages'>> {

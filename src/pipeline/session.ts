@@ -4,6 +4,7 @@ import { abandonable, allFinished, scoped } from '../base/changes.ts';
 import { isTransient, messageOf } from '../base/errors.ts';
 import { sumOf } from '../base/lists.ts';
 import { retrying } from '../base/retry.ts';
+import type { Lock } from '../catalog/locks.ts';
 import type { Definition, SinkDefinition } from '../definition/definition.ts';
 import { type ChainService, callService, routedService } from '../lake/chain-service.ts';
 import { Courier, type Stored } from './courier.ts';
@@ -28,6 +29,7 @@ export class Session {
   readonly #world: Surroundings;
   readonly #definition: Definition;
   readonly #bench: Workbench;
+  readonly #lost: AbortSignal;
   readonly #couriers: Courier[];
   readonly #reading = new AbortController();
   readonly #sending = new AbortController();
@@ -37,10 +39,11 @@ export class Session {
   #lanes: Lane[] = [];
   #followers: Follower[] = [];
 
-  constructor(world: Surroundings, definition: Definition, bench: Omit<Workbench, 'chains' | 'stages'>) {
+  constructor(world: Surroundings, definition: Definition, bench: Omit<Workbench, 'chains' | 'stages'>, lock: Lock) {
     const { plan, engine, scratch } = bench;
     const writer = randomUUID();
     this.#world = world;
+    this.#lost = lock.lost;
     this.#definition = definition;
     const serviceOf = (chain: string): ChainService => {
       const shared = world.chain(chain);
@@ -79,11 +82,20 @@ export class Session {
     return scoped(stop, async (scope) => {
       if (stop.aborted) return 'stopped';
       scope.signal.addEventListener('abort', () => this.#reading.abort());
+      // What was in memory may be wrong by now, and another owner may be at work, so nothing more is sent.
+      const abandon = (): void => {
+        this.#errors.unshift(this.#lost.reason);
+        this.#reading.abort();
+        this.#sending.abort();
+      };
+      this.#lost.throwIfAborted();
+      this.#lost.addEventListener('abort', abandon);
       try {
         const delivered = (await this.#resume(order)) && (await this.#stream());
         if (this.#errors.length > 0) throw this.#errors[0];
         return delivered ? 'delivered' : 'stopped';
       } finally {
+        this.#lost.removeEventListener('abort', abandon);
         this.#bench.stages.close();
         await this.#closeSinks();
       }

@@ -11,8 +11,8 @@ import type { Log } from './progress.ts';
 /** All that a pipeline touches outside itself. */
 export interface Surroundings extends State {
   home: Home;
-  /** A server has placed the pipeline here, so that any owner which it placed earlier has to give way. */
-  isAssigned?: boolean;
+  /** For the pipeline's lease, if a cluster has placed it here. */
+  ticket?: number | undefined;
   engine: Engine;
   clock: Clock;
   log: Log;

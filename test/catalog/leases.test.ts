@@ -30,7 +30,7 @@ test('a lease has one holder, and a higher token each time', async () => {
   const [one, other] = await pair();
   const first = await one.locks.take('a', { holder: 'one' });
   expect(await other.locks.take('a')).toBeNull();
-  expect(await other.locks.take('a', { assigned: true })).toBeNull();
+  expect(await other.locks.take('a', { ticket: await other.locks.assign('a') })).toBeNull();
   expect(await other.locks.holdings('a')).toEqual([{ name: 'a', holder: 'one', token: first.token }]);
   await first.release();
   expect(await other.locks.holdings('a')).toEqual([]);
@@ -40,10 +40,10 @@ test('a lease has one holder, and a higher token each time', async () => {
 
 test('a holder that has been replaced writes nothing, even in a transaction that it had open', async () => {
   const [one, other] = await pair();
-  const old = await one.locks.take('a', { assigned: true });
+  const old = await one.locks.take('a', { ticket: await one.locks.assign('a') });
   const open = await old.catalog.startTransaction().execute();
   await write(open, 'old');
-  const successor = await other.locks.take('a', { assigned: true });
+  const successor = await other.locks.take('a', { ticket: await other.locks.assign('a') });
   await write(successor.catalog, 'new');
   await expect(open.commit().execute()).rejects.toMatchObject({ kind: 'transient' });
   await open.rollback().execute();

@@ -12,16 +12,28 @@ const ANSWER_MS = 4000;
 
 const EXPIRY = `now() + $2 * interval '1 millisecond'`;
 
+const OWN_ID = `coalesce((SELECT id FROM leases WHERE name = $1), nextval('leases_id_seq'))`;
+
 /** A claim may always take its own lease again, so that a statement whose answer was lost can be repeated. */
-const TAKE = `INSERT INTO leases AS held (name, expires_at, claim, holder, assigned, token, id)
-  VALUES ($1, ${EXPIRY}, $3, $4, $5, 1, coalesce((SELECT id FROM leases WHERE name = $1), nextval('leases_id_seq')))
-  ON CONFLICT (name) DO UPDATE SET expires_at = excluded.expires_at, claim = $3, holder = $4, assigned = $5, token = held.token + 1
-    WHERE held.claim = $3 OR $6 AND (held.expires_at <= now() OR held.assigned AND $5)
+const TAKE = `INSERT INTO leases AS held (name, expires_at, claim, holder, assigned, id)
+  VALUES ($1, ${EXPIRY}, $3, $4, $5::bigint IS NOT NULL, ${OWN_ID})
+  ON CONFLICT (name) DO UPDATE
+    SET expires_at = excluded.expires_at, claim = $3, holder = $4, assigned = excluded.assigned, token = held.token + 1
+    WHERE held.claim = $3
+      OR $6 AND held.ticket = coalesce($5, held.ticket) AND (held.expires_at <= now() OR held.assigned AND excluded.assigned)
   RETURNING id, token`;
 
+const IS_OUSTED = '(held.assigned OR held.expires_at <= now())';
+const ASSIGN = `INSERT INTO leases AS held (name, id) VALUES ($1, ${OWN_ID})
+  ON CONFLICT (name) DO UPDATE SET ticket = held.ticket + 1, token = held.token + ${IS_OUSTED}::integer,
+    claim = CASE WHEN ${IS_OUSTED} THEN '' ELSE held.claim END,
+    expires_at = CASE WHEN ${IS_OUSTED} THEN '-infinity' ELSE held.expires_at END
+  RETURNING id, ticket, claim = '' AS free`;
+
 export const LEASES_TABLE = `CREATE TABLE IF NOT EXISTS leases (
-  id serial UNIQUE, name text COLLATE "C" PRIMARY KEY, token bigint NOT NULL,
-  claim text NOT NULL, holder text NOT NULL, assigned boolean NOT NULL, expires_at timestamptz NOT NULL)`;
+  id serial UNIQUE, name text COLLATE "C" PRIMARY KEY, token bigint NOT NULL DEFAULT 1, ticket bigint NOT NULL DEFAULT 1,
+  claim text NOT NULL DEFAULT '', holder text NOT NULL DEFAULT '', assigned boolean NOT NULL DEFAULT false,
+  expires_at timestamptz NOT NULL DEFAULT '-infinity')`;
 
 /** Locks for a cluster: rows that run out by the database's clock unless they are renewed. */
 export class Leases implements Locks {
@@ -38,6 +50,21 @@ export class Leases implements Locks {
     return this.#take(name, options, randomUUID(), true);
   }
 
+  assign(name: LockName): Promise<number> {
+    return this.#pool.patiently(async () => {
+      const { rows } = await this.#pool.query<{ id: number; ticket: number; free: boolean }>(ASSIGN, [name], ANSWER_MS);
+      const { id, ticket, free } = rows[0] as (typeof rows)[number];
+      if (free) await this.#endTransactions(id);
+      return ticket;
+    });
+  }
+
+  /** A transaction that passed its check under an older token must be over before the successor reads anything. */
+  async #endTransactions(id: number): Promise<void> {
+    await evict(this.#pool, id, null);
+    (await beginInTurn(this.#pool, [id], 'COMMIT')).loan.giveBack(true);
+  }
+
   async holdings(prefix: string): Promise<Holding[]> {
     const text =
       'SELECT name, holder, token FROM leases WHERE starts_with(name, $1) AND expires_at > now() ORDER BY name';
@@ -46,15 +73,13 @@ export class Leases implements Locks {
 
   #take(name: LockName, options: LockOptions, claim: string, isNew: boolean): Promise<Lock | null> {
     const pool = this.#pool;
-    const { holder = `${hostname()}:${process.pid}`, assigned = false, leaseMs = LEASE_MS } = options;
+    const { holder = `${hostname()}:${process.pid}`, ticket = null, leaseMs = LEASE_MS } = options;
     return pool.patiently(async () => {
       const askedAt = performance.now();
-      const values = [name, leaseMs, claim, holder, assigned, isNew];
+      const values = [name, leaseMs, claim, holder, ticket, isNew];
       const [taken] = (await pool.query<{ id: number; token: number }>(TAKE, values, ANSWER_MS)).rows;
       if (!taken) return null;
-      // A transaction that passed its check under the old token must be over before anything is read.
-      await evict(pool, taken.id, null);
-      (await beginInTurn(pool, [taken.id], 'COMMIT')).loan.giveBack(true);
+      await this.#endTransactions(taken.id);
       return this.#hold(name, options, { ...taken, claim, askedAt });
     });
   }
