@@ -1,9 +1,10 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { ROOT } from './checkout.js';
+import { workflowBundle } from './workflows.js';
 
 const DIST = join(ROOT, 'dist');
-const { dependencies } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
+const { dependencies, peerDependencies } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
 /** Native add-ons that `pg` and `ws` use if they happen to be there. */
 const OPTIONAL = ['pg-native', 'bufferutil', 'utf-8-validate'];
 
@@ -48,14 +49,16 @@ async function bundleProgram(esbuild) {
     format: 'esm',
     platform: 'node',
     target: 'node20',
-    external: [...Object.keys(dependencies), ...OPTIONAL],
+    external: [...Object.keys({ ...dependencies, ...peerDependencies }), ...OPTIONAL],
     // The plain entry reads its WebAssembly from a file beside it.
     alias: { '@platformatic/wasm-utils': '@platformatic/wasm-utils/bundled' },
     banner: { js: "const require = process.getBuiltinModule('node:module').createRequire(import.meta.url);" },
     metafile: true,
     write: false,
   });
-  publish(join(DIST, 'cli'), outputFiles, metafile, 0o755);
+  const path = join(DIST, 'cli', 'workflows.cjs');
+  const workflows = { path, contents: Buffer.from(await workflowBundle(esbuild, path)) };
+  publish(join(DIST, 'cli'), [...outputFiles, workflows], metafile, 0o755);
 }
 
 /** Each asset's name holds its hash, so that browsers may keep it for good. */

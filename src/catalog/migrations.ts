@@ -249,8 +249,34 @@ function control(db: Catalog): Statement[] {
   ];
 }
 
+function cluster(db: Catalog): Statement[] {
+  return [
+    table(db, 'cluster_id', { id: 'text' }),
+    table(db, 'workers', {
+      id: 'text',
+      name: 'text',
+      capacity: 'bigint',
+      draining: 'integer',
+      started_at: 'bigint',
+      seen_at: 'bigint',
+    }).addPrimaryKeyConstraint('workers_key', ['id']),
+    table(db, 'duties', {
+      id: 'text',
+      kind: 'text',
+      name: 'text',
+      bytes: 'bigint',
+      worker: 'text?',
+      running: 'integer',
+      halted: 'integer',
+      report: 'text?',
+      exit: 'text?',
+    }).addPrimaryKeyConstraint('duties_key', ['kind', 'name']),
+  ];
+}
+
 async function createFormat1(db: Catalog): Promise<void> {
-  for (const statement of [...lakeAndOutbox(db), ...control(db)]) await statement.execute();
+  for (const statement of [...lakeAndOutbox(db), ...control(db), ...(isPostgres(db) ? cluster(db) : [])])
+    await statement.execute();
 }
 
 /** Step n turns format n into format n + 1. A released step never changes. */

@@ -245,7 +245,27 @@ interface EndpointsTable {
   alerted: Generated<string | null>;
 }
 
+/** A long job that a cluster keeps on one worker at a time. */
+interface DutiesTable {
+  /** New at each start, so that nothing of an earlier one is taken for it. */
+  id: string;
+  kind: string;
+  name: string;
+  /** What it takes of its worker's capacity. */
+  bytes: number;
+  worker: string | null;
+  running: number;
+  halted: number;
+  /** JSON, as is how its last run ended. */
+  report: string | null;
+  exit: string | null;
+}
+
 export interface Tables {
+  /** These three are only in a cluster's catalog. `seen_at` is by the database's clock. */
+  cluster_id: { id: string };
+  workers: { id: string; name: string; capacity: number; draining: number; started_at: number; seen_at: number };
+  duties: DutiesTable;
   endpoints: EndpointsTable;
   /** JSON-RPC calls of this month. `day` is in UTC. */
   calls: { chain: string; endpoint: string; day: string; method: string; purpose: string; calls: number };

@@ -7,6 +7,18 @@ import type { Home } from '../base/home.ts';
 /** The program's own file. Every part of the bundle lies beside it. */
 export const PROGRAM_FILE = fileURLToPath(new URL('main.js', import.meta.url));
 
+export const HOST_COMMAND = 'host-pipelines';
+export const HOST_PROGRAM: [string, ...string[]] = [PROGRAM_FILE, HOST_COMMAND];
+
+/** What a process that runs until it is told to stop needs: word of that, and a log. */
+export function asService(): { stop: AbortController; report(message: string): void } {
+  const stop = new AbortController();
+  for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => stop.abort());
+  const report = (message: string): void =>
+    void process.stderr.write(`${new Date().toISOString()} ${message.replaceAll('\n', ' ')}\n`);
+  return { stop, report };
+}
+
 const LOG_BYTES_MAX = 10 * 2 ** 20;
 
 /** What a server in the background tells the command that started it. */

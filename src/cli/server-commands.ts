@@ -5,13 +5,12 @@ import { type Command, InvalidArgumentError } from 'commander';
 import { critical, MirrorError } from '../base/errors.ts';
 import { type Home, openHome } from '../base/home.ts';
 import type { OutputOf } from '../server/operations.ts';
-import { PROGRAM_FILE, startInBackground, type Word } from './background.ts';
+import { asService, HOST_COMMAND, HOST_PROGRAM, PROGRAM_FILE, startInBackground, type Word } from './background.ts';
 import { callAt, findTarget, given, localTarget, NoServer, type Target } from './client.ts';
 import { addDashboardCommand } from './dashboard.ts';
 import { type Printing, show, withOutput } from './output.ts';
 import { askSecret, askText, orAsk } from './prompts.ts';
-
-const HOST_COMMAND = 'host-pipelines';
+import { addWorkerCommand } from './worker-command.ts';
 
 const STOP_MS_MAX = 60_000;
 
@@ -24,10 +23,7 @@ async function statusAt(target: Target | undefined): Promise<OutputOf<'serverSta
 }
 
 async function runInForeground(home: Home, host: string, port: number | null): Promise<void> {
-  const stop = new AbortController();
-  for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => stop.abort());
-  const report = (message: string): void =>
-    void process.stderr.write(`${new Date().toISOString()} ${message.replaceAll('\n', ' ')}\n`);
+  const { stop, report } = asService();
   const tell = (word: Word): Promise<void> =>
     new Promise((resolve) => (process.connected ? process.send?.(word, () => resolve()) : resolve()));
   const onReady = (url: string): void => {
@@ -42,7 +38,7 @@ async function runInForeground(home: Home, host: string, port: number | null): P
       stop,
       report,
       onReady,
-      program: [PROGRAM_FILE, HOST_COMMAND],
+      program: HOST_PROGRAM,
     });
     report('The server has stopped.');
   } catch (error) {
@@ -138,6 +134,7 @@ export function addServerCommands(program: Command): void {
     .command(HOST_COMMAND, { hidden: true })
     .action(async () => (await import('../control/host.ts')).serveAsHost());
 
+  addWorkerCommand(program);
   addDashboardCommand(program);
 
   program

@@ -42,3 +42,11 @@ export function budgetOf(size: string | null, machine = thisMachine()): Budget {
   const entryRows = Math.ceil(asked.entryRows * Math.min(1, memoryBytes / asked.memoryBytes));
   return { ...asked, threads: Math.min(asked.threads, machine.cores), memoryBytes, entryRows };
 }
+
+/** What a size takes of a worker's capacity, whichever machine that is on. */
+export const claimOf = (size: string | null): number =>
+  budgetOf(size, { cores: Number.POSITIVE_INFINITY, bytes: Number.POSITIVE_INFINITY }).memoryBytes;
+
+/** Half the memory, in whole GiB. */
+export const usualCapacity = (machine = thisMachine()): number =>
+  Math.max(1, Math.round(machine.bytes / 2 / GIB)) * GIB;

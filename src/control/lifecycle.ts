@@ -72,7 +72,7 @@ export interface Turn<Change> {
 }
 
 /** The pause before a runner that has failed is started again. */
-const RESPAWN_MS = 2000;
+export const RESPAWN_MS = 2000;
 
 export const unborn = <Change>(): Lifecycle<Change> => ({
   status: 'INACTIVE',

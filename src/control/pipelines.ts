@@ -31,8 +31,9 @@ const LOG_LINE_LENGTH_MAX = 4000;
 
 export const definitionOf = (data: Fields): Definition => toDefinition(data, { cwd: '/' });
 
-export async function loadPipelines(catalog: Catalog): Promise<Kept[]> {
-  return (await catalog.selectFrom('pipelines').selectAll().execute()).map((row) => {
+export async function loadPipelines(catalog: Catalog, only?: string): Promise<Kept[]> {
+  const all = catalog.selectFrom('pipelines').selectAll();
+  return (await (only ? all.where('name', '=', only) : all).execute()).map((row) => {
     const data = JSON.parse(row.data) as Fields;
     return {
       ...row,

@@ -1,0 +1,2 @@
+// Every workflow. This code runs in Temporal's sandbox, and may import only types from the rest of the program.
+export { keep } from './keep-workflow.ts';
