@@ -1,6 +1,7 @@
 import type { InputOf, OutputOf } from '../../src/server/operations.ts';
 import { API_ROOT, type ErrorBody, type OperationName, ROUTES, takesQuery } from '../../src/server/routes.ts';
 import { connection } from './connection.ts';
+import { savedSession } from './session.ts';
 
 export type { InputOf, OperationName, OutputOf };
 
@@ -22,6 +23,7 @@ export async function call<Name extends OperationName>(
   name: Name,
   input: InputOf<Name>,
   signal?: AbortSignal,
+  bearer = savedSession(),
 ): Promise<OutputOf<Name>> {
   const [method, route] = ROUTES[name];
   const given = input as Record<string, unknown>;
@@ -33,7 +35,7 @@ export async function call<Name extends OperationName>(
   try {
     reply = await fetch(API_ROOT + path + query, {
       method,
-      headers: { 'content-type': 'application/json' },
+      headers: { authorization: `Bearer ${bearer}`, 'content-type': 'application/json' },
       body: takesQuery(method) ? undefined : JSON.stringify(Object.fromEntries(rest)),
       signal,
     });
@@ -41,10 +43,10 @@ export async function call<Name extends OperationName>(
     answer = await reply.json();
   } catch (error) {
     if ((error as Error).name === 'AbortError') throw error;
-    connection.set('down');
+    if (connection.get() === 'up') connection.set('down');
     throw new ApiError(0, { message: 'Cannot reach the server.', hint: 'See if it runs: chainmirror server status' });
   }
-  if (reply.status === 401) connection.set('signed out');
+  if (reply.status === 401 && bearer === savedSession()) connection.set('signed out');
   else if (connection.get() === 'down') connection.set('up');
   if (!reply.ok) throw new ApiError(reply.status, (answer as ErrorBody).error);
   return answer as OutputOf<Name>;

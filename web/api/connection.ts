@@ -2,5 +2,3 @@ import { createStore } from '../ui/store.ts';
 
 /** How the last call went. */
 export const connection = createStore<'up' | 'down' | 'signed out'>('up');
-
-export const signedIn = (): void => connection.set('up');

@@ -4,6 +4,7 @@ import { type ReactNode, Suspense, useEffect, useRef } from 'react';
 import { Link, useLocation } from 'wouter';
 import { call } from '../api/client.ts';
 import { connection } from '../api/connection.ts';
+import { Account } from '../sign-in/account.tsx';
 import { Loading } from '../ui/states.tsx';
 import { useStore } from '../ui/store.ts';
 import { Toasts } from '../ui/toast.tsx';
@@ -65,6 +66,7 @@ export function Shell({ children }: { children: ReactNode }) {
         </nav>
         <div className="side-foot">
           <ThemeSwitch />
+          <Account />
         </div>
       </header>
       <main ref={main} id="main" tabIndex={-1}>
