@@ -10,8 +10,8 @@ import { fileURLToPath } from 'node:url';
 import { DatabaseSync } from '@photostructure/sqlite';
 import pg from 'pg';
 import { from as copyFrom } from 'pg-copy-streams';
-import { serve } from './chain.mjs';
 import { JOBS } from './jobs.mjs';
+import { serve } from './node.mjs';
 
 export const MAIN = fileURLToPath(new URL('../dist/cli/main.js', import.meta.url));
 export const POSTGRES = { type: 'postgres', secret_name: 'DB', schema: 'public', table: 'rows' };
@@ -28,21 +28,25 @@ export const COLUMNS = JOBS.transfers.columns.split(', ');
 export const inChunks = (items, size) =>
   Array.from({ length: Math.ceil(items.length / size) }, (_, index) => items.slice(index * size, (index + 1) * size));
 
-/** Makes the table that a sink would for transfers, and answers a function that fills it by one COPY of ready text. */
+/** Makes the table that a sink would for transfers. */
+export const createTransfers = (client, table) =>
+  client.query(`CREATE TABLE ${table} (id text COLLATE "C" PRIMARY KEY, block_number bigint, block_timestamp bigint,
+    transaction_hash text, address text, sender text, recipient text, amount numeric(78))`);
+
+/** Makes that table, and answers a function that fills it by one COPY of ready text. */
 export async function prepareCopy(client, table, rows) {
   const text = inChunks(rows, 150).map((chunk) => Buffer.from(chunk.map((row) => `${row.join('\t')}\n`).join('')));
-  await client.query(`CREATE TABLE ${table} (id text COLLATE "C" PRIMARY KEY, block_number bigint, block_timestamp bigint,
-    transaction_hash text, address text, sender text, recipient text, amount numeric(78))`);
+  await createTransfers(client, table);
   return () => pipeline(text, client.query(copyFrom(`COPY ${table} FROM STDIN`)));
 }
 
 export const weigh = (text) => BigInt(`0x${createHash('md5').update(text).digest('hex').slice(0, 15)}`);
 
 export function expectationOf(job, chain, from = 0) {
-  const latest = new Map();
+  const [latest, memory] = [new Map(), new Map()];
   let [read, sum] = [0, 0n];
   for (let block = from; block < chain.length; block++) {
-    for (const row of job.rows(chain, block)) {
+    for (const row of job.rows(chain, block, memory)) {
       const weight = weigh(row.join());
       [read, sum] = [read + 1, sum + weight - (latest.get(row[0]) ?? 0n)];
       if (job.key !== 'id') latest.set(row[0], weight);
@@ -90,13 +94,13 @@ export async function timeNode({ folder, env }, ...words) {
 }
 
 /** Gives `work` a new folder, home, database and node, and removes them after it. */
-export async function inNewPlace(adminUrl, chain, work) {
+export async function inNewPlace(adminUrl, chain, work, ways) {
   const url = Object.assign(new URL(adminUrl), { pathname: DATABASE }).href;
   const [admin, client] = [new pg.Client(adminUrl), new pg.Client(url)];
   await admin.connect();
   await admin.query(`CREATE DATABASE ${DATABASE}`);
   const folder = mkdtempSync(join(tmpdir(), 'chainmirror-bench-'));
-  const node = await serve(chain);
+  const node = await serve(chain, ways);
   const env = {
     ...process.env,
     CHAINMIRROR_HOME: join(folder, 'home'),
@@ -106,7 +110,7 @@ export async function inNewPlace(adminUrl, chain, work) {
   const write = (pipeline) => writeFileSync(join(folder, 'bench.yaml'), JSON.stringify(pipeline));
   try {
     await client.connect();
-    return await work({ folder, env, node, client, write });
+    return await work({ chain, folder, env, node, client, write });
   } finally {
     node.close();
     await client.end();

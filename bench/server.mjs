@@ -1,28 +1,15 @@
-// Measures the server against `run` and against bare Node, and checks every value that it wrote.
+// Measures the server's commands and many pipelines at once, and checks every value that it wrote.
 // Usage: node bench/server.mjs --pg postgres://user@127.0.0.1/postgres [--blocks 5000] [--runs 3] [measure…]
 // `many` needs a Postgres connection for each of --pipelines 50, and follows --live-blocks 20.
-import { execFile, spawn } from 'node:child_process';
-import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { execFile } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs, promisify } from 'node:util';
 import { createChain } from './chain.mjs';
 import { filteredJobs, JOBS } from './jobs.mjs';
-import {
-  expectationOf,
-  inNewPlace,
-  MAIN,
-  medianOf,
-  OPTIONS,
-  POSTGRES,
-  pipelineOf,
-  sumWritten,
-  timeNode,
-} from './rig.mjs';
+import { expectationOf, inNewPlace, medianOf, OPTIONS, POSTGRES, pipelineOf, sumWritten, timeNode } from './rig.mjs';
+import { withServer } from './served.mjs';
 
 const BLOCK_MS = 1000;
-const PATIENCE_MS = 600_000;
 
 const { values: options, positionals } = parseArgs({
   allowPositionals: true,
@@ -36,74 +23,16 @@ const [blocks, runs] = [Number(options.blocks), Number(options.runs)];
 const rounded = (number) => Number(number.toFixed(3));
 const total = (numbers) => numbers.reduce((sum, number) => sum + number, 0);
 
-async function until(check) {
-  for (const deadline = Date.now() + PATIENCE_MS; !(await check()); await sleep(25))
-    if (Date.now() > deadline) throw new Error(`Never came true: ${check}`);
-}
-
 async function repeat(times, work) {
   const results = [];
   while (results.length < times) results.push(await work());
   return results;
 }
 
-function apiOf(home) {
-  const { url } = JSON.parse(readFileSync(join(home, 'server.json')));
-  const headers = { authorization: `Bearer ${readFileSync(join(home, 'token'), 'utf8').trim()}` };
-  return async (method, path, body) => {
-    const reply = await fetch(`${url}/api/v1${path}`, { method, headers, body: JSON.stringify(body) });
-    if (!reply.ok) throw new Error(await reply.text());
-    return reply.json();
-  };
-}
-
-/** Gives `work` a new place with a server that has had a moment to come to rest. */
-const served = (chain, work) =>
-  inNewPlace(options.pg, chain, async (place) => {
-    const child = spawn(process.execPath, [MAIN, 'server', 'start', '--foreground', '--port', '0'], { env: place.env });
-    const ended = once(child, 'close');
-    try {
-      const word = String(await once(child.stderr, 'data'));
-      if (!word.includes('listening')) throw new Error(word);
-      child.stderr.pipe(process.stderr);
-      const api = apiOf(place.env.CHAINMIRROR_HOME);
-      const allAre = (isSo) =>
-        until(async () => {
-          const views = await api('GET', '/pipelines');
-          const ruined = views.find(({ status, errors }) => status !== 'ACTIVE' && errors.length > 0);
-          if (ruined) throw new Error(ruined.errors[0].message);
-          return views.every(isSo);
-        });
-      await sleep(2000);
-      const command = (...words) => timeNode(place, MAIN, 'pipeline', ...words);
-      return await work({ ...place, pid: child.pid, api, allAre, command });
-    } finally {
-      child.kill();
-      await ended;
-    }
-  });
+const served = (chain, work) => inNewPlace(options.pg, chain, (place) => withServer(place, work));
 
 const isAtHead = (chain) => (view) => view.chains[0]?.block === chain.length - 1;
 const holds = async (place, job, expected, table) => (await sumWritten(job, place, table)) === expected.sum;
-
-async function backfill() {
-  const [chain, job] = [createChain(blocks), JOBS.transfers];
-  const expected = expectationOf(job, chain);
-  const timed = (work) => async (place) => {
-    place.write({ ...pipelineOf('rows', job, { end_block: blocks - 1 }, POSTGRES), status: 'ACTIVE' });
-    const started = performance.now();
-    await work(place);
-    return { seconds: (performance.now() - started) / 1000, correct: await holds(place, job, expected) };
-  };
-  const run = timed((place) => timeNode(place, MAIN, 'run', 'bench.yaml'));
-  const apply = timed(({ command, allAre }) =>
-    command('apply', 'bench.yaml').then(() => allAre(({ completed }) => completed)),
-  );
-  const pairs = await repeat(runs, async () => [await inNewPlace(options.pg, chain, run), await served(chain, apply)]);
-  const [alone, under] = [0, 1].map((side) => medianOf(pairs.map((pair) => pair[side])).seconds);
-  const times = { runSeconds: rounded(alone), serverSeconds: rounded(under), ratio: rounded(under / alone) };
-  return { rows: expected.read, ...times, correct: pairs.flat().every(({ correct }) => correct) };
-}
 
 const list = () =>
   served(createChain(100), async (place) => {
@@ -180,7 +109,7 @@ async function many() {
   return { pipelines: Number(options.pipelines), one, all, correct: one.correct && all.correct };
 }
 
-const MEASURES = { backfill, list, pause, many };
+const MEASURES = { list, pause, many };
 const names = positionals.length > 0 ? positionals : Object.keys(MEASURES);
 if (!options.pg || names.some((name) => !MEASURES[name])) {
   console.error(`Give --pg and a Postgres URL whose role can create databases. Measures: ${Object.keys(MEASURES)}.`);

@@ -1,0 +1,49 @@
+// A server for a benchmark, and ways to wait for its pipelines.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { MAIN, timeNode } from './rig.mjs';
+
+const PATIENCE_MS = 600_000;
+
+export async function until(check) {
+  for (const deadline = Date.now() + PATIENCE_MS; !(await check()); await sleep(25))
+    if (Date.now() > deadline) throw new Error(`Never came true: ${check}`);
+}
+
+function apiOf(home) {
+  const { url } = JSON.parse(readFileSync(join(home, 'server.json')));
+  const headers = { authorization: `Bearer ${readFileSync(join(home, 'token'), 'utf8').trim()}` };
+  return async (method, path, body) => {
+    const reply = await fetch(`${url}/api/v1${path}`, { method, headers, body: JSON.stringify(body) });
+    if (!reply.ok) throw new Error(await reply.text());
+    return reply.json();
+  };
+}
+
+/** Gives `work` the place with a server that has had a moment to come to rest. */
+export async function withServer(place, work) {
+  const child = spawn(process.execPath, [MAIN, 'server', 'start', '--foreground', '--port', '0'], { env: place.env });
+  const ended = once(child, 'close');
+  try {
+    const word = String(await once(child.stderr, 'data'));
+    if (!word.includes('listening')) throw new Error(word);
+    child.stderr.resume();
+    const api = apiOf(place.env.CHAINMIRROR_HOME);
+    const allAre = (isSo) =>
+      until(async () => {
+        const views = await api('GET', '/pipelines');
+        const ruined = views.find(({ status, errors }) => status !== 'ACTIVE' && errors.length > 0);
+        if (ruined) throw new Error(ruined.errors[0].message);
+        return views.every(isSo);
+      });
+    await sleep(1000);
+    const command = (...words) => timeNode(place, MAIN, 'pipeline', ...words);
+    return await work({ ...place, pid: child.pid, api, allAre, command });
+  } finally {
+    child.kill();
+    await ended;
+  }
+}
