@@ -23,6 +23,18 @@ function table(db: Catalog, name: string, columns: Record<string, ColumnSpec>): 
   }, db.schema.createTable(name));
 }
 
+function tuning(db: Catalog): Statement[] {
+  const members = db.schema.createIndex('members_by_block').on('members').columns(['lane', 'chain', 'block']);
+  if (!isPostgres(db)) return [members.column('value')];
+  return [
+    members,
+    // A value may be too long for a B-tree.
+    db.schema.createIndex('members_by_value').on('members').using('hash').column('value'),
+    // With statistics, a new lane would be taken for empty, and be read whole for each lookup of some keys.
+    { execute: async () => void (await sql`ALTER TABLE keyed_rows ALTER lane SET STATISTICS 0`.execute(db)) },
+  ];
+}
+
 function lakeAndOutbox(db: Catalog): Statement[] {
   return [
     table(db, 'versions', {
@@ -66,6 +78,7 @@ function lakeAndOutbox(db: Catalog): Statement[] {
     table(db, 'keyed_rows', {
       lane: 'integer',
       key: 'text',
+      long_key: 'text?',
       chain: 'text',
       slot: 'bigint',
       block: 'bigint',
@@ -88,7 +101,7 @@ function lakeAndOutbox(db: Catalog): Statement[] {
       died: 'integer',
       mends: 'integer',
     }),
-    db.schema.createIndex('members_by_block').on('members').columns(['lane', 'chain', 'block', 'value']),
+    ...tuning(db),
     table(db, 'set_aside', {
       id: 'id',
       lane: 'integer',
@@ -101,7 +114,7 @@ function lakeAndOutbox(db: Catalog): Statement[] {
       replay: 'integer',
       alerted: 'integer',
       created_at: 'bigint',
-    }).addUniqueConstraint('set_aside_row', ['lane', 'identity']),
+    }),
     db.schema.createIndex('set_aside_by_block').on('set_aside').columns(['lane', 'chain', 'block']),
     db.schema.createIndex('set_aside_by_replay').on('set_aside').columns(['lane', 'chain', 'replay']),
     table(db, 'collections', {

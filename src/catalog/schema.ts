@@ -66,7 +66,9 @@ interface MembersTable {
 /** Candidates for the latest row of each key. */
 interface KeyedRowsTable {
   lane: number;
+  /** The key, or the digest of a long one. */
   key: string;
+  long_key: string | null;
   chain: string;
   /** The row's block while a reorg may still take it; -1 for the one settled row of a key. */
   slot: number;

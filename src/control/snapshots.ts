@@ -23,6 +23,7 @@ export async function acknowledgedBlocks(db: Catalog, pipeline: string, version:
     .select(['sink', 'acked_checkpoint'])
     .where('pipeline', '=', pipeline)
     .where('sink', 'in', sinks)
+    .orderBy('sink')
     .execute();
   return lanes.flatMap(({ sink, acked_checkpoint }) =>
     acked_checkpoint

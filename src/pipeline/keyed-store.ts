@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto';
 import { type RawBuilder, sql } from 'kysely';
 import { chunked } from '../base/lists.ts';
 import type { Catalog } from '../catalog/schema.ts';
@@ -8,6 +9,26 @@ const ROWS_A_STATEMENT = 1000;
 
 /** Spelled out, so that the database can tell that its partial index applies. */
 const IS_UNSETTLED = sql<boolean>`slot >= 0`;
+
+/** An index of Postgres takes about 2,700 bytes, and a character has up to four. */
+const KEY_CHARS_MAX = 500;
+
+/** What a key is stored under. Keys are JSON arrays, so none looks like a digest. */
+const handleOf = (key: string): string => (key.length > KEY_CHARS_MAX ? hash('sha256', key) : key);
+const groupsOf = (keys: Iterable<string>): string[][] => chunked(Array.from(keys, handleOf), ROWS_A_STATEMENT);
+
+const WHOLE_KEY = sql<string>`coalesce(long_key, key)`.as('key');
+const CANDIDATE = [WHOLE_KEY, 'chain', 'slot', 'block', 'rank', 'row'] as const;
+
+/** Postgres refuses a statement that writes one row twice. Of two that tie, the later wins. */
+function oneASlot(candidates: readonly Candidate[]): Candidate[] {
+  const best = new Map<string, Candidate>();
+  for (const candidate of candidates) {
+    const place = `${candidate.slot} ${candidate.chain} ${candidate.key}`;
+    if (candidate.rank >= (best.get(place)?.rank ?? '')) best.set(place, candidate);
+  }
+  return [...best.values()];
+}
 
 /** One lane's keyed state in the catalog: candidates for the latest row, or an aggregate's parts. */
 export class KeyedStore {
@@ -21,11 +42,11 @@ export class KeyedStore {
 
   async of(keys: readonly string[]): Promise<Candidate[]> {
     const held: Candidate[][] = [];
-    for (const group of chunked([...new Set(keys)], ROWS_A_STATEMENT)) {
+    for (const group of groupsOf(new Set(keys))) {
       held.push(
         await this.#db
           .selectFrom('keyed_rows')
-          .selectAll()
+          .select(CANDIDATE)
           .where('lane', '=', this.#lane)
           .where('key', 'in', group)
           .execute(),
@@ -37,14 +58,14 @@ export class KeyedStore {
   async keysAbove({ chain, settled }: Track, block: number): Promise<string[]> {
     const own = this.#db
       .selectFrom('keyed_rows')
-      .select('key')
+      .select(WHOLE_KEY)
       .where((is) => is.and({ lane: this.#lane, chain }));
     const above = block < settled ? own.where('block', '>', block) : own.where(IS_UNSETTLED).where('slot', '>', block);
     return (await above.execute()).map(({ key }) => key);
   }
 
   async remove(keys: readonly string[], chain: string, from: number, to: number): Promise<void> {
-    for (const group of chunked(keys, ROWS_A_STATEMENT)) {
+    for (const group of groupsOf(keys)) {
       await this.#db
         .deleteFrom('keyed_rows')
         .where((is) => is.and({ lane: this.#lane, chain }).and(is.between('block', from, to)))
@@ -55,13 +76,14 @@ export class KeyedStore {
 
   /** A slot keeps the later of its own row and the new one. */
   async add(candidates: readonly Candidate[]): Promise<void> {
-    for (const group of chunked(candidates, ROWS_A_STATEMENT)) {
+    for (const group of chunked(oneASlot(candidates), ROWS_A_STATEMENT)) {
       await this.#db
         .insertInto('keyed_rows')
         .values(
           group.map(({ key, chain, slot, block, rank, row }) => ({
             lane: this.#lane,
-            key,
+            key: handleOf(key),
+            long_key: key.length > KEY_CHARS_MAX ? key : null,
             chain,
             slot,
             block,
@@ -84,7 +106,7 @@ export class KeyedStore {
   }
 
   async removeSettled(keys: readonly string[], chain: string): Promise<void> {
-    for (const group of chunked(keys, ROWS_A_STATEMENT)) {
+    for (const group of groupsOf(keys)) {
       await this.#db
         .deleteFrom('keyed_rows')
         .where((is) => is.and({ lane: this.#lane, chain, slot: SETTLED_SLOT }))
@@ -94,21 +116,21 @@ export class KeyedStore {
   }
 
   async firstKeys(limit: number): Promise<string[]> {
-    const own = this.#db.selectFrom('keyed_rows').select('key').distinct().where('lane', '=', this.#lane);
-    return (await own.orderBy('key').limit(limit).execute()).map(({ key }) => key);
+    const own = this.#db.selectFrom('keyed_rows').select(['key', 'long_key']).distinct().where('lane', '=', this.#lane);
+    return (await own.orderBy('key').limit(limit).execute()).map(({ key, long_key }) => long_key ?? key);
   }
 
   async removeThrough(key: string): Promise<void> {
-    await this.#db.deleteFrom('keyed_rows').where('lane', '=', this.#lane).where('key', '<=', key).execute();
+    await this.#db.deleteFrom('keyed_rows').where('lane', '=', this.#lane).where('key', '<=', handleOf(key)).execute();
   }
 
   /** The keys with a slot of their own for a block that has since settled. */
   due(track: Track): Promise<{ key: string }[]> {
-    return this.#db.selectFrom('keyed_rows').select('key').where(this.#isDue(track)).execute();
+    return this.#db.selectFrom('keyed_rows').select(WHOLE_KEY).where(this.#isDue(track)).execute();
   }
 
   removeDue(track: Track): Promise<Candidate[]> {
-    return this.#db.deleteFrom('keyed_rows').where(this.#isDue(track)).returningAll().execute();
+    return this.#db.deleteFrom('keyed_rows').where(this.#isDue(track)).returning(CANDIDATE).execute();
   }
 
   #isDue({ chain, settled }: Track): RawBuilder<boolean> {

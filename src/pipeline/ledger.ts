@@ -66,6 +66,7 @@ export class Ledger {
     const rows = await this.#standing(cursor, chain)
       .where((is) => is.between('from_block', from, to))
       .orderBy('from_block')
+      .orderBy('entry')
       .limit(limit)
       .execute();
     return rows.map((row) => this.#toStanding(row));
@@ -80,6 +81,7 @@ export class Ledger {
     const rows = await this.#standing(cursor, chain)
       .where('standing_to', '>=', block)
       .where('from_block', '<=', block)
+      .orderBy('entry')
       .execute();
     return rows.map((row) => this.#toStanding(row));
   }

@@ -76,11 +76,14 @@ const isSame = (row: Pick<AsideRow, 'identity'>) => (other: Pick<AsideRow, 'iden
   row.identity === other.identity;
 
 export async function saveAside(db: Catalog, { id }: Cursor, rows: readonly AsideRow[], now: number): Promise<void> {
-  for (const group of chunked(rows, ROWS_A_STATEMENT)) {
+  if (rows.length === 0) return;
+  // No unique index sees to this, as an identity may be too long for one.
+  const known = new Set((await own(db, { id }).select('identity').execute()).map(({ identity }) => identity));
+  const fresh = rows.filter(({ identity }) => !known.has(identity) && known.add(identity));
+  for (const group of chunked(fresh, ROWS_A_STATEMENT)) {
     await db
       .insertInto('set_aside')
       .values(group.map((row) => ({ ...row, lane: id, replay: 0, alerted: 0, created_at: now })))
-      .onConflict((conflict) => conflict.columns(['lane', 'identity']).doNothing())
       .execute();
   }
 }

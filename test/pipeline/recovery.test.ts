@@ -3,6 +3,7 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { transient } from '../../src/base/errors.ts';
 import { DEPTHS } from '../../src/chain/heads.ts';
 import { askForReplay } from '../../src/pipeline/set-aside.ts';
+import { catalogServer } from '../support/catalog.ts';
 import { ModelChain, TOKENS } from '../support/model-chain.ts';
 import { Crash, Simulator, source, transform } from './simulator.ts';
 
@@ -162,19 +163,23 @@ describe('when the home folder and the sink disagree', () => {
     await expect(sim.catchUp(parts({}, ['transfers']))).rejects.toThrow(/no record/);
   });
 
-  test.each(['home', 'sink'])('with the %s restored from an older copy, no gap is left', async (restored) => {
-    const { chain, sim, parts, expectRight } = setUp();
-    const path = restored === 'home' ? sim.home.root : sim.database;
-    await sim.catchUp(parts());
-    cpSync(path, `${path}.copy`, { recursive: true });
-    chain.mine(100);
-    await sim.catchUp(parts());
-    rmSync(path, { recursive: true });
-    cpSync(`${path}.copy`, path, { recursive: true });
-    chain.mine(10);
-    await sim.catchUp(parts());
-    expectRight();
-  });
+  // A catalog in Postgres is no part of the home folder.
+  test.each(catalogServer ? ['sink'] : ['home', 'sink'])(
+    'with the %s restored from an older copy, no gap is left',
+    async (restored) => {
+      const { chain, sim, parts, expectRight } = setUp();
+      const path = restored === 'home' ? sim.home.root : sim.database;
+      await sim.catchUp(parts());
+      cpSync(path, `${path}.copy`, { recursive: true });
+      chain.mine(100);
+      await sim.catchUp(parts());
+      rmSync(path, { recursive: true });
+      cpSync(`${path}.copy`, path, { recursive: true });
+      chain.mine(10);
+      await sim.catchUp(parts());
+      expectRight();
+    },
+  );
 
   test('with the lake and the outbox emptied while entries wait, no gap is left', async () => {
     const { sim, parts, expectRight } = setUp({ ...SETTLING_AT_ONCE, entryRows: 40 });

@@ -1,9 +1,13 @@
-import { expect, onTestFinished, test } from 'vitest';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { transient } from '../../src/base/errors.ts';
 import { DEPTHS } from '../../src/chain/heads.ts';
+import { newCatalog } from '../support/catalog.ts';
 import { HOLDERS, ModelChain, TOKENS } from '../support/model-chain.ts';
 import { NODE_FAULTS, SILENT_LOSSES } from '../support/node-faults.ts';
+import { type Postgres, realPostgres, startPostgres } from '../support/postgres.ts';
 import { seeded } from '../support/random.ts';
+import { needs } from '../support/skip.ts';
+import { startTcpProxy } from '../support/tcp-proxy.ts';
 import { Crash, Simulator, source, transform } from './simulator.ts';
 
 const [FIRST_SEED, SEEDS] = (process.env.CHAINMIRROR_SEEDS ?? '1,12').split(',').map(Number);
@@ -86,74 +90,99 @@ const LIVES = 12;
 
 const seeds = Array.from({ length: SEEDS }, (_, index) => FIRST_SEED + index);
 
+async function simulate(seed, prepare = async (_sim) => {}) {
+  const random = seeded(seed);
+  const names = seed % 2 ? ['left'] : ['left', 'right'];
+  const chains = Object.fromEntries(
+    names.map((name, index) => [name, new ModelChain(7 - index, seed).mine(random.int(300, 400))]),
+  );
+  const forks = new Map(Object.values(chains).map((chain) => [chain, {}]));
+  chains.left.logTimestamps = random.chance(0.7);
+  // Most seeds settle blocks early, so that deep reorgs reach past the outbox's files and the keyed candidates.
+  const depths = seed % 3 ? { ...DEPTHS, finalMin: 4, settling: random.int(0, 40) } : DEPTHS;
+  const sim = new Simulator(chains, { depths, entryRows: random.pick([40, 150, 5000]) });
+  onTestFinished(() => sim.close());
+  await prepare(sim);
+  const wide = seed % 4 === 0;
+  const parts = pipelineOf(sim, wide);
+  if (seed % 3 === 2) for (const sink of parts.sinks) sink.batching = { rows: 300, waitMs: 2000 };
+  sim.query('CREATE TABLE latest (recipient TEXT PRIMARY KEY, amount TEXT, origin TEXT)');
+  sim.query(
+    `INSERT INTO latest VALUES ${STRANGERS.map(({ recipient }) => `('${recipient}', '7', 'stranger')`).join()}`,
+  );
+
+  let [order, needsCheck] = [null, false];
+  const upsetAny = () => {
+    const chain = random.pick(Object.values(chains));
+    upset(chain, random, forks.get(chain));
+  };
+  const heal = async () => {
+    [sim.onPoint, sim.tampers] = [() => {}, {}];
+    // A node whose head is below ours, and that contradicts nothing, is only behind.
+    for (const [chain, { highest = 0 }] of forks) chain.mine(Math.max(0, highest - chain.head) + 1);
+    await sim.catchUp(parts, { order });
+    // Only a second reading is sure to find what a node has left out in silence.
+    if (needsCheck) await sim.check().then(() => sim.catchUp(parts, { order }));
+    needsCheck = false;
+    expect(actual(sim, wide)).toEqual(expected(chains, wide));
+  };
+
+  for (let life = 1; life <= LIVES; life++) {
+    // Taken in turn, so that a few seeds meet them all.
+    const isLossy = seed % 4 === 1 && life <= 3;
+    const fault = isLossy
+      ? random.pick(Object.values(SILENT_LOSSES))
+      : FAULTS[(seed * LIVES + life) % (FAULTS.length + 7)];
+    sim.tampers = Object.fromEntries(names.map((name) => [name, fault?.(chains[name])]));
+    needsCheck ||= isLossy;
+    const crashAt = random.pick(['', '', 'catalog', 'engine', 'rpc', 'before sink write', 'after sink write']);
+    let crashIn = random.int(1, crashAt.includes('sink') ? 12 : 250);
+    let [points, outage] = [0, 0];
+    sim.onPoint = (point) => {
+      points++;
+      if (point.includes(crashAt) && --crashIn === 0) throw new Crash();
+      if (point.includes('rpc') && random.chance(0.03)) upsetAny();
+      if (point.includes('rpc') && random.chance(0.005)) throw new Error('socket hang up');
+      if (point.includes('sink') && outage === 0 && random.chance(0.04)) outage = random.int(1, 6);
+      if (point.includes('sink') && outage > 0 && outage--) throw transient('the sink is down');
+    };
+    if (life > 1 && random.chance(0.25)) {
+      const block = random.int(0, chains.left.head);
+      order = sim.order({
+        restore: parts.sinks.flatMap(({ name: sink }) => names.map((chain) => ({ sink, chain, block }))),
+      });
+    }
+    await sim.run(parts, { order, isOver: () => points > 1500 });
+    for (let events = random.int(0, 2); events > 0; events--) upsetAny();
+    if (life % 4 === 0) await heal();
+    if (life % 4 === 0 && random.chance(0.5)) await sim.tidy();
+  }
+  expect(sim.logs.some((line) => line.startsWith('Reorg'))).toBe(true);
+}
+
 test.each(seeds)(
   'seed %i: after reorgs, crashes, node faults, outages and restores, each sink equals the chain',
-  async (seed) => {
-    const random = seeded(seed);
-    const names = seed % 2 ? ['left'] : ['left', 'right'];
-    const chains = Object.fromEntries(
-      names.map((name, index) => [name, new ModelChain(7 - index, seed).mine(random.int(300, 400))]),
-    );
-    const forks = new Map(Object.values(chains).map((chain) => [chain, {}]));
-    chains.left.logTimestamps = random.chance(0.7);
-    // Most seeds settle blocks early, so that deep reorgs reach past the outbox's files and the keyed candidates.
-    const depths = seed % 3 ? { ...DEPTHS, finalMin: 4, settling: random.int(0, 40) } : DEPTHS;
-    const sim = new Simulator(chains, { depths, entryRows: random.pick([40, 150, 5000]) });
-    onTestFinished(() => sim.close());
-    const wide = seed % 4 === 0;
-    const parts = pipelineOf(sim, wide);
-    if (seed % 3 === 2) for (const sink of parts.sinks) sink.batching = { rows: 300, waitMs: 2000 };
-    sim.query('CREATE TABLE latest (recipient TEXT PRIMARY KEY, amount TEXT, origin TEXT)');
-    sim.query(
-      `INSERT INTO latest VALUES ${STRANGERS.map(({ recipient }) => `('${recipient}', '7', 'stranger')`).join()}`,
-    );
-
-    let [order, needsCheck] = [null, false];
-    const upsetAny = () => {
-      const chain = random.pick(Object.values(chains));
-      upset(chain, random, forks.get(chain));
-    };
-    const heal = async () => {
-      [sim.onPoint, sim.tampers] = [() => {}, {}];
-      // A node whose head is below ours, and that contradicts nothing, is only behind.
-      for (const [chain, { highest = 0 }] of forks) chain.mine(Math.max(0, highest - chain.head) + 1);
-      await sim.catchUp(parts, { order });
-      // Only a second reading is sure to find what a node has left out in silence.
-      if (needsCheck) await sim.check().then(() => sim.catchUp(parts, { order }));
-      needsCheck = false;
-      expect(actual(sim, wide)).toEqual(expected(chains, wide));
-    };
-
-    for (let life = 1; life <= LIVES; life++) {
-      // Taken in turn, so that a few seeds meet them all.
-      const isLossy = seed % 4 === 1 && life <= 3;
-      const fault = isLossy
-        ? random.pick(Object.values(SILENT_LOSSES))
-        : FAULTS[(seed * LIVES + life) % (FAULTS.length + 7)];
-      sim.tampers = Object.fromEntries(names.map((name) => [name, fault?.(chains[name])]));
-      needsCheck ||= isLossy;
-      const crashAt = random.pick(['', '', 'catalog', 'engine', 'rpc', 'before sink write', 'after sink write']);
-      let crashIn = random.int(1, crashAt.includes('sink') ? 12 : 250);
-      let [points, outage] = [0, 0];
-      sim.onPoint = (point) => {
-        points++;
-        if (point.includes(crashAt) && --crashIn === 0) throw new Crash();
-        if (point.includes('rpc') && random.chance(0.03)) upsetAny();
-        if (point.includes('rpc') && random.chance(0.005)) throw new Error('socket hang up');
-        if (point.includes('sink') && outage === 0 && random.chance(0.04)) outage = random.int(1, 6);
-        if (point.includes('sink') && outage > 0 && outage--) throw transient('the sink is down');
-      };
-      if (life > 1 && random.chance(0.25)) {
-        const block = random.int(0, chains.left.head);
-        order = sim.order({
-          restore: parts.sinks.flatMap(({ name: sink }) => names.map((chain) => ({ sink, chain, block }))),
-        });
-      }
-      await sim.run(parts, { order, isOver: () => points > 1500 });
-      for (let events = random.int(0, 2); events > 0; events--) upsetAny();
-      if (life % 4 === 0) await heal();
-      if (life % 4 === 0 && random.chance(0.5)) await sim.tidy();
-    }
-    expect(sim.logs.some((line) => line.startsWith('Reorg'))).toBe(true);
-  },
+  (seed) => simulate(seed),
 );
+
+needs(realPostgres).describe('with the catalog in Postgres', () => {
+  let postgres: Postgres;
+  beforeAll(async () => {
+    postgres = await startPostgres();
+  });
+  afterAll(() => postgres.close());
+
+  test.each(seeds.slice(0, Math.ceil(SEEDS / 6)))('seed %i: the same, and commits go unanswered', async (seed) => {
+    const proxy = await startTcpProxy(postgres.port);
+    const random = seeded(seed);
+    let cuts = 0;
+    await simulate(seed, async (sim) => {
+      sim.keepCatalogAt(newCatalog(postgres).replace(`:${postgres.port}/`, `:${proxy.port}/`));
+      proxy.onSend = (chunk) => {
+        const isDue = sim.isRunning && random.chance(chunk.includes('COMMIT') ? 0.04 : 0.002);
+        if (isDue && ++cuts) proxy.cut();
+      };
+    });
+    expect(cuts).toBeGreaterThan(0);
+  });
+});

@@ -16,6 +16,7 @@ import { dropSpentRecords, dropSpentRetirements, removeUnnamed } from '../../src
 import { Pipeline, TUNING } from '../../src/pipeline/pipeline.ts';
 import { createSink } from '../../src/sinks/create-sink.ts';
 import { planPipeline } from '../../src/transforms/planner.ts';
+import { catalogServer, newCatalog } from '../support/catalog.ts';
 import { transportTo } from '../support/model-node.ts';
 
 /** A wait of about this length is not skipped, so it does not end. */
@@ -36,6 +37,24 @@ export const source = (name, chain, dataset, more = {}) => ({
 
 export const transform = (name, primaryKey, sql) => ({ name, type: 'sql', sql, primaryKey });
 
+const watchedCatalog = (catalog, point) =>
+  catalog.withPlugin({
+    transformQuery({ node }) {
+      point('before catalog');
+      return node;
+    },
+    async transformResult({ result }) {
+      point('after catalog');
+      return result;
+    },
+  });
+
+function watchedLocks(locks, point) {
+  const watched = (lock) =>
+    lock && { ...lock, catalog: watchedCatalog(lock.catalog, point), regain: () => lock.regain().then(watched) };
+  return { take: (...given) => locks.take(...given).then(watched) };
+}
+
 /**
  * The real pipeline, catalog, lake, DuckDB and SQLite sinks, in this process, over model chains and a clock that
  * skips its waits. `onPoint` is called before and after everything that the pipeline does to the outside.
@@ -54,6 +73,7 @@ export class Simulator {
   tellsOfCreating = false;
   /** For each chain, what its node does wrong at present: see node-faults.ts. */
   tampers = {};
+  isRunning = false;
   onPoint = (_point) => {};
   onBatch = (_sink, _batch) => {};
   #now = 1_800_000_000_000;
@@ -61,6 +81,12 @@ export class Simulator {
   constructor(chains, tuning = {}) {
     this.chains = chains;
     this.tuning = { ...TUNING, entryRows: 200, ...tuning };
+    if (catalogServer) this.keepCatalogAt(newCatalog(catalogServer));
+  }
+
+  /** Uses a catalog in Postgres, and its leases. Files stay in the home folder. */
+  keepCatalogAt(catalog) {
+    this.home.cluster = { catalog, key: 'key', lake: '', temporal: '' };
   }
 
   sqliteSink = (name, from) => ({ name, type: 'sqlite', from, primaryKey: null, path: this.database, table: name });
@@ -85,6 +111,7 @@ export class Simulator {
   loseHome() {
     rmSync(this.home.root, { recursive: true });
     openHome({ CHAINMIRROR_HOME: this.home.root });
+    if (catalogServer) this.keepCatalogAt(newCatalog(catalogServer));
   }
 
   /** Runs until `isOver` says so, the range is delivered, or `onPoint` throws a `Crash`. Answers which. */
@@ -107,10 +134,11 @@ export class Simulator {
       }
     };
     const pipeline = new Pipeline(
-      { ...this.#surroundings(engine, catalog, chains, point), locks },
+      { ...this.#surroundings(engine, catalog, chains, point), locks: watchedLocks(locks, point) },
       definition,
       await planPipeline(definition, engine),
     );
+    this.isRunning = true;
     const running = pipeline.run(stop.signal, order);
     const watch = setInterval(() => isOver?.(pipeline.progress()) && stop.abort(), 10);
     try {
@@ -120,6 +148,7 @@ export class Simulator {
       if (crashed) return 'crashed';
       throw error;
     } finally {
+      this.isRunning = false;
       clearInterval(watch);
       await Promise.all([...chains.values()].map((chain) => chain.close()));
       await catalog.destroy();
@@ -216,18 +245,8 @@ export class Simulator {
       );
       return { ...transport, post: around('rpc', transport.post) };
     };
-    const plugin = {
-      transformQuery({ node }) {
-        point('before catalog');
-        return node;
-      },
-      async transformResult({ result }) {
-        point('after catalog');
-        return result;
-      },
-    };
     const watched = {
-      catalog: catalog.withPlugin(plugin),
+      catalog: watchedCatalog(catalog, point),
       engine: { ...engine, run: around('engine', engine.run), all: around('engine', engine.all) },
       clock,
     };

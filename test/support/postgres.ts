@@ -21,6 +21,8 @@ const serverProgram =
 /** Whether `startPostgres` gives PGlite, which has one role, no TLS and one transaction at a time. */
 export const postgresIsEmbedded = serverProgram === undefined;
 
+export const clientProgram = (name: string): string => join(dirname(serverProgram), name);
+
 /** For `needs`. */
 export const realPostgres = { 'a real PostgreSQL server': !postgresIsEmbedded };
 

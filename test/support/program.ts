@@ -6,6 +6,7 @@ import { fileURLToPath } from 'node:url';
 import { DatabaseSync } from '@photostructure/sqlite';
 import { onTestFinished } from 'vitest';
 import { stringify } from 'yaml';
+import { catalogServer, clusterVariables, newCatalog } from './catalog.ts';
 
 const MAIN = process.env.CHAINMIRROR_TEST_MAIN ?? fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
 
@@ -14,7 +15,8 @@ export function workspace(variables = {}, launcher = []) {
   const folder = mkdtempSync(join(tmpdir(), 'chainmirror-test-'));
   const home = join(folder, 'home');
   const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith('CHAINMIRROR_'));
-  const env = { ...Object.fromEntries(inherited), CHAINMIRROR_HOME: home, ...variables };
+  const cluster = catalogServer && clusterVariables(newCatalog(catalogServer), join(folder, 'shared'));
+  const env = { ...Object.fromEntries(inherited), CHAINMIRROR_HOME: home, ...cluster, ...variables };
   const started = [];
   onTestFinished(async () => {
     await Promise.all(started.map((running) => running.stop('SIGKILL')));

@@ -24,6 +24,10 @@ export async function startTcpProxy(target: number) {
     },
     down() {
       server.close();
+      proxy.cut();
+    },
+    /** Ends the connections that are open. */
+    cut() {
       for (const socket of sockets) socket.destroy();
     },
   };

@@ -1,14 +1,14 @@
 import {
+  type BinaryOperationNode,
   type CompiledQuery,
   type DatabaseConnection,
   type Driver,
-  HandleEmptyInListsPlugin,
   Kysely,
+  OperatorNode,
   PostgresAdapter,
   PostgresIntrospector,
   PostgresQueryCompiler,
   type QueryResult,
-  replaceWithNoncontingentExpression,
 } from 'kysely';
 import { critical } from '../../base/errors.ts';
 import { CatalogLost } from '../locks.ts';
@@ -122,6 +122,16 @@ class Connection implements DatabaseConnection {
   }
 }
 
+/** Takes `IN ()`, as SQLite does. Kysely's plugin for that would copy the tree of each query. */
+class Compiler extends PostgresQueryCompiler {
+  protected override visitBinaryOperation(node: BinaryOperationNode): void {
+    const { operator, rightOperand } = node;
+    const isEmptyList = (rightOperand as { values?: unknown[] }).values?.length === 0;
+    if (isEmptyList && OperatorNode.is(operator)) this.append(String(operator.operator === 'not in'));
+    else super.visitBinaryOperation(node);
+  }
+}
+
 export function catalogOn(pool: Pool, turns: readonly number[], fence?: Fence, close?: () => Promise<void>): Catalog {
   const writer: Writer = { pool, turns, fence, queue: Promise.resolve() };
   const nothing = async (): Promise<void> => undefined;
@@ -138,9 +148,8 @@ export function catalogOn(pool: Pool, turns: readonly number[], fence?: Fence, c
     dialect: {
       createDriver: () => driver,
       createAdapter: () => new PostgresAdapter(),
-      createQueryCompiler: () => new PostgresQueryCompiler(),
+      createQueryCompiler: () => new Compiler(),
       createIntrospector: (db) => new PostgresIntrospector(db),
     },
-    plugins: [new HandleEmptyInListsPlugin({ strategy: replaceWithNoncontingentExpression })],
   });
 }

@@ -12,13 +12,16 @@ const ANSWER_MS = 4000;
 
 const EXPIRY = `now() + $2 * interval '1 millisecond'`;
 
+/** Tokens follow the clock, so they rise for a sink even after the catalog has been restored or made anew. */
+const FIRST_TOKEN = '(extract(epoch FROM now()) * 1000)::bigint';
 const OWN_ID = `coalesce((SELECT id FROM leases WHERE name = $1), nextval('leases_id_seq'))`;
 
 /** A claim may always take its own lease again, so that a statement whose answer was lost can be repeated. */
 const TAKE = `INSERT INTO leases AS held (name, expires_at, claim, holder, assigned, id)
   VALUES ($1, ${EXPIRY}, $3, $4, $5::bigint IS NOT NULL, ${OWN_ID})
   ON CONFLICT (name) DO UPDATE
-    SET expires_at = excluded.expires_at, claim = $3, holder = $4, assigned = excluded.assigned, token = held.token + 1
+    SET expires_at = excluded.expires_at, claim = $3, holder = $4, assigned = excluded.assigned,
+      token = greatest(held.token + 1, ${FIRST_TOKEN})
     WHERE held.claim = $3
       OR $6 AND held.ticket = coalesce($5, held.ticket) AND (held.expires_at <= now() OR held.assigned AND excluded.assigned)
   RETURNING id, token`;
@@ -31,7 +34,7 @@ const ASSIGN = `INSERT INTO leases AS held (name, id) VALUES ($1, ${OWN_ID})
   RETURNING id, ticket, claim = '' AS free`;
 
 export const LEASES_TABLE = `CREATE TABLE IF NOT EXISTS leases (
-  id serial UNIQUE, name text COLLATE "C" PRIMARY KEY, token bigint NOT NULL DEFAULT 1, ticket bigint NOT NULL DEFAULT 1,
+  id serial UNIQUE, name text COLLATE "C" PRIMARY KEY, token bigint NOT NULL DEFAULT ${FIRST_TOKEN}, ticket bigint NOT NULL DEFAULT 1,
   claim text NOT NULL DEFAULT '', holder text NOT NULL DEFAULT '', assigned boolean NOT NULL DEFAULT false,
   expires_at timestamptz NOT NULL DEFAULT '-infinity')`;
 

@@ -10,7 +10,8 @@ export const SCHEMA = 'chainmirror';
 const PATIENCE_MS = 20_000;
 const RETRY_MS_MAX = 500;
 
-const SESSION = `SET search_path = ${SCHEMA}; SET jit = off; SET default_transaction_isolation = 'read committed';
+const SESSION = `SET search_path = ${SCHEMA}; SET jit = off; SET random_page_cost = 1.1;
+  SET default_transaction_isolation = 'read committed';
   SET statement_timeout = '10min'; SET lock_timeout = 0; SET idle_in_transaction_session_timeout = '1min';
   SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`;
 
