@@ -57,6 +57,8 @@ export interface Checkpoint {
   orderedAt: number;
   /** Stands for the sink's table, if it has one. */
   table: string | null;
+  /** Of that table, where the sink stores no position in it. */
+  incarnation?: string | undefined;
   key: string[];
   keyed: boolean;
   /** For an aggregate, the identity of its totals. */
@@ -66,7 +68,7 @@ export interface Checkpoint {
 }
 
 /** What the present definition asks for. */
-export interface Wanted extends Pick<Checkpoint, 'table' | 'key' | 'keyed' | 'totals' | 'selections'> {
+export interface Wanted extends Pick<Checkpoint, 'table' | 'incarnation' | 'key' | 'keyed' | 'totals' | 'selections'> {
   chainIds: ReadonlyMap<string, number>;
 }
 
@@ -79,6 +81,10 @@ export function parseCheckpoint(text: string): Checkpoint {
   }
   return checkpoint;
 }
+
+/** Whether the destination has been made anew. A server that has only now begun to tell has kept its rows. */
+export const isRemade = (known: Checkpoint | undefined, incarnation: string | undefined): boolean =>
+  known?.incarnation !== undefined && incarnation !== undefined && known.incarnation !== incarnation;
 
 export const trackOf = (checkpoint: Checkpoint, chain: string): Track =>
   checkpoint.tracks.find((track) => track.chain === chain) as Track;

@@ -1,7 +1,8 @@
 import { scoped } from '../base/changes.ts';
 import { transient, within } from '../base/errors.ts';
-import { type Position, RowRefused, type Sink } from '../sinks/sink.ts';
+import { type Position, RowRefused, type Sighting, type Sink } from '../sinks/sink.ts';
 import { nextBatch } from './batching.ts';
+import { isRemade } from './checkpoint.ts';
 import type { Cursor, Lane, Parcel } from './lane.ts';
 import { type MadeBatch, makeBatch } from './make-batch.ts';
 import type { Outbox } from './outbox.ts';
@@ -66,6 +67,10 @@ export class Courier {
     this.#bench = bench;
   }
 
+  get sighting(): Sighting | undefined {
+    return this.#sink?.sighting;
+  }
+
   /** Connects, and shuts out any other writer. */
   async takeOver(): Promise<Stored> {
     const stored = await this.#guarded(() => this.#open());
@@ -78,6 +83,7 @@ export class Courier {
     return this.#guarded(async () => {
       if (!this.#sink) {
         const stored = await this.#open();
+        if (isRemade(cursor.checkpoint, this.sighting?.incarnation)) throw new SinkWentBack();
         const untouched = cursor.acked === null && JSON.stringify(stored) === this.#takenAt;
         if (!untouched && !(await catchUp(this.#bench.outbox, cursor, stored))) throw new SinkWentBack();
         if (cursor.pending.length === 0) succeeded();
@@ -160,6 +166,6 @@ export class Courier {
     const outcome =
       encoded instanceof RowRefused ? encoded : await Promise.resolve(sink.write(batch, encoded)).catch(keepRefusal);
     if (outcome instanceof RowRefused) return writeAroundRefused(this.#bench, { sink, lane, chainOf }, batch);
-    return setAsideNamed(this.#bench, { lane, chainOf }, batch, outcome ?? []);
+    return setAsideNamed(this.#bench, { sink, lane, chainOf }, batch, outcome ?? []);
   }
 }

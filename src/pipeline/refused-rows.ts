@@ -1,7 +1,7 @@
 // Sets aside the rows that a sink can never take: those that it names, or that rehearsing halves of a batch finds.
-import { randomUUID } from 'node:crypto';
+import { hash, randomUUID } from 'node:crypto';
 import { critical } from '../base/errors.ts';
-import { POSITION } from '../engine/columns.ts';
+import { POSITION, storageType } from '../engine/columns.ts';
 import { quoteName, quoteText } from '../engine/quote.ts';
 import { type Batch, OP, type Refused, RowRefused, type Sink } from '../sinks/sink.ts';
 import type { Lane } from './lane.ts';
@@ -12,7 +12,7 @@ import type { Workbench } from './workbench.ts';
 
 const NUMBER = '_cm_number';
 
-type Origin = Pick<MadeBatch, 'chainOf'> & { lane: Lane };
+type Origin = Pick<MadeBatch, 'chainOf'> & { sink: Sink; lane: Lane };
 
 /** Encodes a batch, hands it to `use`, and frees it. */
 async function encoded<T>(sink: Sink, batch: Batch, use: (load: unknown) => Promise<T>): Promise<T> {
@@ -42,6 +42,17 @@ async function* refusedIn(
   }
 }
 
+/**
+ * A query that deletes the keys of another's rows. An earlier row of a key is still a row of the chain, so it stays when
+ * a later one is refused; but an earlier total is only wrong.
+ */
+function staleTotals({ output }: Lane, { columns }: Batch, refused: string): string {
+  const values = columns.map(({ name, type }) =>
+    output.key.includes(name) ? quoteName(name) : `NULL::${storageType(type)} AS ${quoteName(name)}`,
+  );
+  return `SELECT ${[...values, ...Object.values(POSITION)].join(', ')}, 'd' AS ${OP} FROM (${refused})`;
+}
+
 /** A later change to a key takes the place of its row that was set aside. */
 export async function forgetOvertaken({ catalog, engine }: Workbench, lane: Lane, batch: Batch): Promise<void> {
   const keys = batch.rows > 0 ? await refusedKeys(catalog, lane) : [];
@@ -58,17 +69,20 @@ export async function forgetOvertaken({ catalog, engine }: Workbench, lane: Lane
 
 /** Sets aside the rows that a sink has left out of a batch, and answers how many they are. */
 export async function setAsideNamed(
-  { catalog, engine, clock, log }: Workbench,
-  { lane, chainOf }: Origin,
+  bench: Workbench,
+  origin: Origin,
   batch: Batch,
   refused: readonly Refused[],
 ): Promise<number> {
   if (refused.length === 0) return 0;
+  const { catalog, engine, clock, log } = bench;
+  const { lane, chainOf } = origin;
   const causes = new Map(refused.map(({ key, cause }) => [key, cause]));
   const identity = keyText(lane.output.key);
+  const named = `SELECT * FROM (${batch.query}) WHERE ${identity} IN (${[...causes.keys()].map(quoteText).join()})`;
   const found = await engine.all<{ identity: string; block: number; row: string; op: string }>(`
     SELECT ${identity} AS identity, ${POSITION.block}::DOUBLE AS block, ${rowText(batch.columns)} AS row, ${OP} AS op
-    FROM (${batch.query}) WHERE ${identity} IN (${[...causes.keys()].map(quoteText).join()}) ORDER BY 2`);
+    FROM (${named}) ORDER BY 2`);
   if (found.length < causes.size) throw new Error('A sink named a row that is not in its batch.');
   const aside = await gatherAside(catalog, lane);
   for (const { op, ...row } of found) {
@@ -80,19 +94,25 @@ export async function setAsideNamed(
     aside.add({ ...row, stage: 'sink', chain: await chainOf(row.identity), cause });
   }
   await catalog.transaction().execute((db) => saveAside(db, lane, aside.rows, clock.now()));
+  if (lane.output.totals) {
+    const [query, id, rows] = [staleTotals(lane, batch, named), hash('md5', `${batch.id} stale`), found.length];
+    await writeAndSetAside(bench, origin, { ...batch, query, id, rows, deletes: rows });
+  }
   log('warn', describeAside(lane.sink, aside.rows));
   return aside.rows.length;
+}
+
+async function writeAndSetAside(bench: Workbench, origin: Origin, batch: Batch): Promise<number> {
+  const named = await encoded(origin.sink, batch, async (load) => (await origin.sink.write(batch, load)) ?? []);
+  return setAsideNamed(bench, origin, batch, named);
 }
 
 /**
  * Sets aside the rows that the sink refuses, writes the rest, and answers how many were left out. A delete is never
  * left out, as a wrong row would stay.
  */
-export async function writeAroundRefused(
-  bench: Workbench,
-  { sink, lane, chainOf }: Origin & { sink: Sink },
-  batch: Batch,
-): Promise<number> {
+export async function writeAroundRefused(bench: Workbench, origin: Origin, batch: Batch): Promise<number> {
+  const { sink, lane, chainOf } = origin;
   const { catalog, engine, clock, log } = bench;
   const table = quoteName(`batch ${randomUUID()}`);
   await engine.run(`CREATE TABLE ${table} AS
@@ -117,19 +137,17 @@ export async function writeAroundRefused(
     }
     await catalog.transaction().execute((db) => saveAside(db, lane, aside.rows, clock.now()));
     const isRefused = `${NUMBER} IN (${numbers.join()})`;
-    // An earlier row of a key is still a row of the chain, but an earlier total is only wrong.
-    const bare = [...lane.output.key.map(quoteName), ...Object.values(POSITION), `'d' AS ${OP}`];
     const stale = lane.output.totals ? aside.rows.length : 0;
-    const deletes = `SELECT ${bare.join(', ')} FROM ${table} WHERE ${isRefused} AND ${stale > 0}`;
+    const deletes = staleTotals(lane, batch, where(`${isRefused} AND ${stale > 0}`));
     const rest = {
       ...batch,
       query: `SELECT * FROM (${where(`NOT ${isRefused}`)} UNION ALL BY NAME ${deletes})`,
       rows: batch.rows - aside.rows.length + stale,
       deletes: batch.deletes + stale,
     };
-    const named = await encoded(sink, rest, async (load) => (await sink.write(rest, load)) ?? []);
+    const named = await writeAndSetAside(bench, origin, rest);
     if (aside.rows.length > 0) log('warn', describeAside(lane.sink, aside.rows));
-    return aside.rows.length + (await setAsideNamed(bench, { lane, chainOf }, rest, named));
+    return aside.rows.length + named;
   } finally {
     await engine.run(`DROP TABLE ${table}`);
   }

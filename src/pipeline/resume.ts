@@ -1,12 +1,13 @@
 import { within } from '../base/errors.ts';
 import { destinationOf } from '../definition/sink-types/sinks.ts';
-import { notOurTotals } from '../sinks/sink.ts';
+import { notOurTotals, type Sighting } from '../sinks/sink.ts';
 import type { Output } from '../transforms/plan.ts';
 import {
   adopted,
   boundsOf,
   type Checkpoint,
   emptyCheckpoint,
+  isRemade,
   parseCheckpoint,
   redefined,
   restored,
@@ -26,6 +27,7 @@ export interface Resumption extends Selecting {
   outbox: Outbox;
   /** What each sink says that it holds. */
   stored: ReadonlyMap<string, Stored>;
+  sightings: ReadonlyMap<string, Sighting | undefined>;
   log: Log;
 }
 
@@ -47,8 +49,10 @@ async function agreedCursor(
   const { outbox, log } = resumption;
   const said = resumption.stored.get(sink) ?? null;
   // A sink that stores no position cannot say that it has been given another table, or that it once lost its own.
-  const isAnother = cursor?.checkpoint.table !== wanted.table || cursor?.wasEmptied;
+  const isAnother =
+    cursor?.checkpoint.table !== wanted.table || cursor?.wasEmptied || isRemade(cursor?.checkpoint, wanted.incarnation);
   const stored = said === 'unkept' && isAnother ? null : said;
+  if (!stored && resumption.sightings.get(sink)?.hasRows) throw notOurTotals('its table has rows already');
   const agrees = cursor && hasSameKey(cursor.checkpoint, wanted) && (await catchUp(outbox, cursor, stored));
   if (agrees && canSendPending(resumption, cursor)) return cursor;
 
@@ -147,8 +151,9 @@ export async function resumeLanes(given: Resumption): Promise<Lane[]> {
     ...inSinks,
   ]);
   const chainIds = new Map([...chains].map(([name, { id }]) => [name, id]));
-  const wantedFor = ({ sink, key, keyScope, winner, sources, totals }: Output): Wanted => ({
+  const wantedFor = ({ sink, key, keyScope, winner, sources, totals }: Output, known: Cursor | undefined): Wanted => ({
     table: destinationOf(resumption.definition.sinks.find(({ name }) => name === sink)),
+    incarnation: given.sightings.get(sink)?.incarnation ?? known?.checkpoint.incarnation,
     key: storedKey({ key, winner }),
     keyed: keyScope === 'history',
     totals: totals?.identity,
@@ -160,9 +165,11 @@ export async function resumeLanes(given: Resumption): Promise<Lane[]> {
     const known = cursors.find(({ sink }) => sink === output.sink);
     if (output.totals && given.stored.get(output.sink) && !stored.get(output.sink))
       throw within(`Sink ${output.sink}`, notOurTotals('its table was filled by a pipeline that has been deleted'));
-    const cursor = await resumeCursor(resumption, output.sink, known, wantedFor(output)).catch((error: unknown) => {
-      throw within(`Sink ${output.sink}`, error);
-    });
+    const cursor = await resumeCursor(resumption, output.sink, known, wantedFor(output, known)).catch(
+      (error: unknown) => {
+        throw within(`Sink ${output.sink}`, error);
+      },
+    );
     const { confirmations, batching } = given.definition.sinks.find(({ name }) => name === output.sink) ?? {};
     lanes.push({ ...cursor, output, confirmations, batching });
   }

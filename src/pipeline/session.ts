@@ -173,6 +173,7 @@ export class Session {
         outbox,
         chains,
         stored,
+        sightings: new Map(this.#couriers.map(({ name, sighting }) => [name, sighting])),
         order,
         clock,
         log,

@@ -1,7 +1,7 @@
 // The audit's view of a destination that has no SQL: its rows are copied once, and the engine answers for it.
 import { readParquet } from '../lake/lake.ts';
 import { writeKept } from './comparison.ts';
-import { lineOf, notBlockNumbers, WEIGHT_DIGITS } from './reading.ts';
+import { hashOf, inBuckets, notBlockNumbers, selectDigests } from './reading.ts';
 import type { SinkContext } from './sink.ts';
 import { type Digest, type Scope, TAG, type TableView } from './table-reader.ts';
 
@@ -18,9 +18,6 @@ export type CopiedView = TableView & {
   /** A query for the copy's `texts`, `locator`, `shown`, and the hashes `key` and `row`. */
   held(): Promise<string>;
 };
-
-/** SQL for the hash of some texts, as in `Hashes`. */
-export const hashOf = (texts: readonly string[]): string => `md5(${lineOf(texts, 'strlen')})`;
 
 export function copiedView({ engine, columns, key }: SinkContext, { copy, draft, ...facts }: Copying): CopiedView {
   const names = columns.map(({ name }) => name);
@@ -58,12 +55,11 @@ export function copiedView({ engine, columns, key }: SinkContext, { copy, draft,
       return found && found.lowest !== null ? { lowest: found.lowest, highest: found.highest } : null;
     },
     digests: async (scope, digits) =>
-      engine.all<Digest>(`SELECT left(key, ${digits}) AS bucket, count(*)::DOUBLE AS rows,
-        sum(('0x' || left(h.row, ${WEIGHT_DIGITS}))::BIGINT)::VARCHAR AS sum FROM (${await held()}) h WHERE ${within(scope)} GROUP BY 1`),
+      engine.all<Digest>(selectDigests(`SELECT * FROM (${await held()}) WHERE ${within(scope)}`, digits)),
     rowsIn: (scope, buckets) =>
       pages(
         (copied) => `SELECT {key: key, row: h.row, shown: shown, locator: locator} FROM (${copied}) h
-          WHERE ${within(scope)} AND left(key, ${buckets[0]?.length}) IN (SELECT unnest(string_split('${buckets.join()}', ',')))`,
+          WHERE ${within(scope)} AND ${inBuckets(buckets)}`,
       ),
     probe: (query, scope) =>
       pages(

@@ -10,6 +10,18 @@ export const WEIGHT_DIGITS = 15;
 export const lineOf = (texts: readonly string[], byteLength = 'octet_length'): string =>
   texts.map((text) => `coalesce(${byteLength}(${text}) || ':' || (${text}), '-')`).join(' || ');
 
+/** The engine's SQL for the `Digest`s of a copy: a query with the hashes `key` and `row`. */
+export const selectDigests = (copy: string, digits: number): string =>
+  `SELECT left(key, ${digits}) AS bucket, count(*)::DOUBLE AS rows,
+    sum(('0x' || left(h.row, ${WEIGHT_DIGITS}))::BIGINT)::VARCHAR AS sum FROM (${copy}) h GROUP BY 1`;
+
+/** The engine's SQL for whether the hash `key` is in one of some buckets. */
+export const inBuckets = (buckets: readonly string[]): string =>
+  `left(key, ${buckets[0]?.length}) IN (SELECT unnest(string_split('${buckets.join()}', ',')))`;
+
+/** The engine's SQL for the hash of some texts, as in `Hashes`. */
+export const hashOf = (texts: readonly string[]): string => `md5(${lineOf(texts, 'strlen')})`;
+
 export const hasIndexOn = (uniqueKeys: readonly string[][], key: readonly string[]): boolean =>
   uniqueKeys.some((names) => names.length === key.length && key.every((name) => names.includes(name)));
 

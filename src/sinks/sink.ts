@@ -87,6 +87,14 @@ export interface SinkContext {
   stdout: NodeJS.WritableStream;
 }
 
+/** What a sink that stores no position can tell of its destination. */
+export interface Sighting {
+  /** Differs when the destination is deleted and made again, by anyone. */
+  incarnation: string | undefined;
+  /** Looked up only for an aggregate. */
+  hasRows?: boolean;
+}
+
 /**
  * One connection to a destination. Retries, undo and checkpoints belong to the pipeline: after any error it closes
  * this sink, opens a new one and sends the batch again. Errors are `MirrorError`s, of the right kind.
@@ -99,6 +107,8 @@ export interface Sink<Encoded = unknown> {
    * `take` makes this writer the only one whose writes are accepted. `keep` fails critically if another has taken over.
    */
   open(claim: 'take' | 'keep'): Promise<Position | null | 'unkept'>;
+  /** What `open` saw. A `write` that finds another incarnation fails for the time being. */
+  readonly sighting?: Sighting | undefined;
   /** Work that needs no connection. It runs for the next batch while the present one is being written. */
   encode(batch: Batch): Promise<Encoded>;
   /**

@@ -7,6 +7,7 @@ import { clientSettings } from '../../src/sinks/aws.ts';
 import { tryDynamodb } from '../../src/sinks/dynamodb/trial.ts';
 import { trySqs } from '../../src/sinks/sqs/trial.ts';
 import { awsError, startAwsFront } from '../support/aws-front.ts';
+import { eventually } from '../support/eventually.ts';
 import { ModelChain } from '../support/model-chain.ts';
 import { serveChain } from '../support/model-node.ts';
 import { startMoto, withMoto } from '../support/moto.ts';
@@ -215,7 +216,9 @@ needs(withMoto).describe('on moto', () => {
     test('writes the unprocessed items of a request, and a throttled request, again', async () => {
       const sink = await opened({ ...keys('partly'), requests_max_inflight: 1 });
       const sizes = [];
-      front.meddle = async (_, { RequestItems: { partly } }, pass) => {
+      front.meddle = async (action, input, pass) => {
+        if (action !== 'BatchWriteItem') return;
+        const { partly } = input.RequestItems;
         if (sizes.push(partly.length) === 1) return awsError('ProvisionedThroughputExceededException');
         await pass({ RequestItems: { partly: partly.slice(0, 20) } });
         return [200, { UnprocessedItems: partly.length > 20 ? { partly: partly.slice(20) } : {} }];
@@ -271,6 +274,44 @@ needs(withMoto).describe('on moto', () => {
         });
       },
     );
+
+    test('fills a table that someone else made anew, but keeps totals out of one that has items', async () => {
+      const chain = new ModelChain(3, 'anew').mine(30);
+      const space = workspace({
+        CHAINMIRROR_RPC_MODEL: await serveChain(chain),
+        CHAINMIRROR_SECRET_OUT: secretOf('dynamodb'),
+      });
+      const file = space.write({
+        name: 'pipe',
+        sources: { transfers: { dataset_name: 'model.erc20_transfers', start_at: 'earliest' } },
+        transforms: { totals: { sql: 'SELECT recipient AS id, count(*) AS n FROM transfers GROUP BY 1' } },
+        sinks: { out: { ...keys('anew'), from: 'totals' } },
+      });
+      const makeAnew = () => dynamo.deleteTable({ TableName: 'anew' }).then(() => create('anew', 'id', 'S'));
+      const counted = async () => (await itemsIn('anew')).reduce((sum, { n }) => sum + Number(n.N), 0);
+      const countsAll = (running) =>
+        eventually(running, async () => expect(await counted()).toBe(chain.transfers().length));
+      await create('anew', 'id', 'S');
+      await dynamo.putItem({ TableName: 'anew', Item: { id: { S: 'mine' } } });
+      expect((await space.run('run', file)).stderr).toMatch(/never overwrites totals/);
+      expect(await itemsIn('anew')).toHaveLength(1);
+
+      await makeAnew();
+      const first = space.start('run', file);
+      await countsAll(first);
+      await makeAnew();
+      chain.mine(10);
+      await countsAll(first);
+      await first.stop();
+
+      // Its own items are no reason to refuse.
+      chain.mine(10);
+      const second = space.start('run', file);
+      await countsAll(second);
+      await second.stop();
+      await makeAnew();
+      await countsAll(space.start('run', file));
+    });
 
     test('is audited and repaired by the program, which also fills a table that was dropped', async () => {
       const chain = new ModelChain(3, 'dynamodb').mine(100);

@@ -12,9 +12,9 @@ import { workspace } from '../support/program.ts';
 import { needs } from '../support/skip.ts';
 import { conformance } from './conformance.ts';
 import { counts } from './conformance-reading.ts';
-import { changes, pairs, remoteConformance, useTables } from './conformance-remote.ts';
+import { remoteConformance, useTables } from './conformance-remote.ts';
 import { sorted } from './conformance-values.ts';
-import { columnsOf, expectFailure, positionAt, useRig } from './rig.ts';
+import { changes, columnsOf, expectFailure, pairs, positionAt, useRig } from './rig.ts';
 
 const GOLDSKY = `(id String, amount UInt256, note String, insert_time DateTime('Asia/Tokyo') DEFAULT now(),
   is_deleted UInt8 DEFAULT 0) ENGINE = ReplacingMergeTree(insert_time, is_deleted) ORDER BY id

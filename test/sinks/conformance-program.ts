@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import { watch } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
@@ -11,6 +12,8 @@ import { columnsOf } from './rig.ts';
 
 /** More than any request that holds no rows. */
 const ROWS_BYTES = 1200;
+/** More than a compressor looks back. */
+const NOISE_BYTES = 70_000;
 
 /** The part of the conformance suite that runs the built program. */
 export function programConformance({ destination, place, prepare, held }) {
@@ -65,5 +68,33 @@ export function programConformance({ destination, place, prepare, held }) {
     const second = space.start('run', file);
     await matchesChain(second);
     expect((await second.stop()).stderr).not.toMatch(/error/i);
+  });
+
+  if (!destination.oversized) return;
+  test('deletes the earlier total of a group whose new one is refused', async () => {
+    const chain = new ModelChain(7, 'totals').mine(100);
+    const space = workspace({
+      CHAINMIRROR_RPC_MODEL: await serveChain(chain),
+      CHAINMIRROR_SECRET_OUT: destination.secret?.(destination.port?.()) ?? '',
+    });
+    const { id } = chain.transfers().find(({ block }) => block.number > 10);
+    const noise = randomBytes(NOISE_BYTES / 2).toString('hex');
+    const large = `concat(${Array(Math.ceil(destination.oversized / NOISE_BYTES)).fill('noise')})`;
+    const sql = `SELECT 'all' AS id, max(CASE id WHEN '${id}' THEN ${large} ELSE '!' END) AS note FROM noisy`;
+    const fileUpTo = (end_block) =>
+      space.write({
+        name: 'pipe',
+        sources: { transfers: { dataset_name: 'model.erc20_transfers', start_at: 'earliest', end_block } },
+        transforms: {
+          noisy: { sql: `SELECT id, '${noise}' AS noise FROM transfers` },
+          totals: { sql, primary_key: 'id' },
+        },
+        sinks: { out: { ...destination.keys(place(), destination.port?.()), from: 'totals' } },
+      });
+    await prepare({ columns: columnsOf({ id: 'text', note: 'text' }), key: ['id'] });
+    expect(await space.run('run', fileUpTo(10))).toMatchObject({ code: 0 });
+    expect(await held()).toEqual([['all', '!']]);
+    expect((await space.run('run', fileUpTo(30))).stderr).toMatch(/Set aside 1 row.*(large|bytes|size|413)/i);
+    expect(await held()).toEqual([]);
   });
 }

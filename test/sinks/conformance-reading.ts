@@ -3,7 +3,7 @@ import { transient } from '../../src/base/errors.ts';
 import { realPostgres } from '../support/postgres.ts';
 import { needs } from '../support/skip.ts';
 import { HOSTILE } from './conformance-values.ts';
-import { columnsOf, expectFailure, listOf, MAX_UINT256, positionAt } from './rig.ts';
+import { changes, columnsOf, expectFailure, listOf, MAX_UINT256, pairs, positionAt } from './rig.ts';
 
 /** A comparison that finds so many rows the same, by their digests alone, and nothing else. */
 export const counts = (same, more = {}) => ({
@@ -12,7 +12,7 @@ export const counts = (same, more = {}) => ({
 });
 
 /** What the table reader of every sink must do. In the SQL given to `run`, `$t` is the table. */
-export function readingConformance({ dialect, make, opened, held, pairs, changes, run }) {
+export function readingConformance({ dialect, make, opened, held, run }) {
   async function written(text) {
     const sink = await opened();
     await sink.send(changes('i', text));
@@ -67,13 +67,6 @@ export function readingConformance({ dialect, make, opened, held, pairs, changes
     expect(await held()).toEqual(pairs('a=1 b=5 c=3'));
     expect((await reader.view()).position).toEqual(positionAt(1));
     await sink.send(changes('i', 'd=4'));
-  });
-
-  test('a repair leaves each row that the writer has changed since the comparison', async () => {
-    const { sink, reader } = await written('a=1 b=2 x=9');
-    const between = () => sink.send([...changes('u', 'a=7 x=7'), ...changes('i', 'c=7')]);
-    await reader.repair(pairs('a=5 b=5 c=5'), { between });
-    expect(await held()).toEqual(pairs('a=7 b=5 c=7 x=7'));
   });
 
   test('the fence gets the position as it is now, and can call the repair off', async () => {

@@ -4,11 +4,9 @@ import { ModelChain } from '../support/model-chain.ts';
 import { serveChain } from '../support/model-node.ts';
 import { workspace } from '../support/program.ts';
 import { counts } from './conformance-reading.ts';
+import { sqlConformance } from './conformance-sql.ts';
 import { HOSTILE } from './conformance-values.ts';
-import { columnsOf, expectFailure, listOf, MAX_UINT256, positionAt } from './rig.ts';
-
-export const pairs = (text) => text.split(' ').map((pair) => pair.split('='));
-export const changes = (op, text) => pairs(text).map((pair) => [op, ...pair]);
+import { changes, columnsOf, expectFailure, listOf, MAX_UINT256, pairs, positionAt } from './rig.ts';
 
 /** A fresh table for each test, which is `$t` in the SQL given to `run`. `keys` are more of the sink's, as in a file. */
 export function useTables(rig, type, server) {
@@ -36,6 +34,8 @@ export function useTables(rig, type, server) {
  * highest `amount` wins.
  */
 export function remoteConformance({ make, opened, held, run, create, ranking, fileKeys, secret }) {
+  sqlConformance({ make, opened, held, run, create });
+
   test('stores its position, applies an entry once, and shuts out a writer that was taken over', async () => {
     const first = await make();
     expect(await first.open()).toBeNull();
@@ -57,14 +57,6 @@ export function remoteConformance({ make, opened, held, run, create, ranking, fi
     await (await opened()).send(changes('i', 'a=2'));
     expect(await (await make({ pipeline: 'other' })).open('keep')).toBeNull();
     expect(await (await make()).open('keep')).toEqual(positionAt(1));
-  });
-
-  test("adds a gained column, and still takes an earlier version's batch", async () => {
-    await (await opened()).send(changes('i', 'a=1'));
-    const sink = await opened({ columns: columnsOf({ note: 'text', id: 'text', amount: 'wide' }) });
-    await sink.send([['i', 'b', 'x', 2]], { columns: columnsOf({ id: 'text', dropped: 'text', amount: 'wide' }) });
-    await sink.send([['i', 'new', 'c', 3]]);
-    expect((await held(['id', 'amount', 'note'])).map(String)).toEqual(['a,1,', 'b,2,', 'c,3,new']);
   });
 
   test('brings back a row that was there before, once, also after a restart', async () => {
@@ -101,12 +93,6 @@ export function remoteConformance({ make, opened, held, run, create, ranking, fi
     expect(await held()).toEqual(pairs('a=12 b=10 c=10 d=1'));
   });
 
-  test("does not take a filled table for an aggregate's", async () => {
-    await create();
-    await run("INSERT INTO $t (id, amount) VALUES ('a', '1')");
-    await expectFailure((await make({ holdsTotals: true })).open(), 'critical', /never overwrites totals/);
-  });
-
   test('an audit finds unchanged whatever the sink wrote, and repairs it to the same', async () => {
     const struct = { kind: 'struct', fields: columnsOf({ 'a/b': 'double', on: 'boolean', all: listOf('wide') }) };
     const columns = columnsOf({
@@ -137,14 +123,6 @@ export function remoteConformance({ make, opened, held, run, create, ranking, fi
     await sink.send(changes('i', 'a=1 b=2'));
     const write = () => sink.send(changes('i', 'c=3'));
     expect(await (await sink.reader()).compare(pairs('a=1 b=2'), undefined, undefined, write)).toEqual(counts(2));
-  });
-
-  test('a repair leaves each row that the writer has changed since the comparison', async () => {
-    const sink = await opened();
-    await sink.send(changes('i', 'a=1 b=2 x=9'));
-    const between = () => sink.send([...changes('u', 'a=7 x=7'), ...changes('i', 'c=7')]);
-    await (await sink.reader()).repair(pairs('a=5 b=5 c=5'), { between });
-    expect(await held()).toEqual(pairs('a=7 b=5 c=7 x=7'));
   });
 
   test('the program fills a table, and its audit finds and repairs damage', async () => {

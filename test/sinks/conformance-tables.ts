@@ -2,8 +2,9 @@ import fc from 'fast-check';
 import { beforeEach, expect, test } from 'vitest';
 import { quoteName } from '../../src/engine/quote.ts';
 import { readingConformance } from './conformance-reading.ts';
+import { sqlConformance } from './conformance-sql.ts';
 import { HOSTILE, sorted } from './conformance-values.ts';
-import { columnsOf, expectFailure, listOf, MAX_UINT256, positionAt } from './rig.ts';
+import { changes, columnsOf, expectFailure, listOf, MAX_UINT256, pairs, positionAt } from './rig.ts';
 
 /**
  * What a sink whose rows and position share a transaction must do, beyond `conformance`. `destination` has:
@@ -23,9 +24,6 @@ export function tableConformance(destination) {
     return sink;
   }
   const held = async (names = ['id', 'amount']) => sorted(await destination.read(table, names));
-  /** Rows from `a=1 b=2`. */
-  const pairs = (text) => text.split(' ').map((pair) => pair.split('='));
-  const changes = (op, text) => pairs(text).map((pair) => [op, ...pair]);
   const WIDE = destination.dialect === 'sqlite' ? 'TEXT' : 'NUMERIC(78,0)';
   const createTable = (more = '') =>
     destination.run(`CREATE TABLE ${table} (id TEXT PRIMARY KEY, amount ${WIDE}${more})`);
@@ -118,14 +116,6 @@ export function tableConformance(destination) {
     await expectFailure((await make({ writer: 'second' })).open(), 'critical', /format 2.*\nUpgrade/);
   });
 
-  test("adds a gained column, and still takes an earlier version's batch", async () => {
-    await (await opened()).send(changes('i', 'a=1'));
-    const sink = await opened({ columns: columnsOf({ note: 'text', id: 'text', amount: 'wide' }) });
-    await sink.send([['i', 'b', 'x', 2]], { columns: columnsOf({ id: 'text', dropped: 'text', amount: 'wide' }) });
-    await sink.send([['i', 'new', 'c', 3]]);
-    expect((await held(['id', 'amount', 'note'])).map(String)).toEqual(['a,1,', 'b,2,', 'c,3,new']);
-  });
-
   test('uses an existing table as it is', async () => {
     await destination.run(`CREATE TABLE ${table} (note TEXT NOT NULL DEFAULT 'default', amount ${WIDE}, id TEXT,
       loud TEXT GENERATED ALWAYS AS (upper(id)) STORED, UNIQUE (id))`);
@@ -147,26 +137,14 @@ export function tableConformance(destination) {
     expect(hint).toContain('set primary_key to (id, owner)');
   });
 
-  test("keeps an aggregate's totals out of a table that has other rows", async () => {
-    await createTable();
-    await destination.run(`INSERT INTO ${table} VALUES ('a', 1)`);
-    await expectFailure((await make({ holdsTotals: true })).open(), 'critical', /never overwrites totals/);
-  });
-
   test('refuses a view', async () => {
     await destination.run(`CREATE VIEW ${table} AS SELECT 'a' AS id`);
     await expectFailure((await make()).open(), 'critical', /is not a table/);
   });
 
-  readingConformance({
-    dialect: destination.dialect,
-    make,
-    opened,
-    held,
-    pairs,
-    changes,
-    run: (sql) => destination.run(sql.replaceAll('$t', table)),
-  });
+  const run = (sql) => destination.run(sql.replaceAll('$t', table));
+  sqlConformance({ make, opened, held, run, create: createTable });
+  readingConformance({ dialect: destination.dialect, make, opened, held, run });
 
   test('keeps lists and structs as JSON, with wide values exact and NUL removed', async () => {
     const struct = { kind: 'struct', fields: columnsOf({ name: 'text', ratio: 'double' }) };

@@ -7,7 +7,7 @@ import { RowRefused } from '../../src/sinks/sink.ts';
 import { startTcpProxy } from '../support/tcp-proxy.ts';
 import { programConformance } from './conformance-program.ts';
 import { canonical, sorted, valueConformance } from './conformance-values.ts';
-import { columnsOf, expectFailure, positionAt, useRig } from './rig.ts';
+import { changes, columnsOf, expectFailure, pairs, positionAt, useRig } from './rig.ts';
 
 interface Shape {
   columns: Column[];
@@ -53,10 +53,6 @@ export function folded(changes, key) {
   }
   return [...rows.values()];
 }
-
-/** Changes from `a=1 b=2`. */
-const pairs = (text) => text.split(' ').map((pair) => pair.split('='));
-const changes = (op, text) => pairs(text).map((pair) => [op, ...pair]);
 
 let places = 0;
 

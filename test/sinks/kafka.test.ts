@@ -146,6 +146,26 @@ needs(withKcat).describe('Kafka', () => {
     expect(await (await make('fresh')).open()).toBe('unkept');
   });
 
+  test('sends everything again to a topic that someone else made anew, and only once', async () => {
+    const chain = new ModelChain(7, 'anew').mine(100);
+    const space = workspace({ CHAINMIRROR_RPC_MODEL: await serveChain(chain), CHAINMIRROR_SECRET_OUT: secretOf() });
+    const file = space.write({
+      name: 'pipe',
+      sources: { transfers: { dataset_name: 'model.erc20_transfers', start_at: 'earliest', end_block: 10 } },
+      sinks: { out: { ...keysOf('anew'), from: 'transfers' } },
+    });
+    expect(await space.run('run', file)).toMatchObject({ code: 0 });
+    const keysIn = async (cluster) => (await cluster.read('anew')).map(({ key }) => key).sort();
+    // The mock cannot delete a topic, so a second one has the topic of that name.
+    const other = await startMockCluster();
+    const otherFront = await startKafkaFront(other.ports, { login });
+    onTestFinished(() => Promise.all([otherFront.down(), other.close()]));
+    await other.produceKeys('anew', ['~']);
+    space.env.CHAINMIRROR_SECRET_OUT = secretOf({ bootstrapServers: `127.0.0.1:${otherFront.ports[0]}` });
+    for (const _ of ['fills', 'has nothing to send']) expect(await space.run('run', file)).toMatchObject({ code: 0 });
+    expect(await keysIn(other)).toEqual([...(await keysIn(mock)), '~']);
+  });
+
   test("puts each key in the partition that librdkafka's murmur2 chooses", async () => {
     const key = fc.string({ unit: 'grapheme', minLength: 1, maxLength: 30 }).filter((text) => !/[|\n]/.test(text));
     const keys = [...new Set(fc.sample(key, { seed: 1, numRuns: 300 }))];
@@ -198,6 +218,8 @@ needs(withKcat).describe('Kafka', () => {
 
   test.each([
     ['produce', 'NOT_ENOUGH_REPLICAS', 'transient', /NOT_ENOUGH_REPLICAS/],
+    ['produce', 'BROKER_NOT_AVAILABLE', 'transient', /BROKER_NOT_AVAILABLE/],
+    ['createTopics', 'STALE_CONTROLLER_EPOCH', 'transient', /STALE_CONTROLLER/],
     ['produce', 'NOT_LEADER_OR_FOLLOWER', 'transient', /NOT_LEADER/],
     ['produce', 'TOPIC_AUTHORIZATION_FAILED', 'critical', /permission/],
     ['produce', 'UNKNOWN_TOPIC_OR_PARTITION', 'transient', /UNKNOWN_TOPIC/],

@@ -8,9 +8,9 @@ import { PACKET_BYTES, startMariaDb, withMariaDb } from '../support/mariadb.ts';
 import { workspace } from '../support/program.ts';
 import { findProgram, needs } from '../support/skip.ts';
 import { conformance } from './conformance.ts';
-import { changes, pairs, remoteConformance, useTables } from './conformance-remote.ts';
+import { remoteConformance, useTables } from './conformance-remote.ts';
 import { sorted } from './conformance-values.ts';
-import { columnsOf, expectFailure, MAX_UINT256, positionAt, useRig } from './rig.ts';
+import { changes, columnsOf, expectFailure, MAX_UINT256, pairs, positionAt, useRig } from './rig.ts';
 
 needs({ ...withMariaDb, openssl: findProgram('openssl') }).describe('MySQL', () => {
   const rig = useRig();

@@ -23,6 +23,10 @@ export const columnsOf = (types) =>
 
 export const listOf = (kind) => ({ kind: 'list', item: { kind } });
 
+/** Rows from `a=1 b=2`, and changes from those. */
+export const pairs = (text) => text.split(' ').map((pair) => pair.split('='));
+export const changes = (op, text) => pairs(text).map((pair) => [op, ...pair]);
+
 export const positionAt = (entry, epoch = 1) => ({ epoch, entry, checkpoint: `at ${entry}` });
 
 /** The error that some work fails with, which must be fit to show. */

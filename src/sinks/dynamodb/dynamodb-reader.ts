@@ -1,12 +1,6 @@
 import { hash } from 'node:crypto';
 import { appendFile, writeFile } from 'node:fs/promises';
-import {
-  type AttributeValue,
-  DeleteItemCommand,
-  GetItemCommand,
-  PutItemCommand,
-  ScanCommand,
-} from '@aws-sdk/client-dynamodb';
+import { type AttributeValue, DeleteItemCommand, GetItemCommand, PutItemCommand } from '@aws-sdk/client-dynamodb';
 import { withDrafts } from '../../base/files.ts';
 import type { DynamodbSinkDefinition } from '../../definition/sink-types/aws.ts';
 import { quoteText } from '../../engine/quote.ts';
@@ -90,18 +84,11 @@ export class DynamodbReader implements TableReader {
   }
 
   async #scan(declared: Declared, path: string): Promise<string> {
-    const { name, client, calls } = this.#table;
     const { columns, key } = this.#context;
     const lineOf = (item: Item): string =>
       `${JSON.stringify({ texts: textsOf(item, columns, declared), locator: toLocator(keyOf(item, key, declared)) })}\n`;
     await writeFile(path, '');
-    let after: Item | undefined;
-    do {
-      const command = new ScanCommand({ TableName: name, ConsistentRead: true, ExclusiveStartKey: after });
-      const page = await calls.make(`read the table ${name}`, (options) => client.send(command, options));
-      await appendFile(path, (page.Items ?? []).map(lineOf).join(''));
-      after = page.LastEvaluatedKey;
-    } while (after);
+    for await (const items of this.#table.scan()) await appendFile(path, items.map(lineOf).join(''));
     return `SELECT * FROM read_json(${quoteText(path)}, format = 'newline_delimited',
       columns = {texts: 'VARCHAR[]', locator: 'VARCHAR'}, hive_partitioning = false)`;
   }

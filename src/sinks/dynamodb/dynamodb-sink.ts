@@ -13,11 +13,12 @@ import {
   stopAtRefusal,
   writeMessages,
 } from '../messages.ts';
+import { tableReplaced } from '../position.ts';
 import { type Leftover, Resender } from '../resender.ts';
 import { removeRowFile } from '../row-file.ts';
-import type { Batch, Refused, Sink, SinkContext } from '../sink.ts';
+import type { Batch, Refused, Sighting, Sink, SinkContext } from '../sink.ts';
 import { type Declared, itemOf, keyOf } from './items.ts';
-import { Table } from './table.ts';
+import { incarnationOf, Table } from './table.ts';
 
 /** A request may take 16 MB. The JSON of any item that fits is under these bytes. */
 const REQUEST = { count: 25, bytes: 4 * 2 ** 20 };
@@ -34,6 +35,7 @@ export function itemFaultIn(error: unknown): string | null {
 }
 
 export class DynamodbSink implements Sink<string | null> {
+  sighting: Sighting | undefined;
   readonly #definition: DynamodbSinkDefinition;
   readonly #context: SinkContext;
   readonly #table: Table;
@@ -49,8 +51,10 @@ export class DynamodbSink implements Sink<string | null> {
 
   /** A table that had to be created holds nothing of what was sent before. */
   async open(): Promise<null | 'unkept'> {
-    const { declared, isNew } = await this.#table.prepare();
-    this.#declared = declared;
+    const { found, isNew } = await this.#table.prepare();
+    this.#declared = this.#table.fit(found);
+    const hasRows = this.#context.holdsTotals === true && (await this.#table.hasItems());
+    this.sighting = { incarnation: incarnationOf(found), hasRows };
     return isNew ? null : 'unkept';
   }
 
@@ -59,6 +63,8 @@ export class DynamodbSink implements Sink<string | null> {
   }
 
   async write({ columns }: Batch, path: string | null): Promise<Refused[]> {
+    if (!path) return [];
+    if (incarnationOf(await this.#table.describe()) !== this.sighting?.incarnation) throw tableReplaced();
     const { requestsInFlight, failOnError } = this.#definition;
     const refused: Refused[] = [];
     const packs = packed(readMessages(path), (message) => bared(message).body.length, REQUEST);

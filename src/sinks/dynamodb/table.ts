@@ -3,6 +3,7 @@ import {
   DescribeTableCommand,
   DynamoDBClient,
   type ScalarAttributeType,
+  ScanCommand,
   type TableDescription,
 } from '@aws-sdk/client-dynamodb';
 import { systemClock } from '../../base/clock.ts';
@@ -11,9 +12,13 @@ import type { DynamodbSinkDefinition } from '../../definition/sink-types/aws.ts'
 import { AwsCalls, clientSettings, fromSecret, parseAwsSecret, unless } from '../aws.ts';
 import { hasIndexOn } from '../reading.ts';
 import type { SinkContext } from '../sink.ts';
-import { type Declared, JOINED_KEY, keyTypeOf } from './items.ts';
+import { type Declared, type Item, JOINED_KEY, keyTypeOf } from './items.ts';
 
 const NEW_TABLE = { looks: 240, everyMs: 500 };
+
+/** Imitations of DynamoDB give a table no id. */
+export const incarnationOf = (table: TableDescription | null): string | undefined =>
+  table?.TableId ?? table?.CreationDateTime?.toISOString();
 
 /** One table, and the client that reaches it. */
 export class Table {
@@ -39,7 +44,7 @@ export class Table {
   }
 
   /** Creates the table if it is missing, and waits until it can be written. */
-  async prepare(): Promise<{ declared: Declared; isNew: boolean }> {
+  async prepare(): Promise<{ found: TableDescription; isNew: boolean }> {
     let found = await this.describe();
     const isNew = !found || found.TableStatus === 'CREATING';
     if (!found) await this.#create();
@@ -49,7 +54,25 @@ export class Table {
       found = await this.describe();
     }
     if (found.TableStatus === 'DELETING') throw transient(`The table ${this.name} is being deleted.`);
-    return { declared: this.fit(found), isNew };
+    return { found, isNew };
+  }
+
+  /** Its items, by consistent reads of so many at most. */
+  async *scan(Limit?: number): AsyncGenerator<Item[]> {
+    let after: Item | undefined;
+    do {
+      const command = new ScanCommand({ TableName: this.name, ConsistentRead: true, ExclusiveStartKey: after, Limit });
+      const page = await this.calls.make(`read the table ${this.name}`, (options) =>
+        this.client.send(command, options),
+      );
+      yield page.Items ?? [];
+      after = page.LastEvaluatedKey;
+    } while (after);
+  }
+
+  async hasItems(): Promise<boolean> {
+    for await (const items of this.scan(1)) if (items.length > 0) return true;
+    return false;
   }
 
   /** Fails unless the table keeps the rows apart, and their values exact. */

@@ -4,7 +4,7 @@ import { critical, messageOf } from '../../base/errors.ts';
 import type { Store } from '../../base/stores/store.ts';
 import type { Column } from '../../engine/columns.ts';
 import { quoteName, quoteText } from '../../engine/quote.ts';
-import { hashOf } from '../copied-view.ts';
+import { hashOf } from '../reading.ts';
 import type { SinkContext } from '../sink.ts';
 import { copyOptions, type DataFile, type Layout, ourText, partitionsOf, readerOf, textOf } from './encoding.ts';
 import type { Change } from './journal.ts';

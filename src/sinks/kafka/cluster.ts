@@ -19,6 +19,11 @@ const DEADLINES = { connectTimeout: 10_000, timeout: 30_000, requestTimeout: 40_
 const METADATA_MS = 300_000;
 const NEW_TOPIC = { looks: 20, everyMs: 250 };
 
+export interface Topic {
+  id: string | undefined;
+  partitions: number;
+}
+
 /** Connections to one cluster. Retries belong to the pipeline, which opens a new one after any error. */
 export class Cluster {
   readonly #options: BaseOptions;
@@ -41,15 +46,19 @@ export class Cluster {
     return (await this.#call('reach Kafka', () => this.#producer.metadata({ topics: [] }))).brokers.size;
   }
 
-  async countPartitions(topic: string): Promise<number> {
-    const { topics } = await this.#call(`find the topic ${topic}`, () => this.#producer.metadata({ topics: [topic] }));
-    return topics.get(topic)?.partitionsCount as number;
+  /** As it is now. */
+  async describe(topic: string): Promise<Topic> {
+    const finding = { topics: [topic], forceUpdate: true };
+    const { topics } = await this.#call(`find the topic ${topic}`, () => this.#producer.metadata(finding));
+    const { id, partitionsCount = 0 } = topics.get(topic) ?? {};
+    // Before Kafka 2.8 a topic has no id: the client gives its name, or the broker zeros.
+    return { partitions: partitionsCount, id: id === topic || /^[0-]*$/.test(id ?? '') ? undefined : id };
   }
 
   /** Answers whether it had to create the topic. */
   async ensureTopic({ topic, partitions, upsertMode }: KafkaSinkDefinition): Promise<boolean> {
-    const finding = this.countPartitions(topic);
-    if (await finding.catch((error) => (isUnknownTopic(error) ? 0 : Promise.reject(error)))) return false;
+    if (await this.describe(topic).catch((error) => (isUnknownTopic(error) ? null : Promise.reject(error))))
+      return false;
     const admin = this.#watched(new Admin({ ...this.#options }));
     const configs = [
       { name: 'retention.ms', value: '-1' },
@@ -62,9 +71,8 @@ export class Cluster {
       if (isNamed(error, /TOPIC_ALREADY_EXISTS/)) return false;
       throw error;
     }
-    const isKnown = (): Promise<boolean> =>
-      this.countPartitions(topic).then(Boolean, () => this.#closing.signal.aborted);
-    // The brokers hear of it a moment later. If they take longer, the first write is retried.
+    const isKnown = (): Promise<boolean> => this.describe(topic).then(Boolean, () => this.#closing.signal.aborted);
+    // The brokers hear of it a moment later. If they take longer, opening is retried.
     for (let look = 0; look < NEW_TOPIC.looks && !(await isKnown()); look++)
       await systemClock.sleep(NEW_TOPIC.everyMs, this.#closing.signal);
     return true;

@@ -10,6 +10,10 @@ interface Fault extends Error {
   errors?: unknown[];
 }
 
+/** The client calls these final. They speak of the cluster's state, and not of the request. */
+const PASSING =
+  /^(UNKNOWN_SERVER_ERROR|BROKER_NOT_AVAILABLE|STALE_(CONTROLLER|BROKER)_EPOCH|REASSIGNMENT_IN_PROGRESS|OPERATION_NOT_ATTEMPTED)$/;
+
 /** The client wraps each error in several others. These are the innermost. */
 function faultsIn(error: unknown): Fault[] {
   const { errors = [], cause } = error as Fault;
@@ -51,7 +55,7 @@ export function explain(doing: string, cause: unknown): MirrorError {
       );
     if (apiId === 'UNSUPPORTED_VERSION' || code === 'PLT_KFK_UNSUPPORTED_API')
       return stop(fault, ', as the cluster is too old', 'Writing needs Kafka 2.4, and creating a topic 2.8.');
-    if (apiId && !fault.canRetry && apiId !== 'UNKNOWN_SERVER_ERROR')
+    if (apiId && !fault.canRetry && !PASSING.test(apiId))
       return stop(fault, '', "Check the topic's settings, or create it yourself.");
   }
   const [first] = faults as [Fault];

@@ -1,12 +1,12 @@
 import { allFinished } from '../../base/changes.ts';
-import { critical } from '../../base/errors.ts';
+import { critical, transient } from '../../base/errors.ts';
 import { groupBy, sumOf } from '../../base/lists.ts';
 import { count } from '../../base/units.ts';
 import type { KafkaSinkDefinition } from '../../definition/sink-types/kafka.ts';
 import type { Column } from '../../engine/columns.ts';
 import { jsonObject, jsonTexts, type Message, packed, readMessages, refusal, writeMessages } from '../messages.ts';
 import { removeRowFile } from '../row-file.ts';
-import { type Batch, type Refused, RowRefused, type Sink, type SinkContext } from '../sink.ts';
+import { type Batch, type Refused, RowRefused, type Sighting, type Sink, type SinkContext } from '../sink.ts';
 import { Cluster } from './cluster.ts';
 import { isNamed } from './errors.ts';
 import { keyIn, keyLabel, partitionOf } from './keys.ts';
@@ -46,6 +46,7 @@ const sizeOf = ({ key, value }: KafkaRecord): number => key.length + (value?.len
 
 /** Each partition has one request in flight, and a batch ends before the next begins, so a key's changes keep order. */
 export class KafkaSink implements Sink<string | null> {
+  sighting: Sighting | undefined;
   readonly #definition: KafkaSinkDefinition;
   readonly #context: SinkContext;
   readonly #registry: KafkaAccess['registry'];
@@ -68,7 +69,9 @@ export class KafkaSink implements Sink<string | null> {
   /** A topic that had to be created holds nothing of what was sent before. */
   async open(): Promise<null | 'unkept'> {
     await this.#encoderFor(this.#context.columns);
-    return (await this.#cluster.ensureTopic(this.#definition)) ? null : 'unkept';
+    const isNew = await this.#cluster.ensureTopic(this.#definition);
+    this.sighting = { incarnation: (await this.#cluster.describe(this.#definition.topic)).id };
+    return isNew ? null : 'unkept';
   }
 
   encode(batch: Batch): Promise<string | null> {
@@ -78,7 +81,9 @@ export class KafkaSink implements Sink<string | null> {
 
   async write({ columns }: Batch, path: string | null): Promise<Refused[]> {
     if (!path) return [];
-    const partitions = await this.#cluster.countPartitions(this.#definition.topic);
+    const { topic } = this.#definition;
+    const { id, partitions } = await this.#cluster.describe(topic);
+    if (id !== this.sighting?.incarnation) throw transient(`The topic ${topic} was deleted and created again.`);
     const delivery: Delivery = { partitions, encode: await this.#encoderFor(columns), refused: [] };
     const latest = new Map<number, Promise<void>>();
     let sending: Promise<unknown> | undefined;

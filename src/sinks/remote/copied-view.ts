@@ -1,6 +1,6 @@
 // The audit of a table whose rows are copied here, as text, and hashed by the engine.
 import type { Engine } from '../../engine/engine.ts';
-import { hasIndexOn, noBlockColumn, notBlockNumbers, requireKey, WEIGHT_DIGITS } from '../reading.ts';
+import { hasIndexOn, inBuckets, noBlockColumn, notBlockNumbers, requireKey, selectDigests } from '../reading.ts';
 import type { SinkContext } from '../sink.ts';
 import type { Digest, HeldRow, Pair, Probe, Repair, Scope, TableView } from '../table-reader.ts';
 import type { Field } from './fields.ts';
@@ -65,16 +65,15 @@ export class CopiedView implements Omit<TableView, 'position' | 'otherWriters'> 
   }
 
   async digests(scope: Scope, digits: number): Promise<Digest[]> {
-    return this.#context.engine.all<Digest>(`SELECT left(key, ${digits}) AS bucket, count(*)::DOUBLE AS rows,
-      sum(('0x' || left(hash, ${WEIGHT_DIGITS}))::BIGINT)::VARCHAR AS sum FROM (${await this.#within(scope)}) GROUP BY 1`);
+    const copy = `SELECT key, hash AS row FROM (${await this.#within(scope)})`;
+    return this.#context.engine.all<Digest>(selectDigests(copy, digits));
   }
 
   async *rowsIn(scope: Scope, buckets: readonly string[]): AsyncGenerator<HeldRow[]> {
     const shown = plainIn({ names: this.columns }, this.#key);
     const locator = this.#context.key.map((name) => textColumn({ names: this.columns }, name));
     const query = `SELECT key, hash, to_json([${shown.join(', ')}])::VARCHAR, to_json([${locator.join(', ')}])::VARCHAR
-      FROM (${await this.#within(scope)})
-      WHERE left(key, ${buckets[0]?.length}) IN (SELECT unnest(string_split('${buckets.join()}', ',')))`;
+      FROM (${await this.#within(scope)}) WHERE ${inBuckets(buckets)}`;
     yield* mapped(this.#context.engine, query, ([key, row, shown, locator]) => ({ key, row, shown, locator }) as never);
   }
 

@@ -7,7 +7,7 @@ import { createGzip } from 'node:zlib';
 import type { Column } from '../../engine/columns.ts';
 import type { Engine } from '../../engine/engine.ts';
 import { quoteText } from '../../engine/quote.ts';
-import { lineOf } from '../reading.ts';
+import { hashOf } from '../reading.ts';
 import { removeRowFile } from '../row-file.ts';
 import { OP, type SinkContext } from '../sink.ts';
 import type { Scope } from '../table-reader.ts';
@@ -48,8 +48,7 @@ export const where = ({ names, query }: Texts, condition: string): Texts => ({
 export const plainIn = (texts: Pick<Texts, 'names'>, fields: readonly Field[]): string[] =>
   fields.map(({ name, plain }) => plain(textColumn(texts, name)));
 
-export const hashIn = (texts: Pick<Texts, 'names'>, fields: readonly Field[]): string =>
-  `md5(${lineOf(plainIn(texts, fields), 'strlen')})`;
+export const hashIn = (texts: Pick<Texts, 'names'>, fields: readonly Field[]): string => hashOf(plainIn(texts, fields));
 
 /**
  * A batch's rows as text. A value that does not fit fails the query where `refuses` is true, and is NULL elsewhere.
