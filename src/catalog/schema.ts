@@ -218,7 +218,7 @@ interface MetricsTable {
   at: number;
   until: number;
   rows: number;
-  /** The most blocks that it was behind. */
+  /** Blocks behind. */
   lag: number;
   reorgs: number;
 }

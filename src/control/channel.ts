@@ -6,6 +6,7 @@ import type { Order } from '../pipeline/order.ts';
 import type { Progress } from '../pipeline/progress.ts';
 import type { Outcome } from '../pipeline/session.ts';
 import type { AuditOptions, AuditReport } from './audit/report.ts';
+import type { NodeRates } from './node-rates.ts';
 
 export interface RunSpec {
   /** For the pipeline's lease, in a cluster. */
@@ -31,6 +32,7 @@ export interface HostCalls {
   run(spec: RunSpec): Promise<Outcome>;
   halt(name: string): void;
   inspect(name: string, nodes: string[], after: number | null, limit: number): Promise<Inspection>;
+  rates(name: string, nodes: string[]): Promise<NodeRates>;
   audit(spec: AuditSpec): Promise<AuditReport>;
 }
 

@@ -15,6 +15,7 @@ import { createSink } from '../sinks/create-sink.ts';
 import { budgetOf } from './budget.ts';
 import { connect, type HostCalls, type RunSpec, type ServerCalls } from './channel.ts';
 import { inspect } from './inspect.ts';
+import { nodeRates } from './node-rates.ts';
 import { checkedPlan } from './planning.ts';
 
 const REPORT_MS = 250;
@@ -154,6 +155,10 @@ export async function serveAsHost(): Promise<never> {
       halt: (name) => residents.get(name)?.stop.abort(),
       audit: async (spec) =>
         (await import('./audit/hosted.ts')).auditInHost(spec, { home, catalog: (await opening).catalog, server }),
+      async rates(name, nodes) {
+        const { definition, running } = residents.get(name) ?? {};
+        return definition && running ? nodeRates({ ...running, definition, lake: home.lake }, nodes) : [];
+      },
       async inspect(name, nodes, after, limit) {
         const { definition, running } = residents.get(name) ?? {};
         return definition && running

@@ -9,6 +9,7 @@ import type { AuditReport } from './audit/report.ts';
 import { budgetOf, processBytesMax } from './budget.ts';
 import { type AuditSpec, connect, type HostCalls, type Inspection, type RunSpec, type ServerCalls } from './channel.ts';
 import type { Exit } from './lifecycle.ts';
+import type { NodeRates } from './node-rates.ts';
 
 interface Host {
   child: ChildProcess;
@@ -97,6 +98,11 @@ export class Hosts {
   async inspect(name: string, nodes: string[], after: number | null, limit: number): Promise<Inspection> {
     const host = this.#hostOf(name);
     return host ? host.ready.then(() => host.calls.inspect(name, nodes, after, limit)) : { cursor: 0, rows: [] };
+  }
+
+  async rates(name: string, nodes: string[]): Promise<NodeRates> {
+    const host = this.#hostOf(name);
+    return host ? host.ready.then(() => host.calls.rates(name, nodes)) : [];
   }
 
   /** In a process of its own, so that no pipeline waits for it or dies with it. */

@@ -72,7 +72,7 @@ export function selectShown(
   return `SELECT *, ${ranges} AS ${ONLY_OF} FROM (${selectTotals(totals, query)})`;
 }
 
-interface Inspected {
+export interface Inspected {
   definition: Definition;
   pipeline: Pipeline;
   engine: Engine;

@@ -93,7 +93,7 @@ export async function commitChange(
 /** Removes all that the catalog has of a pipeline. Its sinks are not touched. */
 export async function removePipeline(db: Catalog, name: string): Promise<void> {
   await forgetPipeline(db, name);
-  for (const table of ['versions', 'snapshots', 'logs'] as const)
+  for (const table of ['versions', 'snapshots', 'logs', 'metrics'] as const)
     await db.deleteFrom(table).where('pipeline', '=', name).execute();
   await db
     .deleteFrom('vault')

@@ -4,13 +4,14 @@ import { Changes } from '../base/changes.ts';
 import { isDiskFull, messageOf } from '../base/errors.ts';
 import type { Catalog } from '../catalog/schema.ts';
 import { callService } from '../lake/chain-service.ts';
-import type { Progress } from '../pipeline/progress.ts';
+import { type Progress, RATE_WINDOW_MS } from '../pipeline/progress.ts';
 import { alertText } from './alert-text.ts';
 import { queueAlert, sendDue } from './alerts.ts';
 import type { Chains } from './chains.ts';
 import { healthOf } from './health.ts';
 import { exitOf, Hosts } from './hosts.ts';
 import { type Effect, type Event, type Lifecycle, type Rules, transition } from './lifecycle.ts';
+import { MetricsRecorder } from './metrics-history.ts';
 import {
   appendLog,
   type Change,
@@ -43,7 +44,6 @@ export interface SupervisorOptions {
 
 const TICK_MS = 500;
 const EVENTS_WAITING_A_PIPELINE = 4;
-const RATE_WINDOW_MS = 20_000;
 
 /** Keeps each pipeline as its lifecycle wants it: feeds the state machine, and carries out its effects. */
 export class Supervisor {
@@ -53,6 +53,7 @@ export class Supervisor {
   /** Commands and events take turns, so that each sees what the last one left. */
   readonly inTurn = pLimit(1);
   readonly #options: SupervisorOptions;
+  readonly #metrics: MetricsRecorder;
   readonly #kept = new Map<string, Kept>();
   readonly #samples = new Map<string, Sample[]>();
   readonly #runs = new Map<string, { halted: boolean; ended: Promise<void> }>();
@@ -64,6 +65,7 @@ export class Supervisor {
   constructor(options: SupervisorOptions) {
     const { store, chains, program } = options;
     this.#options = options;
+    this.#metrics = new MetricsRecorder(store.catalog, Date.now());
     this.setAside = new SetAsideWatch(store);
     this.hosts = new Hosts({
       program,
@@ -141,6 +143,7 @@ export class Supervisor {
     if (kept) this.#kept.set(name, kept);
     else {
       for (const map of [this.#kept, this.#samples]) map.delete(name);
+      this.#metrics.forget(name);
       await rm(home.pipeline(name).root, { recursive: true, force: true });
     }
     for (const { kind } of effects) {
@@ -236,6 +239,7 @@ export class Supervisor {
     const recent = this.samplesOf(name).filter(
       (sample) => at - sample.at < RATE_WINDOW_MS && sample.progress.chains.length > 0,
     );
+    this.#metrics.observe(name, progress);
     this.#samples.set(name, [...recent, { at, progress }]);
     if (this.#isBehind()) return;
     this.#guard(this.dispatch(name, { kind: 'health', health: healthOf(progress, this.#rules.stallAfter, at) }));
@@ -248,6 +252,7 @@ export class Supervisor {
 
   #tick(): void {
     if (!this.#isBehind()) for (const name of this.#kept.keys()) this.#guard(this.dispatch(name, { kind: 'tick' }));
+    if (!this.#isBehind()) this.#guard(this.inTurn(() => this.#metrics.flush(Date.now())));
     this.#alerting ??= this.setAside
       .look(Date.now())
       .finally(() => sendDue(this.#options.store, Date.now()))

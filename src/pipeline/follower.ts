@@ -6,7 +6,7 @@ import type { ChainService, ChainState, Slice } from '../lake/chain-service.ts';
 import { Feed } from '../lake/feed.ts';
 import { revisionOf } from '../lake/retired.ts';
 import { boundsOf, tipOf, trackOf } from './checkpoint.ts';
-import { type Convoy, convoysOf, hasRoom, isFinished } from './convoys.ts';
+import { type Convoy, convoysOf, hasRoom, isFinished, sourcesAt } from './convoys.ts';
 import type { Lane } from './lane.ts';
 import { ENTRIES_A_QUERY } from './ledger.ts';
 import { followMembers, replayAside, takeInRepairs } from './rebuild.ts';
@@ -92,11 +92,16 @@ export class Follower {
     const others = convoys.length > moving.length;
     const canMove = (): boolean => moving.some(({ lanes }) => hasRoom(lanes, this.#bench.entryRows));
     if (!canMove()) {
-      await scoped(signal, (scope) =>
-        Promise.race([
-          this.#bench.outbox.changes.until(canMove, scope.signal),
-          ...(others ? [this.#service.awaitHead(view.head.hash)] : []),
-        ]),
+      const slowest = moving
+        .flatMap(({ lanes }) => lanes)
+        .reduce((a, b) => (b.pending.length > a.pending.length ? b : a));
+      await this.#bench.gauges.during({ for: 'sink', node: slowest.sink }, () =>
+        scoped(signal, (scope) =>
+          Promise.race([
+            this.#bench.outbox.changes.until(canMove, scope.signal),
+            ...(others ? [this.#service.awaitHead(view.head.hash)] : []),
+          ]),
+        ),
       );
     }
     for (const convoy of moving.filter(({ lanes }) => hasRoom(lanes, this.#bench.entryRows)))
@@ -131,7 +136,10 @@ export class Follower {
     this.#feeds.set(convoy.identity, feed);
     // Blocks that are not final are not read ahead of history, as they may be gone before their turn.
     const reach = convoy.from <= view.final ? view.final : view.head.number;
-    const read = await feed.next(convoy.from, Math.min(convoy.limit, reach, await this.#replaceLimit(convoy)));
+    const limit = Math.min(convoy.limit, reach, await this.#replaceLimit(convoy));
+    const [source] = sourcesAt(this.#bench.plan, convoy.lanes[0] as Lane, this.chain, convoy.from);
+    const wait = { for: 'fetch', node: source?.name ?? this.chain } as const;
+    const read = await this.#bench.gauges.during(wait, () => feed.next(convoy.from, limit));
     const slice = await this.#pacer.admit(this.#bench, this.chain, convoy, read, signal);
     for (const caveat of slice.caveats) if (!this.#told.has(caveat)) this.#tell(caveat);
     if (await this.#continues(convoy, slice)) {
@@ -196,6 +204,7 @@ export class Follower {
         `Reorg on ${this.chain}, ${depth} deep: sink ${lane.sink} goes back to block ${block}, retracting ${rows} ${rows === 1 ? 'row' : 'rows'}.`,
       );
     }
+    if (mended) this.#bench.gauges.reorgs++;
     return mended;
   }
 

@@ -7,6 +7,7 @@ import type { Definition } from '../definition/definition.ts';
 import type { BlockQuery, Plan } from '../transforms/plan.ts';
 import { planPipeline } from '../transforms/planner.ts';
 import { SinkWentBack } from './courier.ts';
+import { Gauges } from './gauges.ts';
 import type { Order } from './order.ts';
 import { Outbox } from './outbox.ts';
 import { asOwner } from './owner.ts';
@@ -23,6 +24,9 @@ export const TUNING: Tuning = { entryRows: 40_000, silenceMs: 60_000, patienceMs
 const RESUMES_MAX = 100;
 const RECENT_STEPS = 32;
 
+/** `serial` rises from 1, `rows` were read, and `at` is when it ended. */
+export type RecentStep = Read & { serial: number; rows: number; at: number };
+
 /** A pipeline that runs in this process. */
 export class Pipeline {
   readonly #world: Surroundings;
@@ -32,18 +36,21 @@ export class Pipeline {
   #received = 0;
   /** Why the catalog is out of reach. */
   #trouble: Trouble | null = null;
-  /** What the last few steps read, oldest first, each with a rising number. */
-  recentSteps: (Read & { serial: number })[] = [];
+  readonly gauges: Gauges;
+  /** What the last few steps read, oldest first. */
+  recentSteps: RecentStep[] = [];
 
   constructor(world: Surroundings, definition: Definition, plan: Plan) {
     this.#world = world;
     this.#definition = definition;
     this.#plan = plan;
+    this.gauges = new Gauges(world.clock.now());
   }
 
   progress(): Progress {
     const outage = this.#trouble && { flowing: false, troubles: [this.#trouble] };
-    return { ...NO_PROGRESS, ...this.#session?.progress(), ...outage, received: this.#received };
+    const own = { received: this.#received, readings: this.gauges.read() };
+    return { ...NO_PROGRESS, ...this.#session?.progress(), ...outage, ...own };
   }
 
   /** Binds a query of this definition to what the stages gave in a recent step. */
@@ -100,11 +107,12 @@ export class Pipeline {
       entryRows: tuning.entryRows,
       outbox: new Outbox(catalog, outbox, { name, version }, clock),
       inTurn: pLimit(1),
+      gauges: this.gauges,
       onStep: (read, rows) => {
         this.#received += rows;
         if (!read?.inputs.length) return;
         const serial = (this.recentSteps.at(-1)?.serial ?? 0) + 1;
-        this.recentSteps = [...this.recentSteps.slice(1 - RECENT_STEPS), { ...read, serial }];
+        this.recentSteps = [...this.recentSteps.slice(1 - RECENT_STEPS), { ...read, serial, at: clock.now() }];
       },
       async planOf(earlier) {
         const plan = plans.get(earlier) ?? (await planPipeline(await readVersion(catalog, name, earlier), engine));

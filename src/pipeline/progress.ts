@@ -1,6 +1,7 @@
 import type { ChainState } from '../lake/chain-service.ts';
 import { boundsOf, trackOf } from './checkpoint.ts';
 import { ceilingOf } from './convoys.ts';
+import type { Readings } from './gauges.ts';
 import type { Lane } from './lane.ts';
 
 export type Log = (level: 'info' | 'warn', message: string) => void;
@@ -40,7 +41,12 @@ export interface Progress {
   /** Rows have got through to every sink since this start, or there are none to send. */
   flowing: boolean;
   troubles: Trouble[];
+  /** Absent until the pipeline has reported. */
+  readings?: Readings;
 }
+
+/** A rate is an average over this long. */
+export const RATE_WINDOW_MS = 20_000;
 
 export const NO_PROGRESS: Progress = {
   chains: [],

@@ -35,13 +35,11 @@ export function step(
         const replaces = before.earlier?.replaced ?? false;
         const leaving = replaces ? { from, to, entries: await replacedBy(history, span), isTop: false } : null;
         const recipe = { plan: bench.plan, output: lane.output };
+        const blocks = { from, to, inputs, pass: passOf(before) };
         parts.push({
-          ...(await transformBlocks({ ...history, before, leaving, draft }, recipe, {
-            from,
-            to,
-            inputs,
-            pass: passOf(before),
-          })),
+          ...(await bench.gauges.during({ for: 'sql', node: lane.sink }, () =>
+            transformBlocks({ ...history, before, leaving, draft }, recipe, blocks),
+          )),
           lane,
           chain,
           repeat: isRepeating(lane.checkpoint),
@@ -50,9 +48,16 @@ export function step(
         });
       }
       await bench.outbox.append(parts);
+      for (const { lane, rows } of parts) bench.gauges.made(lane.sink, rows);
       await countMisfits(bench, [...inputsOf.values()].flat());
       bench.onStep(
-        { chain, from, to, inputs: [...inputsOf.values()].flat().filter(({ pieces }) => pieces.length > 0) },
+        {
+          chain,
+          from,
+          to,
+          rows: slice.rows,
+          inputs: [...inputsOf.values()].flat().filter(({ pieces }) => pieces.length > 0),
+        },
         sumOf(parts, ({ rows }) => rows),
       );
       for (const lane of inputsOf.keys()) await bench.outbox.settle(lane, bench.entryRows);

@@ -4,6 +4,7 @@ import type { Catalog } from '../catalog/schema.ts';
 import type { Engine } from '../engine/engine.ts';
 import type { ChainService } from '../lake/chain-service.ts';
 import type { Plan } from '../transforms/plan.ts';
+import type { Gauges } from './gauges.ts';
 import type { Outbox } from './outbox.ts';
 import type { Log } from './progress.ts';
 import type { Input } from './queries.ts';
@@ -39,5 +40,6 @@ export interface Workbench {
   /** Entries are made one at a time, as each builds on the state that the last one left. */
   inTurn: LimitFunction;
   /** Hears what each step read, and how many rows it made. */
-  onStep(read: Read | null, rows: number): void;
+  onStep(read: (Read & { rows: number }) | null, rows: number): void;
+  gauges: Gauges;
 }

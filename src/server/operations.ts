@@ -10,6 +10,7 @@ import type { OperationName } from './routes.ts';
 import { SECRET_OPERATIONS } from './secret-operations.ts';
 import { SESSION_OPERATIONS } from './session-operations.ts';
 import { SET_ASIDE_OPERATIONS } from './set-aside-operations.ts';
+import { WATCH_OPERATIONS } from './watch-operations.ts';
 
 export const OPERATIONS = {
   serverStatus: operation(
@@ -37,6 +38,7 @@ export const OPERATIONS = {
     },
   ),
   ...PIPELINE_OPERATIONS,
+  ...WATCH_OPERATIONS,
   ...AUDIT_OPERATIONS,
   ...SET_ASIDE_OPERATIONS,
   ...SECRET_OPERATIONS,

@@ -17,6 +17,7 @@ export const pipelineView = z.object({
   created_at: time,
   updated_at: time,
   completed: z.boolean().describe('Every source had an end, and all was delivered.'),
+  lagging: z.boolean().describe('It had caught up, and has fallen behind.'),
   records_received: z.number().describe('Since it last started, as are the other counts.'),
   records_written: z.number(),
   records_set_aside: z.number().describe('Waiting to be replayed, whenever they were set aside.'),
@@ -24,6 +25,8 @@ export const pipelineView = z.object({
   chains: z.array(
     z.object({
       chain: z.string(),
+      first: z.number().describe('The block at which it starts.'),
+      percent: z.number().nullable().describe('Of the blocks from the first to the target.'),
       block: z.number().describe('The last block that every sink has.'),
       target: z.number().nullable(),
       lag_blocks: z.number().nullable(),
@@ -75,11 +78,13 @@ export function viewOf(supervisor: Supervisor, kept: Kept): PipelineView {
   const [earlier, now] = [samples[0], samples.at(-1)];
   const progress = now?.progress ?? NO_PROGRESS;
   const seconds = earlier && now && lifecycle.runner === 'up' ? (now.at - earlier.at) / 1000 : 0;
-  const chains = progress.chains.map(({ chain, delivered, target }) => {
+  const chains = progress.chains.map(({ chain, first, delivered, target }) => {
     const lag = target === null ? null : Math.max(0, target - delivered);
     const moved = delivered - (earlier?.progress.chains.find((one) => one.chain === chain)?.delivered ?? delivered);
     return {
       chain,
+      first,
+      percent: lag === null ? null : Math.floor(100 - (100 * lag) / Math.max(1, lag, lag + delivered - first + 1)),
       block: delivered,
       target,
       lag_blocks: lag,
@@ -96,6 +101,7 @@ export function viewOf(supervisor: Supervisor, kept: Kept): PipelineView {
     created_at: toTime(kept.created_at),
     updated_at: toTime(kept.updated_at),
     completed,
+    lagging: lifecycle.runner === 'up' && lifecycle.laggingSince !== null,
     records_received: progress.received,
     records_written: progress.rows + progress.deletes,
     records_set_aside: supervisor.setAside.countOf(name),

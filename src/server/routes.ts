@@ -25,6 +25,11 @@ export const ROUTES = {
   listSnapshots: ['GET', '/pipelines/:name/snapshots'],
   createSnapshot: ['POST', '/pipelines/:name/snapshots'],
 
+  listVersions: ['GET', '/pipelines/:name/versions'],
+  pipelineGraph: ['GET', '/pipelines/:name/graph'],
+  pipelineHistory: ['GET', '/pipelines/:name/history'],
+  listSparklines: ['GET', '/sparklines'],
+
   listSetAside: ['GET', '/set-aside/:name'],
   replaySetAside: ['POST', '/set-aside/:name/replay'],
 

@@ -34,7 +34,7 @@ export class Pacer {
   /** Resolves with the start of a slice, once it may pass. */
   async admit(bench: Workbench, chain: string, convoy: Convoy, whole: Slice, stop: AbortSignal): Promise<Slice> {
     const lanes = new Map(convoy.lanes.flatMap((lane) => lane.output.stages.map((stage) => [stage, lane])));
-    const passing = new Map<Meter, BlockCount[]>();
+    const passing = new Map<Throttle, BlockCount[]>();
     let slice = whole;
     for (const [stage, lane] of lanes) {
       if (stage.kind !== 'throttle' && (stage.kind !== 'handler' || slice.rows <= rowsAStep(stage))) continue;
@@ -45,11 +45,13 @@ export class Pacer {
       const last = lastWithin(counts, meter?.rowsMax ?? rowsAStep(stage as Handler));
       if (last < to)
         slice = await (bench.chains.get(chain) as ChainService).load(convoy.needs, from, last, bench.entryRows);
-      if (meter) passing.set(meter, counts);
+      if (stage.kind === 'throttle') passing.set(stage, counts);
     }
-    for (const [meter, counts] of passing) {
+    for (const [throttle, counts] of passing) {
       const rows = sumOf(counts, ({ block, rows }) => (block <= slice.to ? rows : 0));
-      await meter.admit(rows, stop);
+      await bench.gauges.during({ for: 'throttle', node: throttle.name }, () =>
+        this.#meterOf(throttle, bench).admit(rows, stop),
+      );
     }
     return slice;
   }

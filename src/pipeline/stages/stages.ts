@@ -18,6 +18,7 @@ import {
   type Script,
 } from '../../transforms/stages/stage.ts';
 import { withoutFailingRows } from '../failing-rows.ts';
+import { Gauges } from '../gauges.ts';
 import type { Trouble } from '../progress.ts';
 import { type Input, selectOutput } from '../queries.ts';
 import { type AsideRow, failedRow } from '../set-aside.ts';
@@ -43,6 +44,7 @@ export interface Ground {
   /** The folder of the stored answers. */
   answers: string;
   scratch: string;
+  gauges?: Gauges;
 }
 
 /** Some blocks, as one lane sees them. */
@@ -108,13 +110,17 @@ export class Stages {
   async run<Query extends BlockQuery>(query: Query, run: Run): Promise<{ bound: Query; change: Change | null }> {
     if (query.stages.length === 0) return { bound: query, change: null };
     const members = tablesOf(query).length > 0 ? await this.tables.membersOf(run.lane, run.chain) : null;
+    const { gauges = new Gauges(0) } = this.#ground;
     const draft = members?.draft(run, run.pass) ?? null;
     const bind = <Own extends BlockQuery>(own: Own): Promise<Own> =>
       this.#bind(own, run, 'draft', (table) => (draft as Draft).lookup(table));
     for (const stage of query.stages) {
       if (stage.kind === 'table')
         await this.#fill(stage, stage.input && (await bind(stage.input)), run, draft as Draft);
-      else if (isAnswering(stage)) await this.#answer(stage, await bind(stage.input), run);
+      else if (isAnswering(stage))
+        await gauges.during({ for: 'stage', node: stage.name }, async () =>
+          this.#answer(stage, await bind(stage.input), run),
+        );
     }
     return { bound: await bind(query), change: draft };
   }
