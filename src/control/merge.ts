@@ -2,8 +2,8 @@ import { type Fields, isFields } from '../definition/check-keys.ts';
 import type { Definition } from '../definition/definition.ts';
 import { modernize } from '../definition/dialects.ts';
 import { DefinitionError } from '../definition/problem.ts';
+import { DEFAULT_SIZE } from '../definition/sizes.ts';
 import { toDefinition } from '../definition/to-definition.ts';
-import { DEFAULT_SIZE } from './budget.ts';
 import { withCredentials } from './masking.ts';
 
 /** Keys that say what to do now, and are not kept. */

@@ -5,6 +5,7 @@ import { EVENT_KEYS } from './event-keys.ts';
 import { accepted, choice, description, everyNode, flag, hosting, label, primaryKey, scalar, text } from './keys.ts';
 import { shown } from './redact.ts';
 import { SINK_SCHEMAS } from './sink-types/sinks.ts';
+import { SIZE_NAMES } from './sizes.ts';
 import { parseStartAt } from './start-at.ts';
 import { TRANSFORM_SCHEMAS } from './transform-schemas.ts';
 import { PIPELINE_NAME, parseBlockNumber, parsePipelineName } from './values.ts';
@@ -29,7 +30,7 @@ export const pipelineSchema = z.strictObject({
   sources: z.unknown().optional().describe('The datasets to read, each under a name of your choice.'),
   transforms: z.unknown().optional().describe('What is done with the rows, each step under a name of your choice.'),
   sinks: z.unknown().optional().describe('Where rows go, each under a name of your choice.'),
-  resource_size: choice(['xs', 's', 'm', 'l', 'xl', 'xxl', 'mem.l', 'mem.xl', 'mem.xxl'])
+  resource_size: choice(SIZE_NAMES)
     .nullish()
     .describe("The pipeline's budget of threads and memory. It does not change the result."),
   status: choice(['ACTIVE', 'INACTIVE', 'PAUSED']).nullish().describe('The desired state: ACTIVE, INACTIVE or PAUSED.'),

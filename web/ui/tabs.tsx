@@ -6,7 +6,7 @@ interface Choice<Id> {
   label: string;
   options: readonly { id: Id; label: ReactNode; count?: number }[];
   value: Id;
-  onChange(id: Id): void;
+  onChange(id: NoInfer<Id>): void;
 }
 
 const Count = ({ count }: { count?: number }) => (count ? <span className="count">{formatCompact(count)}</span> : null);
