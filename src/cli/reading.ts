@@ -13,6 +13,8 @@ const COLUMNS: Columns<PipelineView> = {
   'Resource Size': (view) => view.resource_size,
 };
 
+const WORKER_COLUMN: Columns<PipelineView> = { Worker: (view) => view.worker };
+
 const asYaml = (data: unknown) => async (): Promise<string[]> => [(await toYaml(data)).trimEnd()];
 
 export async function list(
@@ -20,7 +22,11 @@ export async function list(
 ): Promise<void> {
   const views = await call('listPipelines', {});
   if (flags.outputVerbosity === undefined || flags.outputVerbosity === 'summary') {
-    const columns = { ...COLUMNS, ...(flags.includeRuntimeDetails && RUNTIME_COLUMNS) };
+    const columns = {
+      ...COLUMNS,
+      ...(views.some(({ worker }) => worker) && WORKER_COLUMN),
+      ...(flags.includeRuntimeDetails && RUNTIME_COLUMNS),
+    };
     return showTable(flags, views, columns, 'There are no pipelines. Make one: chainmirror pipeline apply FILE');
   }
   const files = await Promise.all(
@@ -37,7 +43,11 @@ export async function get(name: string, flags: Printing & { version?: number; de
   const data = flags.definition
     ? { apiVersion: file.apiVersion, sources: file.sources, transforms: file.transforms ?? {}, sinks: file.sinks }
     : file;
-  return show(flags, data, asYaml(data));
+  return show(flags, data, async () => {
+    // As a comment, so that what is printed can still be applied.
+    const { worker } = await call('pipelineStatus', { name });
+    return [...(worker ? [`# Running on worker ${worker}`] : []), ...(await asYaml(data)())];
+  });
 }
 
 export async function exportFiles(name: string | undefined, flags: Printing): Promise<void> {
@@ -55,6 +65,7 @@ export async function info(name: string, flags: Printing & { version?: number })
   const namesIn = (section: string): string => Object.keys(file[section] ?? {}).join(', ');
   const columns: Columns<PipelineView> = {
     ...COLUMNS,
+    ...WORKER_COLUMN,
     Version: () => Number(file.version),
     Description: () => view.description,
     Sources: () => namesIn('sources'),

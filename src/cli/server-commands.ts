@@ -47,6 +47,13 @@ async function runInForeground(home: Home, host: string, port: number | null): P
   }
 }
 
+function describeServer({ url, pid, pipelines, cluster }: OutputOf<'serverStatus'>): string {
+  const running = `The server is running at ${url}, as process ${pid}`;
+  if (pipelines === null) return `${running}, and cannot reach the cluster's catalog.`;
+  const role = { leader: ' It leads the cluster.', standby: ' It stands by, and passes commands to the leader.' };
+  return `${running}, with ${pipelines} pipeline(s).${cluster ? role[cluster.role] : ''}`;
+}
+
 function toPort(typed: string): number {
   if (/^\d+$/.test(typed) && Number(typed) <= 65_535) return Number(typed);
   throw new InvalidArgumentError('A port is a number from 0 to 65535.');
@@ -96,7 +103,7 @@ function addServer(server: Command): void {
 
   server
     .command('stop')
-    .description('drain the pipelines and stop the server; they come back at its next start')
+    .description('stop the server; its pipelines drain and come back at its next start, or in a cluster go on')
     .action(async () => {
       const target = findTarget(openHome(process.env));
       if (!target || !(await statusAt(target))) return console.log('The server is not running.');
@@ -116,10 +123,10 @@ function addServer(server: Command): void {
       const status = await statusAt(findTarget(openHome(process.env)));
       if (!status) process.exitCode = 1;
       await show(options, status ? { running: true, ...status } : { running: false, url: null }, () => [
-        status
-          ? `The server is running at ${status.url}, as process ${status.pid}, with ${status.pipelines} pipeline(s).`
-          : 'The server is not running.',
+        status ? describeServer(status) : 'The server is not running.',
       ]);
+      const workers = status?.cluster?.workers;
+      if (workers && options.output !== 'json') await (await import('./worker-list.ts')).showWorkers(options, workers);
     });
 
   server

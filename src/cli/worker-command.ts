@@ -3,6 +3,7 @@ import { type Command, InvalidArgumentError } from 'commander';
 import { critical } from '../base/errors.ts';
 import { openHome } from '../base/home.ts';
 import { asService, HOST_PROGRAM } from './background.ts';
+import { type Printing, withOutput } from './output.ts';
 
 const GIB = 2 ** 30;
 
@@ -41,10 +42,13 @@ async function work(options: { name?: string; capacity?: number }): Promise<void
 }
 
 export function addWorkerCommand(program: Command): void {
-  program
+  const worker = program
     .command('worker')
     .description('join a cluster, and run a share of its pipelines')
     .option('--name <name>', "what to call it; by default the machine's name and the process id", toName)
     .option('--capacity <GiB>', "for its pipelines' budgets together; by default half the memory", toGibibytes)
     .action(work);
+  withOutput(worker.command('list'))
+    .description("list the cluster's workers, and what each runs")
+    .action(async (flags: Printing) => (await import('./worker-list.ts')).listWorkers(flags));
 }

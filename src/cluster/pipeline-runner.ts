@@ -1,9 +1,15 @@
 // Pipelines on a worker, in the same pool of processes as on a lone server.
+import { pipelineLock } from '../catalog/locks.ts';
 import { type HostOptions, Hosts } from '../control/hosts.ts';
 import { appendLog, loadPipelines } from '../control/pipelines.ts';
 import type { Progress } from '../pipeline/progress.ts';
 import type { Member } from './member.ts';
 import type { Runner } from './shift.ts';
+
+/** The kind of their duties, and the service on a worker's bus. */
+export const PIPELINE = 'pipeline';
+
+export type PipelineCalls = Pick<Hosts, 'inspect' | 'rates'>;
 
 /** What a worker shows of a pipeline, in its duty's row. */
 export interface PipelineReport {
@@ -12,7 +18,7 @@ export interface PipelineReport {
 }
 
 export function pipelineRunner(
-  { store, report }: Member,
+  { store, bus, report }: Member,
   options: Pick<HostOptions, 'program' | 'chain'>,
 ): { hosts: Hosts; run: Runner } {
   const showing = new Map<string, (report: PipelineReport) => void>();
@@ -27,17 +33,23 @@ export function pipelineRunner(
     },
   });
 
-  const run: Runner = async (name, stop, show) => {
+  hosts.warmUp();
+  bus.serve(PIPELINE, { inspect: hosts.inspect.bind(hosts), rates: hosts.rates.bind(hosts) } satisfies PipelineCalls);
+
+  const run: Runner = async (name, stop, show, isStillOurs) => {
+    // In this order, whoever has the duty after this worker also draws a later ticket.
+    const ticket = await store.locks.assign(pipelineLock(name));
     const [[kept], secrets] = await Promise.all([loadPipelines(store.catalog, name), store.vault.open('run', name)]);
-    if (!kept || !secrets || stop.aborted) return { kind: 'stopped' };
+    if (!kept || !secrets || !(await isStillOurs()) || stop.aborted) return { kind: 'stopped' };
     const halt = (): void => hosts.halt(name);
     stop.addEventListener('abort', halt);
     showing.set(name, show);
     try {
-      return await hosts.run({ definition: kept.definition, order: kept.order, secrets: JSON.parse(secrets) });
+      return await hosts.run({ definition: kept.definition, order: kept.order, ticket, secrets: JSON.parse(secrets) });
     } finally {
       stop.removeEventListener('abort', halt);
       showing.delete(name);
+      if (stop.aborted) hosts.pardon(name);
     }
   };
   return { hosts, run };

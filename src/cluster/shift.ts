@@ -11,8 +11,16 @@ import type { DutyActivities } from './keep-workflow.ts';
 import type { Member } from './member.ts';
 import { CATALOG_NOW, chooseWorker, isOver, readRoster, SILENT_MS } from './roster.ts';
 
-/** Does a duty until it ends or `stop` aborts. What it gives `show` is kept in the duty's row. */
-export type Runner = (name: string, stop: AbortSignal, show: (report: unknown) => void) => Promise<Exit>;
+/**
+ * Does a duty until it ends or `stop` aborts. What it gives `show` is kept in the duty's row. `isStillOurs` asks the
+ * catalog, as this worker may have stood still while the duty went elsewhere.
+ */
+export type Runner = (
+  name: string,
+  stop: AbortSignal,
+  show: (report: unknown) => void,
+  isStillOurs: () => Promise<boolean>,
+) => Promise<Exit>;
 
 interface Held {
   stop: AbortController;
@@ -138,13 +146,25 @@ export class Shift {
       .then((): Exit | Promise<Exit> => {
         if (held.stop.signal.aborted) return { kind: 'stopped' };
         member.report(`Took ${title}.`);
-        return (runners[duty.kind] as Runner)(duty.name, held.stop.signal, show);
+        return (runners[duty.kind] as Runner)(duty.name, held.stop.signal, show, async () =>
+          (await this.#wanted()).includes(id),
+        );
       })
       .catch(exitOf);
     this.#lastRuns.set(title, run);
     const exit = await run;
     if (this.#lastRuns.get(title) === run) this.#lastRuns.delete(title);
     return exit;
+  }
+
+  /** The duties that should be running here. */
+  async #wanted(): Promise<string[]> {
+    const { id: worker, store, atOnce } = this.#options.member;
+    const own = store.catalog
+      .selectFrom('duties')
+      .select('id')
+      .where((is) => is.and({ worker, halted: 0, running: 1 }));
+    return (await atOnce(own)).map(({ id }) => id);
   }
 
   async #keepReporting(): Promise<void> {
@@ -176,14 +196,9 @@ export class Shift {
 
     // One that is taken while the catalog is being asked is not in its answer.
     const taken = [...this.#held].filter(([, { title, exit }]) => title || exit);
-    const wanted = await member.atOnce(
-      catalog
-        .selectFrom('duties')
-        .select('id')
-        .where((is) => is.and({ worker: member.id, halted: 0, running: 1 })),
-    );
+    const wanted = await this.#wanted();
     for (const [id, held] of taken) {
-      if (!wanted.some((duty) => duty.id === id)) held.stop.abort();
+      if (!wanted.includes(id)) held.stop.abort();
       const { report, exit, title } = held;
       if (report === held.stored && !exit) continue;
       // Once the duty is another worker's, this changes nothing.

@@ -10,7 +10,7 @@ import { openStore } from '../control/store.ts';
 import { openEngine } from '../engine/engine.ts';
 import { callService } from '../lake/chain-service.ts';
 import { COMMON_QUEUE, join } from './member.ts';
-import { pipelineRunner } from './pipeline-runner.ts';
+import { PIPELINE, pipelineRunner } from './pipeline-runner.ts';
 import { Pollers } from './pollers.ts';
 import { queueOf, Shift } from './shift.ts';
 
@@ -55,7 +55,7 @@ export async function runWorker({ home, name, capacityBytes, program, stop, repo
     program,
     chain: async (chain, method, given) => callService(await chains.get(chain), method, given),
   });
-  const shift = new Shift({ member, name, capacityBytes, runners: { pipeline: pipelines.run } });
+  const shift = new Shift({ member, name, capacityBytes, runners: { [PIPELINE]: pipelines.run } });
   try {
     await pollers.serve(queueOf(member.id), { hold: (id: string) => shift.hold(id, pollers.context()) }, DUTIES_MAX);
     await shift.start();

@@ -58,7 +58,10 @@ export class Hosts {
 
   constructor(options: HostOptions) {
     this.#options = options;
-    // One is kept ready, so that the first pipeline does not wait for it.
+  }
+
+  /** Starts a process now, so that the first pipeline does not wait for it. */
+  warmUp(): void {
     this.#spawn(COMMON);
   }
 

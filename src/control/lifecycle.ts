@@ -49,7 +49,9 @@ export type Event<Change = unknown> =
   | { kind: 'health'; health: Health }
   | { kind: 'exit'; exit: Exit }
   | { kind: 'tick' }
-  | { kind: 'server started' };
+  | { kind: 'server started' }
+  /** A server has started, and found it running on a worker. */
+  | { kind: 'rejoined' };
 
 /** `start` and `halt` follow the commit of the state and of all other effects. */
 export type Effect<Change = unknown> =
@@ -159,6 +161,9 @@ function react<C>(turn: Turn<C>, event: Event<C>, now: number): Turn<C> {
       const tried = failure && { ...failure, since: failure.since + downFor };
       return next(turn, { runner: 'none', startedAt: 0, laggingSince: null, failure: tried });
     }
+    case 'rejoined':
+      // The last server may have gone between storing a halt and asking for it.
+      return turn.state.runner === 'up' ? turn : next(turn, { runner: 'halting' }, { kind: 'halt' });
     case 'tick':
       return turn;
   }

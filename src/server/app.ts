@@ -1,14 +1,12 @@
-import { Hono, type HonoRequest } from 'hono';
+import { type Context, Hono, type HonoRequest } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
-import { critical, explained, MirrorError, messageOf } from '../base/errors.ts';
-import { Refusal } from '../control/refusal.ts';
+import type { ContentfulStatusCode } from 'hono/utils/http-status';
+import { critical } from '../base/errors.ts';
 import { type Caller, callerOf } from '../control/sessions.ts';
-import { DefinitionError } from '../definition/problem.ts';
+import type { Store } from '../control/store.ts';
+import { type Answer, type Call, failure } from './answer.ts';
 import { otherHost, otherSite, securityHeaders } from './guards.ts';
-import { createMetrics } from './metrics.ts';
 import { openApiDocument } from './openapi.ts';
-import { type Context, type Operation, perform, serverOf } from './operation.ts';
-import { OPERATIONS } from './operations.ts';
 import { servePages } from './pages.ts';
 import { API_ROOT, type ErrorBody, type OperationName, onlyReads, ROUTES, takesQuery } from './routes.ts';
 
@@ -32,11 +30,19 @@ const UNKNOWN = refusal(
 
 export type App = Hono<{ Variables: { caller: Caller } }>;
 
-/** `host` is the address that the server listens on. */
-export function createApp(context: Context, host: string, isReady: () => boolean): App {
+export interface AppParts {
+  store: Store;
+  /** The address that the server listens on. */
+  host: string;
+  isReady(): boolean;
+  answer(call: Call): Promise<Answer>;
+}
+
+const send = (c: Context, { status, type, body }: Answer): Response =>
+  c.body(body, status as ContentfulStatusCode, { 'content-type': type });
+
+export function createApp({ store, host, isReady, answer }: AppParts): App {
   const app: App = new Hono();
-  const { store } = context;
-  const metrics = createMetrics(serverOf(context));
   app.use(securityHeaders);
   app.get('/healthz', (c) => c.text('ok\n'));
   app.get('/readyz', (c) => (isReady() ? c.text('ok\n') : c.text('not ready\n', 503)));
@@ -66,7 +72,7 @@ export function createApp(context: Context, host: string, isReady: () => boolean
     }),
   );
 
-  app.get('/metrics', async (c) => c.text(await metrics.metrics(), 200, { 'content-type': metrics.contentType }));
+  app.get('/metrics', async (c) => send(c, await answer({ name: 'metrics', given: {}, caller: c.var.caller })));
   app.get(`${API_ROOT}/openapi.json`, (c) => c.json(openApiDocument()));
   for (const name of Object.keys(ROUTES) as OperationName[]) {
     const [method, path] = ROUTES[name];
@@ -75,23 +81,11 @@ export function createApp(context: Context, host: string, isReady: () => boolean
       if (caller.readOnly && !onlyReads(name))
         return c.json(refusal('This token is read-only.', 'Use one that can write.'), 403);
       const given = { ...(takesQuery(method) ? c.req.query() : await bodyOf(c.req)), ...c.req.param() };
-      return c.json((await perform(OPERATIONS[name] as Operation, given, { ...context, caller })) as object);
+      return send(c, await answer({ name, given, caller }));
     });
   }
 
   app.notFound((c) => c.json(refusal('The API has no such path.', `See ${API_ROOT}/openapi.json.`), 404));
-  app.onError((thrown, c) => {
-    const error = explained(thrown);
-    const known = error instanceof MirrorError ? error : undefined;
-    const body: ErrorBody = {
-      error: {
-        message: messageOf(error),
-        hint: known?.hint,
-        problems: error instanceof DefinitionError ? error.problems : undefined,
-      },
-    };
-    if (error instanceof Refusal) return c.json(body, error.reason === 'missing' ? 404 : 409);
-    return c.json(body, known ? (known.kind === 'critical' ? 400 : 503) : 500);
-  });
+  app.onError((error, c) => send(c, failure(error)));
   return app;
 }

@@ -1,16 +1,26 @@
 import * as z from 'zod';
 import { critical } from '../base/errors.ts';
+import type { WorkerView } from '../cluster/worker-view.ts';
 import type { AuditJobs } from '../control/audit/jobs.ts';
 import type { Control } from '../control/requests.ts';
 import type { Caller } from '../control/sessions.ts';
 import type { Store } from '../control/store.ts';
 import type { Upkeep } from '../control/upkeep.ts';
 
+/** The process that answers, which in a cluster need not be the one that leads. */
+export interface Self {
+  url: string;
+  startedAt: number;
+  stop(): void;
+  cluster: { isLeading(): boolean; workers(): Promise<WorkerView[]> } | null;
+}
+
 /** With no server running, only the store is there. */
 export interface Context {
   store: Store;
   caller?: Caller;
-  server?: Control & { upkeep: Upkeep; audits: AuditJobs; url: string; startedAt: number; stop(): void };
+  self?: Self;
+  server?: Control & { upkeep: Upkeep; audits: AuditJobs };
 }
 
 export interface Operation<Input extends z.ZodObject = z.ZodObject, Output extends z.ZodType = z.ZodType> {

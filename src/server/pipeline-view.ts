@@ -41,6 +41,7 @@ export const pipelineView = z.object({
     .describe('The request in flight.'),
   last_request: z.object({ id: z.string(), cancelled: z.boolean() }).nullable(),
   process_id: z.number().nullable(),
+  worker: z.string().nullable().describe('In a cluster, the worker that runs it.'),
 });
 
 export type PipelineView = z.output<typeof pipelineView>;
@@ -112,5 +113,6 @@ export function viewOf(supervisor: Supervisor, kept: Kept): PipelineView {
     request: requestView(kept, samples),
     last_request: settled,
     process_id: supervisor.hosts.processOf(name),
+    worker: supervisor.hosts.workers?.nameOf(name) ?? null,
   };
 }

@@ -4,6 +4,7 @@ export const API_ROOT = '/api/v1';
 export const ROUTES = {
   serverStatus: ['GET', '/server'],
   stopServer: ['POST', '/server/stop'],
+  listWorkers: ['GET', '/workers'],
 
   listPipelines: ['GET', '/pipelines'],
   applyPipeline: ['POST', '/pipelines'],

@@ -2,18 +2,19 @@ import { once } from 'node:events';
 import { mkdir, rm, writeFile } from 'node:fs/promises';
 import type { Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import { hostname } from 'node:os';
 import { createAdaptorServer } from '@hono/node-server';
 import { critical, messageOf } from '../base/errors.ts';
 import type { Home } from '../base/home.ts';
 import { tryLock } from '../catalog/lock.ts';
-import { AuditJobs } from '../control/audit/jobs.ts';
-import { Chains } from '../control/chains.ts';
 import { openStore } from '../control/store.ts';
-import { Supervisor } from '../control/supervisor.ts';
-import { Upkeep } from '../control/upkeep.ts';
 import { privateText } from '../control/vault.ts';
 import { openEngine } from '../engine/engine.ts';
+import { answer, type Call } from './answer.ts';
 import { createApp } from './app.ts';
+import type { Self } from './operation.ts';
+import { SERVER_OPERATIONS } from './server-operations.ts';
+import { beginTerm } from './term.ts';
 
 export interface ServerOptions {
   home: Home;
@@ -28,6 +29,8 @@ export interface ServerOptions {
 }
 
 const USUAL_PORT = 7437;
+/** Each with the address at which this machine then reaches the server. */
+const EVERY_ADDRESS: Record<string, string> = { '0.0.0.0': '127.0.0.1', '::': '::1' };
 
 async function listen(http: Server, host: string, port: number | null): Promise<string> {
   try {
@@ -39,7 +42,7 @@ async function listen(http: Server, host: string, port: number | null): Promise<
     });
   }
   const { address, family, port: taken } = http.address() as AddressInfo;
-  const reachable = { '0.0.0.0': '127.0.0.1', '::': '::1' }[address] ?? address;
+  const reachable = EVERY_ADDRESS[address] ?? address;
   return `http://${family === 'IPv6' ? `[${reachable}]` : reachable}:${taken}`;
 }
 
@@ -55,33 +58,25 @@ export async function runServer({ home, host, port, program, stop, report, onRea
     openStore(home, process.env),
     openEngine({ folders: [home.server.scratch, home.lake] }),
   ]);
-  const chains = new Chains(store, engine, home.server.scratch, report);
-  const supervisor = new Supervisor({ store, chains, program, report });
-  const upkeep = new Upkeep({ store, chains, log: (_, message) => report(message) });
-  const server = {
+  const parts = { store, engine, program, report };
+  const among = home.cluster && (await (await import('./in-cluster.ts')).standInCluster(parts));
+  const lead = among ?? (await beginTerm({ ...parts, member: null }));
+  const self: Self = { url: '', startedAt: Date.now(), stop: () => stop.abort(), cluster: among?.cluster ?? null };
+  const app = createApp({
     store,
-    chains,
-    engine,
-    supervisor,
-    upkeep,
-    audits: new AuditJobs(),
-    url: '',
-    startedAt: Date.now(),
-    stop: () => stop.abort(),
-  };
-  const http = createAdaptorServer({
-    fetch: createApp({ store, server }, host, () => !stop.signal.aborted).fetch,
-  }) as Server;
+    host,
+    isReady: () => !stop.signal.aborted,
+    answer: (call: Call) => (call.name in SERVER_OPERATIONS ? answer(call, { store, self }) : lead.answer(call)),
+  });
+  const http = createAdaptorServer({ fetch: app.fetch }) as Server;
   try {
-    await supervisor.start();
-    server.url = await listen(http, host, port);
-    await writeFile(home.server.address, JSON.stringify({ url: server.url, pid: process.pid }));
-    onReady(server.url);
-    upkeep.start();
+    self.url = await listen(http, host, port);
+    await writeFile(home.server.address, JSON.stringify({ url: self.url, pid: process.pid }));
+    among?.announce(host in EVERY_ADDRESS ? `http://${hostname()}:${(http.address() as AddressInfo).port}` : self.url);
+    onReady(self.url);
     if (!stop.signal.aborted) await once(stop.signal, 'abort');
   } finally {
-    await Promise.all([supervisor.close(), upkeep.close()]);
-    await chains.close();
+    await lead.close();
     engine.close();
     await store.catalog.destroy();
     await rm(home.server.address, { force: true });

@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { withAnvil } from '../support/anvil.ts';
+import { inBothModes } from '../support/cluster.ts';
 import { startMailpit, withMailpit } from '../support/mailpit.ts';
 import { realPostgres } from '../support/postgres.ts';
 import { logsPipeline, useScenes } from '../support/scene.ts';
@@ -14,8 +15,14 @@ function filesOfThePage() {
   return [...page.matchAll(/^[\w-]+\.yaml\n(name: .*?\n)\n/gms)].map(([, text]) => text);
 }
 
-needs({ ...withAnvil, ...realPostgres }).describe('operating pipelines', () => {
-  const newScene = useScenes();
+inBothModes({ ...withAnvil, ...realPostgres }, 'operating pipelines', (enter) => {
+  const newPlainScene = useScenes();
+
+  async function newScene() {
+    const scene = await newPlainScene();
+    await enter(scene.space);
+    return scene;
+  }
 
   /** A scene with a server, whose pipeline `logs` has reached the head. */
   async function live(settings) {

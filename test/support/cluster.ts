@@ -6,6 +6,7 @@ import { BUCKET, startMinio } from './minio.ts';
 import { realPostgres, startPostgres } from './postgres.ts';
 import { workspace } from './program.ts';
 import { startServer } from './server.ts';
+import { needs } from './skip.ts';
 import { startTemporal, withTemporal } from './temporal.ts';
 
 /** For `needs`. With `lake: 's3'`, add `withMinio`. */
@@ -85,4 +86,21 @@ export function useClusters({ lake = 'folder' } = {}) {
       },
     };
   };
+}
+
+/**
+ * Declares one set of tests for both modes. `body` is given a function that makes a workspace part of a new cluster with
+ * one worker, or in the embedded mode does nothing. The worker gets the workspace's chains, and none of its secrets.
+ */
+export function inBothModes(things, title, body) {
+  needs(things).describe(title, () => body(async () => undefined));
+  needs({ ...things, ...withCluster }).describe(`${title}, in a cluster`, () => {
+    const newCluster = useClusters();
+    body(async (space) => {
+      const chains = Object.entries(space.env).filter(([name]) => name.startsWith('CHAINMIRROR_RPC_'));
+      const cluster = await newCluster(Object.fromEntries(chains));
+      Object.assign(space.env, cluster.env);
+      await cluster.startWorker('only');
+    });
+  });
 }

@@ -1,0 +1,81 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { messageOf } from '../base/errors.ts';
+import { exitOf } from './hosts.ts';
+import type { Exit } from './lifecycle.ts';
+import type { Kept } from './pipelines.ts';
+import type { Placement } from './placement.ts';
+import { readSecretsOf } from './secrets.ts';
+import type { Store } from './store.ts';
+import { keptVariables } from './variables.ts';
+
+interface RunsParts {
+  store: Store;
+  placement: Placement;
+  onExit(name: string, exit: Exit): Promise<void>;
+  report(message: string): void;
+}
+
+const RECORD_AGAIN_MS = 5000;
+
+/** Starts and halts pipelines, and sees to it that the end of each run is recorded. */
+export class Runs {
+  readonly #parts: RunsParts;
+  readonly #runs = new Map<string, { halted: boolean; ended: Promise<void> }>();
+
+  constructor(parts: RunsParts) {
+    this.#parts = parts;
+  }
+
+  /** Follows the runs that have gone on without a server, and answers their pipelines. */
+  async rejoin(): Promise<Set<string>> {
+    const found = (await this.#parts.placement.workers?.rejoin()) ?? new Map<string, Promise<Exit>>();
+    for (const [name, exit] of found) this.#follow(name, exit);
+    return new Set(found.keys());
+  }
+
+  start({ name, definition, order }: Kept): void {
+    const { store, placement } = this.#parts;
+    const exit = Promise.all([readSecretsOf(store, definition), keptVariables(store, name)]).then(
+      ([secrets, variables]): Exit | Promise<Exit> =>
+        this.#runs.get(name)?.halted
+          ? { kind: 'stopped' }
+          : placement.run({ definition, order, secrets: { ...secrets, ...variables } }),
+      exitOf,
+    );
+    this.#follow(name, exit);
+  }
+
+  halt(name: string): void {
+    const run = this.#runs.get(name);
+    if (run) run.halted = true;
+    this.#parts.placement.halt(name);
+  }
+
+  /** Drains every pipeline, unless it can go on without this server. */
+  async close(): Promise<void> {
+    const { placement } = this.#parts;
+    if (!placement.workers) {
+      for (const name of this.#runs.keys()) this.halt(name);
+      await Promise.all([...this.#runs.values()].map(({ ended }) => ended));
+    }
+    placement.close();
+  }
+
+  #follow(name: string, ending: Promise<Exit>): void {
+    const { onExit, report } = this.#parts;
+    const run = { halted: false, ended: Promise.resolve() };
+    run.ended = ending.then(async (exit) => {
+      this.#runs.delete(name);
+      // Until this is recorded the lifecycle takes the pipeline for running, so a failure to record it is retried.
+      for (;;) {
+        try {
+          return await onExit(name, run.halted ? { kind: 'stopped' } : exit);
+        } catch (error) {
+          report(`Cannot record that ${name} has ended: ${messageOf(error)}`);
+          await sleep(RECORD_AGAIN_MS);
+        }
+      }
+    });
+    this.#runs.set(name, run);
+  }
+}
