@@ -1,4 +1,4 @@
-// What the jobs for Kafka, SQS and DynamoDB share.
+// What the jobs for webhooks, Kafka, SQS and DynamoDB share.
 import pLimit from 'p-limit';
 import { COLUMNS, inChunks } from './rig.mjs';
 
@@ -16,8 +16,12 @@ export const settingsFor = (endpoint) => ({ endpoint, region, credentials, defau
 
 export const secretFor = (type) => JSON.stringify({ type, region, ...credentials });
 
-/** A function that sends items in packs of a size, so many at once. */
+/** A baseline that sends items in packs of a size, so many at once. */
 export function sending(items, { size, atOnce }, send) {
   const packs = inChunks(items, size);
-  return () => pLimit(atOnce).map(packs, send);
+  return (place) => () => pLimit(atOnce).map(packs, (pack) => send(pack, place));
 }
+
+export const MOTO = `import { startMoto } from './moto.ts';
+  const { port, close } = await startMoto();
+  const address = 'http://127.0.0.1:' + port`;

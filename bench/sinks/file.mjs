@@ -1,5 +1,5 @@
 // Parquet in a folder, against DuckDB writing it from a table in memory.
-import { closeSync, fsyncSync, mkdirSync, openSync, rmSync, writeFileSync } from 'node:fs';
+import { closeSync, fsyncSync, mkdirSync, openSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { DuckDBInstance } from '@duckdb/node-api';
 import { COLUMNS } from '../rig.mjs';
@@ -10,19 +10,26 @@ export async function open({ folder }) {
   return {
     keys: (place) => ({ type: 'file', path: pathOf(place), format: 'parquet' }),
     prepare: (place) => mkdirSync(pathOf(place)),
-    async bare(place, rows) {
-      const [text, path] = ['rows.txt', 'rows.parquet'].map((name) => join(pathOf(place), name));
+    async bare(rows) {
+      const text = pathOf('rows.txt');
       writeFileSync(text, rows.map((row) => `${row}\n`).join(''));
       const types = COLUMNS.map((name) => `${name}: '${name.startsWith('block_') ? 'BIGINT' : 'VARCHAR'}'`);
       await duck.run(`CREATE OR REPLACE TABLE rows AS FROM read_csv('${text}', header = false, columns = {${types}})`);
-      return async () => {
+      return (place) => async () => {
+        const path = join(pathOf(place), 'rows.parquet');
         await duck.run(`COPY rows TO '${path}' (COMPRESSION zstd, COMPRESSION_LEVEL 1)`);
         const file = openSync(path, 'r+');
         fsyncSync(file);
         closeSync(file);
       };
     },
-    read: async (place) => (await duck.runAndReadAll(`SELECT ${COLUMNS} FROM '${pathOf(place)}/*.parquet'`)).getRows(),
+    async *read(place) {
+      const text = pathOf('rows.txt');
+      await duck.run(
+        `COPY (SELECT ${COLUMNS} FROM '${pathOf(place)}/*.parquet') TO '${text}' (FORMAT csv, HEADER false)`,
+      );
+      yield readFileSync(text, 'latin1').split('\n');
+    },
     remove: (place) => rmSync(pathOf(place), { recursive: true }),
     close: () => duck.closeSync(),
   };

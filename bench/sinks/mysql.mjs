@@ -2,6 +2,11 @@
 import { createConnection } from 'mysql2/promise';
 import { COLUMNS, inChunks } from '../rig.mjs';
 
+export const BLOCKS = 2500;
+export const SERVER = `import { startMariaDb } from './mariadb.ts';
+  const { url, stop: close } = await startMariaDb(['--max-allowed-packet=16M', '--innodb-log-file-size=96M']);
+  const address = url()`;
+
 const ROWS_A_STATEMENT = 5000;
 
 const typeOf = (name, value) =>
@@ -12,18 +17,22 @@ export async function open({ address }) {
   return {
     keys: (table) => ({ type: 'mysql', secret_name: 'OUT', table }),
     secret: address,
-    async bare(table, rows) {
-      await client.query(
-        `CREATE TABLE ${table} (${COLUMNS.map((name, at) => `${name} ${typeOf(name, rows[0][at])}`)})`,
-      );
-      const statements = inChunks(rows, ROWS_A_STATEMENT).map((some) =>
-        client.format(`INSERT INTO ${table} VALUES ?`, [some]),
-      );
-      return async () => {
-        for (const sql of ['BEGIN', ...statements, 'COMMIT']) await client.query(sql);
+    bare(rows) {
+      const lists = inChunks(rows, ROWS_A_STATEMENT).map((some) => client.format('?', [some]));
+      return async (table) => {
+        await client.query(
+          `CREATE TABLE ${table} (${COLUMNS.map((name, at) => `${name} ${typeOf(name, rows[0][at])}`)})`,
+        );
+        const statements = lists.map((list) => `INSERT INTO ${table} VALUES ${list}`);
+        return async () => {
+          for (const sql of ['BEGIN', ...statements, 'COMMIT']) await client.query(sql);
+        };
       };
     },
-    read: async (table) => (await client.query(`SELECT ${COLUMNS} FROM ${table}`))[0],
+    async *read(table) {
+      const texts = COLUMNS.map((name) => `CONVERT(${name} USING ascii)`);
+      yield (await client.query(`SELECT concat_ws(',', ${texts}) FROM ${table}`))[0].flat();
+    },
     remove: (table) => client.query(`DROP TABLE ${table}`),
     close: () => client.end(),
   };

@@ -1,5 +1,11 @@
 // opensearch=http://127.0.0.1:9200, against bulk requests of the sink's size, two at a time.
+import pLimit from 'p-limit';
 import { COLUMNS, inChunks } from '../rig.mjs';
+
+export const BLOCKS = 1000;
+export const SERVER = `import { startOpenSearch } from './opensearch.ts';
+  const { port, close } = await startOpenSearch();
+  const address = 'http://127.0.0.1:' + port`;
 
 const isNumber = (name) => name.startsWith('block_');
 
@@ -23,20 +29,19 @@ export function open({ address }) {
   return {
     keys: (index) => ({ type: 'opensearch', secret_name: 'OUT', index }),
     secret: address,
-    async bare(index, rows) {
+    bare(rows) {
       const fields = COLUMNS.map((name) => [name, { type: isNumber(name) ? 'long' : 'keyword' }]);
-      await call('PUT', index, { mappings: { properties: Object.fromEntries(fields) } });
       const bodies = inChunks(rows, 7000).map((chunk) => Buffer.from(chunk.map(linesOf).join('')));
-      const sendAll = async () => {
-        while (bodies.length > 0) await call('POST', `${index}/_bulk?filter_path=errors`, bodies.shift());
+      return async (index) => {
+        await call('PUT', index, { mappings: { properties: Object.fromEntries(fields) } });
+        return () => pLimit(2).map(bodies, (body) => call('POST', `${index}/_bulk?filter_path=errors`, body));
       };
-      return () => Promise.all([sendAll(), sendAll()]);
     },
     async *read(index) {
       await call('POST', `${index}/_refresh`);
       let page = await call('POST', `${index}/_search?scroll=1m`, { size: 10_000, sort: ['_doc'] });
       while (page.hits.hits.length > 0) {
-        for (const { _source } of page.hits.hits) yield COLUMNS.map((name) => _source[name]);
+        yield page.hits.hits.map(({ _source }) => COLUMNS.map((name) => _source[name]).join());
         page = await call('POST', '_search/scroll', { scroll: '1m', scroll_id: page._scroll_id });
       }
     },

@@ -1,6 +1,9 @@
 // sqs=http://127.0.0.1:PORT, against the client's own SendMessageBatch.
 import { SQS } from '@aws-sdk/client-sqs';
-import { objectOf, secretFor, sending, settingsFor } from '../messages.mjs';
+import { MOTO, objectOf, secretFor, sending, settingsFor } from '../messages.mjs';
+
+export const BLOCKS = 6;
+export const SERVER = MOTO;
 
 export async function open({ address }) {
   const client = new SQS(settingsFor(address));
@@ -11,7 +14,7 @@ export async function open({ address }) {
     async prepare(QueueName) {
       ({ QueueUrl } = await client.createQueue({ QueueName, Attributes: { VisibilityTimeout: '43200' } }));
     },
-    bare(_queue, rows) {
+    bare(rows) {
       const entries = rows.map((row, at) => ({
         Id: `${at}`,
         MessageBody: JSON.stringify({
@@ -26,7 +29,7 @@ export async function open({ address }) {
       for (;;) {
         const { Messages = [] } = await client.receiveMessage({ QueueUrl, MaxNumberOfMessages: 10 });
         if (Messages.length === 0) return;
-        yield* Messages.map(({ Body }) => Object.values(JSON.parse(Body).body));
+        yield Messages.map(({ Body }) => Object.values(JSON.parse(Body).body).join());
       }
     },
     remove: () => client.deleteQueue({ QueueUrl }),

@@ -1,14 +1,16 @@
 // Against node:http posting ready bodies of 100 rows, one at a time, to a receiver in a thread that parses each.
 import { once } from 'node:events';
 import { createServer, request } from 'node:http';
-import { buffer, json } from 'node:stream/consumers';
+import { createInterface } from 'node:readline';
+import { buffer } from 'node:stream/consumers';
 import { isMainThread, parentPort, Worker } from 'node:worker_threads';
+import { objectOf } from '../messages.mjs';
 import { COLUMNS, inChunks } from '../rig.mjs';
 
 if (!isMainThread) {
   let bodies = [];
   const server = createServer(async (incoming, response) => {
-    if (incoming.method === 'GET') response.write(`[${bodies.join()}]`);
+    if (incoming.method === 'GET') response.write(bodies.join('\n'));
     else JSON.parse(bodies[bodies.push(String(await buffer(incoming))) - 1]);
     if (incoming.method === 'GET') bodies = [];
     response.end();
@@ -20,19 +22,20 @@ export async function open() {
   const receiver = new Worker(new URL(import.meta.url));
   const url = `http://127.0.0.1:${await once(receiver, 'message')}`;
   const ask = async (method, body) => (await once(request(url, { method }).end(body), 'response'))[0];
-  const asObject = (row) => ({
-    ...Object.fromEntries(COLUMNS.map((name, at) => [name, typeof row[at] === 'bigint' ? `${row[at]}` : row[at]])),
-    _gs_op: 'i',
-  });
   return {
     keys: () => ({ type: 'webhook', url }),
-    bare(_place, rows) {
-      const bodies = inChunks(rows, 100).map((chunk) => Buffer.from(JSON.stringify(chunk.map(asObject))));
-      return async () => {
+    bare(rows) {
+      const bodies = inChunks(rows, 100).map((chunk) =>
+        Buffer.from(JSON.stringify(chunk.map((row) => ({ ...objectOf(row), _gs_op: 'i' })))),
+      );
+      return () => async () => {
         for (const body of bodies) await buffer(await ask('POST', body));
       };
     },
-    read: async () => (await json(await ask('GET'))).flat().map((row) => COLUMNS.map((name) => row[name])),
+    async *read() {
+      for await (const body of createInterface(await ask('GET')))
+        yield JSON.parse(body).map((row) => COLUMNS.map((name) => row[name]).join());
+    },
     close: () => receiver.terminate(),
   };
 }
