@@ -4,13 +4,13 @@ import type { ChainState, Slice } from '../lake/chain-service.ts';
 import { type Need, type Piece, serves } from '../lake/segment.ts';
 import type { Plan, PlannedSource } from '../transforms/plan.ts';
 import { lastBlockOf, trackOf } from './checkpoint.ts';
-import type { Lane } from './lane.ts';
+import type { Lane, Parcel } from './lane.ts';
 import type { Input } from './queries.ts';
 
 /** The outbox is full when any sink is this far behind. */
 const OUTBOX_MAX = { entries: 10_000, rowsInEntries: 25 };
-/** Reading further ahead of the fastest sink, in entries' worth of rows, would only take its processor time. */
-const LEAD_IN_ENTRIES = 2;
+/** Reading further ahead of the fastest sink would only take its processor time. */
+const LEAD_IN_BATCHES = 2;
 
 /** Lanes that stand at the same block of a chain, and what their next step reads. */
 export interface Convoy {
@@ -52,10 +52,15 @@ export const isFinished = ({ checkpoint }: Lane, chain: string): boolean =>
 
 /** Whether the outbox takes another entry for these lanes, which is how a slow sink slows the source. */
 export function hasRoom(lanes: readonly Lane[], entryRows: number): boolean {
-  const entriesBehind = (lane: Lane): number => sumOf(lane.pending, ({ rows }) => rows) / entryRows;
-  const isFull = (lane: Lane): boolean =>
-    lane.pending.length >= OUTBOX_MAX.entries || entriesBehind(lane) >= OUTBOX_MAX.rowsInEntries;
-  return !lanes.some(isFull) && lanes.some((lane) => lane.holding || entriesBehind(lane) < LEAD_IN_ENTRIES);
+  const inEntries = (parcels: readonly Parcel[]): number => sumOf(parcels, ({ rows }) => rows) / entryRows;
+  const isFull = ({ pending }: Lane): boolean =>
+    pending.length >= OUTBOX_MAX.entries || inEntries(pending) >= OUTBOX_MAX.rowsInEntries;
+  function wantsMore({ pending, holding }: Lane): boolean {
+    const formed = pending.findIndex(({ endsBatch }) => endsBatch);
+    if (holding || formed < 0) return true;
+    return inEntries(pending) < LEAD_IN_BATCHES * Math.max(1, inEntries(pending.slice(0, formed + 1)));
+  }
+  return !lanes.some(isFull) && lanes.some(wantsMore);
 }
 
 /** The last block that a lane may read for now. */
