@@ -1,12 +1,12 @@
 // Requests to a user's own endpoint, for handlers and the webhook sink.
-import type { IncomingMessage } from 'node:http';
-import { scoped } from '../base/changes.ts';
+import type { ClientRequest, IncomingMessage } from 'node:http';
 import { critical, MirrorError, messageOf, transient } from '../base/errors.ts';
 import type { ResolvedHttp } from '../definition/http.ts';
 
 const BODY_BYTES_MAX = 64_000_000;
 const RETRY_AFTER_MS_MAX = 60_000;
 const SHOWN_MAX = 200;
+const UTF8 = new TextDecoder();
 
 export interface Reply {
   status: number;
@@ -32,50 +32,64 @@ export const describeRefusal = (target: ResolvedHttp, reply: Reply): { message: 
   hint: isPassing(reply) ? 'See its log.' : 'Check its url, headers and secret. A redirect is not followed.',
 });
 
-async function exchange({ url, headers }: ResolvedHttp, body: string | Buffer, signal: AbortSignal): Promise<Reply> {
-  const { request } = await (/^https/i.test(url) ? import('node:https') : import('node:http'));
-  signal.throwIfAborted();
-  const all = { 'content-type': 'application/json', 'user-agent': 'chainmirror', ...headers };
-  const response = await new Promise<IncomingMessage>((resolve, reject) => {
-    request(url, { method: 'POST', headers: all, signal }, resolve).on('error', reject).end(body);
+function unreachable(target: ResolvedHttp, error: NodeJS.ErrnoException): MirrorError {
+  // The message of a network error names the host, which may be part of a secret.
+  return transient(`it cannot be reached (${error.code ?? shownFrom(target, messageOf(error))}).`, {
+    hint: 'Check its url, and that it is running.',
   });
-  const chunks: Buffer[] = [];
-  let bytes = 0;
-  for await (const chunk of response) {
-    chunks.push(chunk);
-    bytes += chunk.length;
-    if (bytes > BODY_BYTES_MAX) throw critical('its answer has over 64 MB.', { hint: 'Lower batch_size.' });
-  }
-  return {
-    status: response.statusCode ?? 0,
-    retryAfterMs: Math.min(Number(response.headers['retry-after']) * 1000 || 0, RETRY_AFTER_MS_MAX),
-    body: new TextDecoder().decode(Buffer.concat(chunks)),
-  };
 }
 
-/** Posts JSON to the endpoint, and to no other: a redirect is not followed. */
-export function post(
+function readReply(response: IncomingMessage, resolve: (reply: Reply) => void, reject: (error: Error) => void): void {
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  response.on('error', reject).on('data', (chunk: Buffer) => {
+    chunks.push(chunk);
+    bytes += chunk.length;
+    if (bytes > BODY_BYTES_MAX) reject(critical('its answer has over 64 MB.', { hint: 'Lower batch_size.' }));
+  });
+  response.on('end', () =>
+    resolve({
+      status: response.statusCode ?? 0,
+      retryAfterMs: Math.min(Number(response.headers['retry-after']) * 1000 || 0, RETRY_AFTER_MS_MAX),
+      body: UTF8.decode(Buffer.concat(chunks)),
+    }),
+  );
+}
+
+/**
+ * Posts JSON to the endpoint, and to no other: a redirect is not followed. It uses events, since a signal and an
+ * iterator of its own would cost a request as much as all the rest.
+ */
+export async function post(
   target: ResolvedHttp,
   body: string | Buffer,
   timeoutMs: number,
   stop: AbortSignal,
 ): Promise<Reply> {
-  return scoped(stop, async (scope) => {
-    const deadline = setTimeout(() => scope.abort(), Math.min(timeoutMs, 2 ** 31 - 1));
-    try {
-      return await exchange(target, body, scope.signal);
-    } catch (error) {
-      if (error instanceof MirrorError) throw error;
-      if (stop.aborted) throw transient('Stopped.');
-      if (scope.signal.aborted)
-        throw transient(`no answer within ${timeoutMs} ms.`, { hint: 'Lower batch_size, or raise timeout_ms.' });
-      const { code } = error as NodeJS.ErrnoException;
-      // The message of a network error names the host, which may be part of a secret.
-      throw transient(`it cannot be reached (${code ?? shownFrom(target, messageOf(error))}).`, {
-        hint: 'Check its url, and that it is running.',
-      });
-    } finally {
-      clearTimeout(deadline);
-    }
-  });
+  if (stop.aborted) throw transient('Stopped.');
+  const { request } = process.getBuiltinModule(/^https/i.test(target.url) ? 'node:https' : 'node:http');
+  const headers = { 'content-type': 'application/json', 'user-agent': 'chainmirror', ...target.headers };
+  let outgoing: ClientRequest | undefined;
+  const onStop = (): void => void outgoing?.destroy(transient('Stopped.'));
+  const onDeadline = (): void =>
+    void outgoing?.destroy(
+      transient(`no answer within ${timeoutMs} ms.`, { hint: 'Lower batch_size, or raise timeout_ms.' }),
+    );
+  const deadline = setTimeout(onDeadline, Math.min(timeoutMs, 2 ** 31 - 1));
+  stop.addEventListener('abort', onStop);
+  try {
+    const reply = await new Promise<Reply>((resolve, reject) => {
+      outgoing = request(target.url, { method: 'POST', headers }, (response) => readReply(response, resolve, reject));
+      outgoing.on('error', reject).end(body);
+    });
+    // An endpoint may answer without reading the body, whose rest would then wait for ever.
+    if (!outgoing?.writableFinished) outgoing?.destroy();
+    return reply;
+  } catch (error) {
+    outgoing?.destroy();
+    throw error instanceof MirrorError ? error : unreachable(target, error as Error);
+  } finally {
+    clearTimeout(deadline);
+    stop.removeEventListener('abort', onStop);
+  }
 }

@@ -7,7 +7,8 @@ import { type Batch, keyText, OP } from '../sink.ts';
 import { jsonFields } from '../values.ts';
 
 const PIECE_BYTES = 1024 * 1024;
-const [OPEN, COMMA, CLOSE] = [Buffer.from('['), Buffer.from(','), Buffer.from(']')];
+const OPEN = Buffer.from('[');
+const [COMMA, CLOSE] = [0x2c, 0x5d];
 
 /** Retractions come before the rows that take their place. */
 export const orderOf = (key: readonly string[]): string =>
@@ -29,24 +30,49 @@ export function payloadOf(
 /** Some rows' payloads, and the number of the first in its batch. */
 export interface Request {
   first: number;
-  payloads: Buffer[];
+  /** A JSON array of them. */
+  array: Buffer;
+  /** For each, the place of the comma or bracket that follows it. */
+  ends: number[];
+}
+
+/** `runs` have the payloads, each followed by one byte of any value. A row gets no buffer of its own, which is dear. */
+function requestOf(first: number, runs: Buffer[], ends: number[]): Request {
+  const array = Buffer.concat([OPEN, ...runs]);
+  for (const end of ends) array[end] = COMMA;
+  array[array.length - 1] = CLOSE;
+  return { first, array, ends };
+}
+
+export function requestOfOne(first: number, payload: string): Request {
+  const line = Buffer.from(`${payload}\n`);
+  return requestOf(first, [line], [line.length]);
+}
+
+export function halvesOf({ first, array, ends }: Request): Request[] {
+  const half = ends.length >> 1;
+  const middle = ends[half - 1] as number;
+  const laterEnds = ends.slice(half).map((end) => end - middle);
+  return [
+    requestOf(first, [array.subarray(1, middle + 1)], ends.slice(0, half)),
+    requestOf(first + half, [array.subarray(middle + 1)], laterEnds),
+  ];
 }
 
 export function* requestsIn(path: string, most: { rows: number; bytes: number }): Generator<Request> {
-  let [request, bytes]: [Request, number] = [{ first: 0, payloads: [] }, 0];
+  let [first, bytes] = [0, 0];
+  let [runs, ends]: [Buffer[], number[]] = [[], []];
   for (const piece of readWholeLines(path, PIECE_BYTES)) {
+    let taken = 0;
     for (let start = 0, end = piece.indexOf(NEWLINE); end >= 0; start = end + 1, end = piece.indexOf(NEWLINE, start)) {
-      const { first, payloads } = request;
-      if (payloads.length >= most.rows || (payloads.length > 0 && bytes + end - start > most.bytes)) {
-        yield request;
-        [request, bytes] = [{ first: first + payloads.length, payloads: [] }, 0];
+      if (ends.length >= most.rows || (ends.length > 0 && bytes + end - start > most.bytes)) {
+        yield requestOf(first, [...runs, piece.subarray(taken, start)], ends);
+        [first, bytes, taken, runs, ends] = [first + ends.length, 0, start, [], []];
       }
-      request.payloads.push(piece.subarray(start, end));
       bytes += end - start + 1;
+      ends.push(bytes);
     }
+    runs.push(piece.subarray(taken));
   }
-  if (request.payloads.length > 0) yield request;
+  if (ends.length > 0) yield requestOf(first, runs, ends);
 }
-
-export const asArray = (payloads: readonly Buffer[]): Buffer =>
-  Buffer.concat([...payloads.flatMap((payload, index) => [index === 0 ? OPEN : COMMA, payload]), CLOSE]);

@@ -7,7 +7,7 @@ import { fillVariables } from '../../definition/variables.ts';
 import { describeRefusal, isAccepted, post, type Reply } from '../post.ts';
 import { JSON_LINES, removeRowFile, writeRowFile } from '../row-file.ts';
 import { type Batch, keyText, OP, type Refused, type Sink, type SinkContext } from '../sink.ts';
-import { asArray, orderOf, payloadOf, type Request, requestsIn } from './payloads.ts';
+import { halvesOf, orderOf, payloadOf, type Request, requestOfOne, requestsIn } from './payloads.ts';
 
 const TOO_LARGE = 413;
 const UNAUTHORIZED = [401, 403];
@@ -74,18 +74,15 @@ export class WebhookSink implements Sink<string | null> {
   }
 
   /** A request that is refused for its rows is sent again in halves. */
-  async #deliver(batch: Batch, { first, payloads }: Request): Promise<void> {
+  async #deliver(batch: Batch, request: Request): Promise<void> {
+    const { first, ends } = request;
     const progress = this.#notes.batch;
-    const end = first + payloads.length;
+    const end = first + ends.length;
     if (end <= progress.rowsDone) return;
-    const reply = first < progress.rowsDone ? null : await this.#post(batch, `${first}-${end}`, payloads);
+    const reply = first < progress.rowsDone ? null : await this.#post(batch, `${first}-${end}`, request);
     if (reply && !isAccepted(reply) && !this.#isForRows(reply)) throw this.#failure(reply);
-    if (reply && !isAccepted(reply) && payloads.length === 1) await this.#leaveOut(batch, first, reply);
-    else if (!reply || !isAccepted(reply)) {
-      const half = payloads.length >> 1;
-      await this.#deliver(batch, { first, payloads: payloads.slice(0, half) });
-      await this.#deliver(batch, { first: first + half, payloads: payloads.slice(half) });
-    }
+    if (reply && !isAccepted(reply) && ends.length === 1) await this.#leaveOut(batch, first, reply);
+    else if (!reply || !isAccepted(reply)) for (const half of halvesOf(request)) await this.#deliver(batch, half);
     progress.rowsDone = end;
   }
 
@@ -103,7 +100,7 @@ export class WebhookSink implements Sink<string | null> {
       [identity: string, op: string, payload: string],
     ];
     if (row[1] === 'd') {
-      const reply = await this.#post(batch, `${number}-key`, [Buffer.from(row[2])]);
+      const reply = await this.#post(batch, `${number}-key`, requestOfOne(number, row[2]));
       if (!isAccepted(reply)) throw this.#failure(reply);
       return;
     }
@@ -112,9 +109,9 @@ export class WebhookSink implements Sink<string | null> {
       throw critical(`It refuses more than ${REFUSED_MAX} rows: ${message}`, { hint: 'Mend it, and start again.' });
   }
 
-  async #post({ id: batch, live }: Batch, part: string, payloads: Buffer[]): Promise<Reply> {
+  async #post({ id: batch, live }: Batch, part: string, { array }: Request): Promise<Reply> {
     const { oneRowPerRequest, timeoutMs } = this.#definition;
-    const body = oneRowPerRequest ? (payloads[0] as Buffer) : asArray(payloads);
+    const body = oneRowPerRequest ? array.subarray(1, -1) : array;
     const [id, seconds] = [`msg_${batch}-${part}`, `${Math.floor(systemClock.now() / 1000)}`];
     const signature =
       this.#signingKey && createHmac('sha256', this.#signingKey).update(`${id}.${seconds}.`).update(body);
