@@ -117,6 +117,21 @@ function lakeAndOutbox(db: Catalog): Statement[] {
     }),
     db.schema.createIndex('set_aside_by_block').on('set_aside').columns(['lane', 'chain', 'block']),
     db.schema.createIndex('set_aside_by_replay').on('set_aside').columns(['lane', 'chain', 'replay']),
+    table(db, 'answer_files', {
+      id: 'id',
+      pipeline: 'text',
+      folder: 'text',
+      file: 'text',
+      from_block: 'bigint',
+      to_block: 'bigint',
+      rows: 'bigint',
+      merged: 'integer',
+    }),
+    db.schema
+      .createIndex('answer_files_by_block')
+      .on('answer_files')
+      .columns(['pipeline', 'folder', 'merged', 'to_block']),
+    table(db, 'storage', { cluster: 'text', marked: 'integer' }),
     table(db, 'collections', {
       id: 'id',
       chain: 'text',

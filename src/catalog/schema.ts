@@ -263,6 +263,20 @@ interface DutiesTable {
   exit: string | null;
 }
 
+/** A file with some of the answers that one stage has given on one chain. */
+interface AnswerFilesTable {
+  id: Generated<number>;
+  pipeline: string;
+  /** Named for the chain and the stage. */
+  folder: string;
+  file: string;
+  from_block: number;
+  to_block: number;
+  rows: number;
+  /** 1 once a later file has its answers too. */
+  merged: number;
+}
+
 export interface Tables {
   /** These three are only in a cluster's catalog. `seen_at` is by the database's clock. */
   cluster_id: { id: string };
@@ -290,6 +304,9 @@ export interface Tables {
   keyed_rows: KeyedRowsTable;
   members: MembersTable;
   set_aside: SetAsideTable;
+  answer_files: AnswerFilesTable;
+  /** The id by which a cluster's storage is known to be this catalog's, and 1 once the storage bears it. */
+  storage: { cluster: string; marked: number };
   collections: CollectionsTable;
   segments: SegmentsTable;
   retired: RetiredTable;

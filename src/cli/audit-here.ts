@@ -39,7 +39,8 @@ async function lastDefinitionOf({ catalog }: Store, name: string): Promise<Defin
 }
 
 async function load(store: Store, which: Which): ReturnType<typeof loadPlan> {
-  const open = ({ resourceSize }: Definition) => openEngine({ ...budgetOf(resourceSize), folders: [store.home.root] });
+  const open = ({ resourceSize }: Definition) =>
+    openEngine({ ...budgetOf(resourceSize), folders: [store.home.root], files: store.home.files });
   if ('file' in which) return loadPlan(await readDocument(which.file), open);
   const definition = await lastDefinitionOf(store, which.name);
   const engine = await open(definition);

@@ -45,7 +45,7 @@ async function describePreview({ blocks, nodes }: Preview): Promise<string[]> {
 export async function previewFile(file: string, flags: Printing & Trial): Promise<void> {
   const home = openHome(process.env);
   const { definition, plan, engine } = await loadPlan(await readDocument(file), ({ resourceSize }) =>
-    openEngine({ ...budgetOf(resourceSize), folders: [home.root] }),
+    openEngine({ ...budgetOf(resourceSize), folders: [home.root], files: home.files }),
   );
   const store = await openStore(home, process.env);
   // Not the pipeline's own, which it empties when it starts.

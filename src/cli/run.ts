@@ -105,7 +105,7 @@ export async function run(file: string, flags: RunFlags): Promise<void> {
       (loaded) => {
         // Here, so that an unset variable is shown at its place in the file.
         takeVariables(loaded, process.env);
-        return openEngine({ ...budgetOf(loaded.resourceSize), folders: [home.root] });
+        return openEngine({ ...budgetOf(loaded.resourceSize), folders: [home.root], files: home.files });
       },
       async (name) => lastAbis((await opening).catalog, name),
     ),

@@ -3,8 +3,8 @@ import { pipeline } from 'node:stream/promises';
 import { DuckDBTypeId } from '@duckdb/node-api';
 import { critical, MirrorError, messageOf } from '../base/errors.ts';
 import { openHome } from '../base/home.ts';
-import { openState } from '../catalog/catalog.ts';
 import { markInUse } from '../catalog/lock.ts';
+import { openStore } from '../control/store.ts';
 import { selectLakeTable } from '../datasets/lake-tables.ts';
 import { openEngine } from '../engine/engine.ts';
 import { rewriteLakeQuery } from '../transforms/lake-query.ts';
@@ -28,11 +28,11 @@ async function* renderJson(names: readonly string[], pages: Pages): AsyncGenerat
 
 export async function sql(text: string, { output }: { output: 'table' | 'json' }): Promise<void> {
   const home = openHome(process.env);
-  const { catalog } = await openState(home);
-  const engine = await openEngine({ folders: [home.lake], threads: availableParallelism() });
+  const { catalog } = await openStore(home, process.env);
+  const engine = await openEngine({ folders: [home.lake], files: home.files, threads: availableParallelism() });
   const release = markInUse(home.lakeReaders);
   try {
-    const query = await rewriteLakeQuery(text, engine, (name) => selectLakeTable(catalog, home.lake, name));
+    const query = await rewriteLakeQuery(text, engine, (name) => selectLakeTable(catalog, home, name));
     const columns = await engine.describe(query);
     const cells = columns.map(({ type }, index) => {
       const cell = `c${index}`;

@@ -7,6 +7,7 @@ import { describeChanges } from './differences.ts';
 import { type Estimate, questionAbout } from './estimate.ts';
 import { questionAboutHistory } from './history-question.ts';
 import { type SnapshotReason, type Status, unborn } from './lifecycle.ts';
+import { requireSharedSinks } from './local-sinks.ts';
 import { fieldsOf, isPartial, type Merged, mergeFile } from './merge.ts';
 import { commitChange, type Kept, waitingOrder } from './pipelines.ts';
 import { checkedPlan } from './planning.ts';
@@ -118,6 +119,7 @@ export async function apply(control: Control, application: Application): Promise
   const isNewStatus = status !== kept?.lifecycle.status;
   const plan = await checkedPlan(definition, engine);
   if (isNewGraph) await requireSecrets(control, merged);
+  if (isNewGraph) await requireSharedSinks(store.home, definition);
 
   const starting = { store, chains, engine, definition, plan, variables, scratch: store.home.server.scratch };
   const choice = await snapshotChoice(

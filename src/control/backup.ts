@@ -52,15 +52,22 @@ async function copyOutbox(from: Home, to: Home): Promise<void> {
 
 /** A file of answers goes only when a newer one has them too, so a second round finds what the first has lost. */
 async function copyAnswers(catalog: Store['catalog'], from: Home, to: Home): Promise<void> {
-  for (const { pipeline } of await catalog.selectFrom('lanes').select('pipeline').distinct().execute()) {
-    const [source, target] = [from.pipeline(pipeline).answers, to.pipeline(pipeline).answers];
-    for (let isWhole = !existsSync(source); !isWhole; ) {
-      isWhole = true;
-      for (const name of await readdir(source, { recursive: true })) {
-        const isWanted = name.endsWith('.parquet') && !existsSync(join(target, name));
-        if (isWanted && !(await copy(join(source, name), join(target, name)))) isWhole = false;
-      }
+  const tried = new Set<number>();
+  for (let isWhole = false; !isWhole; ) {
+    const named = await catalog.selectFrom('answer_files').selectAll().where('merged', '=', 0).execute();
+    isWhole = true;
+    for (const { id, pipeline, folder, file } of named.filter(({ id }) => !tried.has(id))) {
+      const pathIn = (home: Home): string => join(home.pipeline(pipeline).answers, folder, file);
+      tried.add(id);
+      if (!(await copy(pathIn(from), pathIn(to)))) isWhole = false;
     }
+    if (!isWhole) continue;
+    const copied = await openCatalog(to.catalog);
+    await copied.transaction().execute(async (db) => {
+      await db.deleteFrom('answer_files').execute();
+      for (const row of named) await db.insertInto('answer_files').values(row).execute();
+    });
+    await copied.destroy();
   }
 }
 

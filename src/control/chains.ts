@@ -145,7 +145,14 @@ export class Chains {
     const watch = new EndpointWatch(this.#store, node, this.#warn);
     await watch.start();
     const folders = { lake: home.lake, scratch: this.#scratch };
-    const chain = new LocalChain({ node, catalog, engine: this.#engine, clock: systemClock, folders });
+    const chain = new LocalChain({
+      node,
+      catalog,
+      engine: this.#engine,
+      clock: systemClock,
+      folders,
+      files: home.files,
+    });
     this.#open.set(name, chain);
     this.#watches.set(name, watch);
     return chain;

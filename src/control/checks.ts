@@ -19,7 +19,7 @@ const KEPT_A_CHAIN = 30;
 
 /** The lake of a chain's name. Where the name has had several ids, that of the newest. */
 export async function lakeNamed({ catalog, home }: Store, typed: string): Promise<Lake> {
-  const lakes = await lakesOf(catalog, home.lake, systemClock);
+  const lakes = await lakesOf(catalog, home, systemClock);
   const lake = lakes.findLast(({ chain }) => chain.chain === chainNamed(typed).name);
   if (lake) return lake;
   const meant = suggest(

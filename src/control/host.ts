@@ -15,6 +15,7 @@ import { createSink } from '../sinks/create-sink.ts';
 import { budgetOf } from './budget.ts';
 import { connect, type HostCalls, type RunSpec, type ServerCalls } from './channel.ts';
 import { inspect } from './inspect.ts';
+import { requireSharedSinks } from './local-sinks.ts';
 import { nodeRates } from './node-rates.ts';
 import { checkedPlan } from './planning.ts';
 
@@ -127,9 +128,12 @@ export async function serveAsHost(): Promise<never> {
     residents.set(name, resident);
     let engine: Engine | undefined;
     try {
+      await requireSharedSinks(home, definition);
+      const { root, outbox, answers } = home.pipeline(name);
       const opened = await openEngine({
         ...budgetOf(definition.resourceSize),
-        folders: [home.pipeline(name).root, home.lake],
+        folders: [root, outbox, answers, home.lake],
+        files: home.files,
       });
       engine = watched(opened, (isBusy) => void server.busy(name, isBusy), die);
       // A query that outlasts the drain is cut off.

@@ -159,7 +159,7 @@ async function trialStages({ store, engine, scratch, definition, plan }: Startin
   const secrets = { ...(await readSecretsOf(store, ofTransforms)), ...takeVariables(ofTransforms, store.env) };
   return new Stages({
     ...{ engine, scratch, plan, pipeline: definition.name, catalog: null, clock: systemClock },
-    ...{ lake: store.home.lake, answers: scratch, secret: (name) => secrets[name] },
+    ...{ lake: store.home.lake, files: store.home.files, answers: scratch, secret: (name) => secrets[name] },
   });
 }
 

@@ -1,6 +1,7 @@
 import type { Home } from '../base/home.ts';
 import { openState } from '../catalog/catalog.ts';
 import type { State } from '../catalog/locks.ts';
+import { claimStorage } from './storage.ts';
 import { Vault } from './vault.ts';
 
 /** A home folder, opened. */
@@ -12,5 +13,7 @@ export interface Store extends State {
 
 export async function openStore(home: Home, env: NodeJS.ProcessEnv): Promise<Store> {
   const { catalog, locks } = await openState(home);
+  const { storage } = home.files;
+  storage?.guard(() => claimStorage(catalog, storage));
   return { home, catalog, locks, env, vault: new Vault(catalog, home, env) };
 }

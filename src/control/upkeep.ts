@@ -90,7 +90,7 @@ export class Upkeep {
 
   async #checkWhatIsDue(): Promise<void> {
     const { store, only, log } = this.#parts;
-    const lakes = await lakesOf(store.catalog, store.home.lake, systemClock);
+    const lakes = await lakesOf(store.catalog, store.home, systemClock);
     const newest = new Map(lakes.map((lake) => [lake.chain.chain, lake]));
     for (const [name, lake] of newest) {
       if (only?.includes(name) === false || !(await this.#isDue(lake))) continue;
@@ -117,7 +117,7 @@ export class Upkeep {
 
   async #tidy(): Promise<void> {
     const { store, log } = this.#parts;
-    if (!existsSync(store.home.lake)) return;
+    if (!store.home.files.storage && !existsSync(store.home.lake)) return;
     await this.#attempt('note how far the chains are final', () => this.#noteFinality());
     const evicted = await (await import('./tidy.ts')).tidy(store, this.#pacing);
     if (evicted === 0 || this.#said.has('evicting')) return;

@@ -24,11 +24,17 @@ export async function inWorkshop<T>(
 ): Promise<T> {
   const { scratch } = home.upkeep[kind];
   await rm(scratch, { recursive: true, force: true });
-  await mkdir(scratch);
+  await mkdir(scratch, { recursive: true });
   let opened: Promise<Engine> | undefined;
   const lendEngine = (): Promise<Engine> => {
     signal.throwIfAborted();
-    opened ??= openEngine({ folders: [scratch, home.lake], threads, queries: 2, memoryBytes: MEMORY_BYTES });
+    opened ??= openEngine({
+      folders: [scratch, home.lake],
+      files: home.files,
+      threads,
+      queries: 2,
+      memoryBytes: MEMORY_BYTES,
+    });
     return opened;
   };
   const close = (): void =>

@@ -1,4 +1,3 @@
-import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { systemClock } from '../base/clock.ts';
 import { critical } from '../base/errors.ts';
@@ -8,17 +7,17 @@ import { chainNamed } from '../chain/known-chains.ts';
 import { matchesAll } from '../chain/log-filter.ts';
 import { quoteName, quoteText } from '../engine/quote.ts';
 import { holdingsOf, selectHeld } from '../lake/contents.ts';
-import { chainsInLake, Lake } from '../lake/lake.ts';
+import { chainsInLake, Lake, type LakeHome } from '../lake/lake.ts';
 import { selectDataset } from './dataset.ts';
 import { DATASETS, findDataset, namesOf } from './datasets.ts';
 
 const COVERAGE = 'coverage';
 const COVERAGE_COLUMNS = 'chain, chain_id, "table", filter, from_block, to_block';
 
-async function selectCoverage(catalog: Catalog, folder: string): Promise<string> {
+async function selectCoverage(catalog: Catalog, home: LakeHome): Promise<string> {
   const rows = ['(NULL::VARCHAR, NULL::BIGINT, NULL::VARCHAR, NULL::VARCHAR, NULL::BIGINT, NULL::BIGINT)'];
   for (const chain of await chainsInLake(catalog)) {
-    for (const { table, filter, ranges } of await holdingsOf(new Lake(catalog, folder, chain, systemClock))) {
+    for (const { table, filter, ranges } of await holdingsOf(new Lake(catalog, home, chain, systemClock))) {
       const named = [
         quoteText(chain.name),
         chain.id,
@@ -32,8 +31,8 @@ async function selectCoverage(catalog: Catalog, folder: string): Promise<string>
 }
 
 /** The query behind a table name of `chainmirror sql`: `<chain>.<dataset>`, or `coverage`. */
-export async function selectLakeTable(catalog: Catalog, folder: string, name: string): Promise<string> {
-  if (name.toLowerCase() === COVERAGE) return selectCoverage(catalog, folder);
+export async function selectLakeTable(catalog: Catalog, home: LakeHome, name: string): Promise<string> {
+  if (name.toLowerCase() === COVERAGE) return selectCoverage(catalog, home);
   const chains = await chainsInLake(catalog);
   const [chainName = '', datasetName = '', ...rest] = name.split('.');
   const chain = chains.findLast((held) => held.name === chainNamed(chainName).name);
@@ -46,11 +45,11 @@ export async function selectLakeTable(catalog: Catalog, folder: string, name: st
       chains.length === 0 ? 'The lake is empty: run a pipeline first, with the same CHAINMIRROR_HOME.' : listing;
     throw critical(`The lake has no table ${name}.`, { hint: meant ? `Did you mean ${meant}?` : hint });
   }
-  const lake = new Lake(catalog, folder, chain, systemClock);
+  const lake = new Lake(catalog, home, chain, systemClock);
   const holdings = await holdingsOf(lake);
-  const lost = holdings
-    .flatMap(({ segments }) => segments)
-    .filter(({ file }) => file && !existsSync(join(folder, file)));
+  const segments = holdings.flatMap((holding) => (holding.table === dataset.table ? holding.segments : []));
+  const pulled = await Promise.all(segments.map(({ file }) => !file || home.files.pull(join(home.lake, file))));
+  const lost = segments.filter((_, index) => !pulled[index]);
   for (const segment of lost) await lake.lose(segment);
   if (lost.length > 0) {
     throw critical(
@@ -60,6 +59,6 @@ export async function selectLakeTable(catalog: Catalog, folder: string, name: st
       },
     );
   }
-  const held = selectHeld(folder, holdings, dataset.table);
+  const held = selectHeld(home.lake, holdings, dataset.table);
   return `SELECT ${dataset.columns.map((column) => quoteName(column.name)).join(', ')} FROM (${selectDataset(dataset, `(${held})`)})`;
 }

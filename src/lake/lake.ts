@@ -1,9 +1,9 @@
-import { createHash } from 'node:crypto';
-import { readFile, rm } from 'node:fs/promises';
-import { join } from 'node:path';
+import { readFile } from 'node:fs/promises';
+import { basename, join } from 'node:path';
 import type { Selectable, Updateable } from 'kysely';
 import type { Clock } from '../base/clock.ts';
-import { publishFile } from '../base/files.ts';
+import type { Home } from '../base/home.ts';
+import { digestOf, type SharedFiles } from '../base/shared/shared-files.ts';
 import type { Catalog, Tables } from '../catalog/schema.ts';
 import type { Link } from '../chain/headers.ts';
 import { ALL_LOGS, intersect, type LogFilter } from '../chain/log-filter.ts';
@@ -28,10 +28,11 @@ export interface Draft {
   path: string;
 }
 
+/** Where the lake's files are. */
+export type LakeHome = Pick<Home, 'lake' | 'files'>;
+
 const PAGE = 256;
 const BLOCKS_A_FOLDER = 10_000;
-
-export const digestOf = (content: Buffer): string => createHash('sha256').update(content).digest('hex');
 
 export const toSegment = (row: Selectable<Tables['segments']>): Segment => ({
   id: row.id,
@@ -70,20 +71,22 @@ export async function chainsInLake(catalog: Catalog): Promise<{ name: string; id
     .execute();
 }
 
-export const lakesOf = async (catalog: Catalog, folder: string, clock: Clock): Promise<Lake[]> =>
-  (await chainsInLake(catalog)).map((chain) => new Lake(catalog, folder, chain, clock));
+export const lakesOf = async (catalog: Catalog, home: LakeHome, clock: Clock): Promise<Lake[]> =>
+  (await chainsInLake(catalog)).map((chain) => new Lake(catalog, home, chain, clock));
 
 /** One chain's part of the lake: immutable Parquet segments, and the record of what they cover. */
 export class Lake {
   readonly folder: string;
+  readonly files: SharedFiles;
   /** How many segments this process has added. */
   added = 0;
   readonly catalog: Catalog;
   readonly chain: { chain: string; chain_id: number };
   readonly clock: Clock;
 
-  constructor(catalog: Catalog, folder: string, chain: { name: string; id: number }, clock: Clock) {
-    this.folder = folder;
+  constructor(catalog: Catalog, home: LakeHome, chain: { name: string; id: number }, clock: Clock) {
+    this.folder = home.lake;
+    this.files = home.files;
     this.catalog = catalog;
     this.chain = { chain: chain.name, chain_id: chain.id };
     this.clock = clock;
@@ -177,7 +180,21 @@ export class Lake {
   }
 
   async isIntact({ file, digest }: Segment): Promise<boolean> {
-    return file === null || (await readFile(join(this.folder, file)).then(digestOf, () => null)) === digest;
+    if (file === null) return true;
+    const path = join(this.folder, file);
+    // Pulling checks a file, and what this machine has of it says nothing of what others would get.
+    return this.files.storage
+      ? this.files.pull(path, 'anew')
+      : (await readFile(path).then(digestOf, () => null)) === digest;
+  }
+
+  async hasFile({ file }: Segment): Promise<boolean> {
+    return file === null || this.files.has(join(this.folder, file));
+  }
+
+  /** In a cluster it is the reader's machine that checks a file's content. */
+  canServe(segment: Segment): Promise<boolean> {
+    return this.files.storage ? this.hasFile(segment) : this.isIntact(segment);
   }
 
   /** Stops serving a segment whose file is gone or damaged, so that its blocks are fetched again. */
@@ -188,7 +205,7 @@ export class Lake {
       .where((is) => is.and({ id, file }))
       .where('absence', 'is', null)
       .executeTakeFirst();
-    if (file && numUpdatedRows > 0) await rm(join(this.folder, file), { force: true });
+    if (file && numUpdatedRows > 0) await this.files.remove([join(this.folder, file)]);
   }
 
   /** What has been read lately is not evicted. */
@@ -243,8 +260,8 @@ export class Lake {
     const digest = digestOf(content);
     const { chain, chain_id } = this.chain;
     const group = from - (from % BLOCKS_A_FOLDER);
-    const file = `${chain}-${chain_id}/${need.table}/${group}/${from}-${to}-${digest.slice(0, 16)}.parquet`;
-    await publishFile(path, join(this.folder, file));
-    return { file, bytes: content.length, digest };
+    const folder = `${chain}-${chain_id}/${need.table}/${group}`;
+    const published = await this.files.publish(path, join(this.folder, folder, `${from}-${to}`), digest);
+    return { file: `${folder}/${basename(published)}`, bytes: content.length, digest };
   }
 }

@@ -1,6 +1,7 @@
 import pLimit from 'p-limit';
 import type { Clock } from '../base/clock.ts';
 import { Spool } from '../base/files.ts';
+import type { SharedFiles } from '../base/shared/shared-files.ts';
 import type { Catalog } from '../catalog/schema.ts';
 import { Ancestry } from '../chain/ancestry.ts';
 import type { Errand } from '../chain/choice.ts';
@@ -23,6 +24,7 @@ export interface LocalChainParts {
   clock: Clock;
   depths?: Depths;
   folders: { lake: string; scratch: string };
+  files: SharedFiles;
 }
 
 interface Opened {
@@ -196,11 +198,11 @@ export class LocalChain implements ChainService {
   }
 
   #open(): Promise<Opened> {
-    const { node, catalog, engine, clock, folders } = this.#parts;
+    const { node, catalog, engine, clock, folders, files } = this.#parts;
     this.#opened ??= node.identify().then(
       async (id) => {
         const prover = await Prover.open(node, catalog, id);
-        const lake = new Lake(catalog, folders.lake, { name: node.profile.name, id }, clock);
+        const lake = new Lake(catalog, { lake: folders.lake, files }, { name: node.profile.name, id }, clock);
         this.#lake = lake;
         const check = (links: readonly Link[]): Promise<boolean[]> => this.areCanonical(links);
         return {

@@ -32,7 +32,7 @@ export async function vouchFor(
     ...runs.map((run) => anchorOf(run.at(-1) as Segment, head)),
     ...ends.map(linkOf),
   ]);
-  const intact = await Promise.all(segments.map((segment) => lake.isIntact(segment)));
+  const intact = await Promise.all(segments.map((segment) => lake.canServe(segment)));
   const links = mergeLinks([...known, ...ends.flatMap((header) => [parentOf(header), linkOf(header)])]);
   if (links && [...canonical, ...intact].every(Boolean)) {
     await lake.noteRead(segments);

@@ -11,7 +11,7 @@ import type { Workbench } from './workbench.ts';
 
 export type Stored = Position | null | 'unkept';
 
-/** The sink no longer has what it acknowledged, as after a failover or a restore. */
+/** The sink no longer has what it acknowledged, as after a failover or a restore; or what waits for it has gone. */
 export class SinkWentBack extends Error {}
 
 interface Ready extends MadeBatch {
@@ -131,6 +131,7 @@ export class Courier {
     const prepare = async (after: number): Promise<Ready | null> => {
       const parcels = await nextBatch(this.#bench, cursor, after, scope.signal);
       if (!parcels) return null;
+      if (!(await this.#bench.outbox.hasFilesOf(parcels))) throw new SinkWentBack();
       const made = await makeBatch(this.#bench, cursor, parcels);
       try {
         return { ...made, parcel: parcels.at(-1) as Parcel, encoded: await sink.encode(made.batch).catch(keepRefusal) };

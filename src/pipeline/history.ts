@@ -1,4 +1,3 @@
-import { existsSync } from 'node:fs';
 import { critical } from '../base/errors.ts';
 import { POSITION } from '../engine/columns.ts';
 import { quoteName } from '../engine/quote.ts';
@@ -69,14 +68,14 @@ async function inputsOf(
   if (reading === 'true') return inputs;
   const retired = await retiredSince(bench.catalog, track, blocks.revision, blocks);
   const repairs = retired.filter(({ reason }) => reason === 'repair');
-  return withReplaced(bench.lake, sources, inputs, repairs, blocks);
+  return withReplaced(bench, sources, inputs, repairs, blocks);
 }
 
 /** An entry's own file, or else its version's SQL over its blocks. */
 async function selectEntry(history: History, entry: StandingEntry, reading: Reading): Promise<string> {
   const { bench, lane, track } = history;
   // A keyed entry's file has only the rows that were the latest at the time.
-  if (entry.path && !lane.checkpoint.keyed && existsSync(entry.path)) {
+  if (entry.path && !lane.checkpoint.keyed && (await bench.files.pull(entry.path))) {
     const blocks = `${POSITION.block} BETWEEN ${entry.from} AND ${entry.to}`;
     return `SELECT * FROM ${readParquet([entry.path])} WHERE ${OP} <> 'd' AND ${blocks}`;
   }
@@ -120,7 +119,7 @@ export async function selectParcel(bench: Workbench, cursor: Cursor, parcel: Par
   if (remake.table) return `SELECT * FROM ${remake.table}`;
   const { version, inputs, from, end } = remake;
   const recipe = await recipeOf(bench, cursor, { version, sources: inputs.map(({ source }) => source) });
-  if (rows === 0 || hasFiles(bench.lake, inputs)) {
+  if (rows === 0 || (await hasFiles(bench, inputs))) {
     return withOp(selectOutput(recipe.plan, recipe.output, inputs, bench.lake), 'i');
   }
   const again = await readAgain(bench, chain, recipe.sources, { from, to: end.number }, end).catch((error: Error) => {
@@ -131,10 +130,6 @@ export async function selectParcel(bench: Workbench, cursor: Cursor, parcel: Par
   });
   return withOp(await selectSound(bench, recipe, again.inputs), 'i');
 }
-
-/** Whether the outbox's files that a cursor's waiting entries need are all still there. */
-export const canSendPending = ({ outbox }: Pick<Workbench, 'outbox'>, { pending }: Cursor): boolean =>
-  pending.every(({ file }) => !file || existsSync(outbox.pathOf(file)));
 
 /** The entries whose rows a step may have to retract, as it makes their blocks again from these sources. */
 export async function replacedBy(

@@ -103,6 +103,7 @@ export async function forget(db: Catalog, lane: number): Promise<void> {
 /** Removes all that a pipeline has in the outbox's tables. A later pipeline of its name starts anew. */
 export async function forgetPipeline(db: Catalog, pipeline: string): Promise<void> {
   const lanes = await db.selectFrom('lanes').select(['id', 'checkpoint']).where('pipeline', '=', pipeline).execute();
+  await db.deleteFrom('answer_files').where('pipeline', '=', pipeline).execute();
   if (lanes.length === 0) return;
   for (const { id } of lanes) await forget(db, id);
   const epoch = Math.max(...lanes.map(({ checkpoint }) => parseCheckpoint(checkpoint).epoch));

@@ -1,9 +1,8 @@
-import { mkdir, readdir, rm } from 'node:fs/promises';
-import { join } from 'node:path';
+import { mkdir, readdir } from 'node:fs/promises';
+import { basename, join } from 'node:path';
 import { Changes } from '../base/changes.ts';
 import type { Clock } from '../base/clock.ts';
-import { publishFile } from '../base/files.ts';
-import { chunked } from '../base/lists.ts';
+import { pullAll, type SharedFiles } from '../base/shared/shared-files.ts';
 import type { Catalog } from '../catalog/schema.ts';
 import type { Link } from '../chain/headers.ts';
 import { type Checkpoint, parseCheckpoint, trackOf } from './checkpoint.ts';
@@ -22,8 +21,6 @@ import {
 } from './outbox-rows.ts';
 import { settleEntry } from './settle.ts';
 
-const REMOVALS_AT_ONCE = 64;
-
 /** A pipeline's numbered entries: committed before anything is sent, and kept after, to undo a reorg by. */
 export class Outbox {
   readonly changes = new Changes();
@@ -33,21 +30,36 @@ export class Outbox {
   readonly #catalog: Catalog;
   readonly #clock: Clock;
   readonly #folder: string;
+  readonly #files: SharedFiles;
   readonly #pipeline: string;
   readonly #version: number;
   #lastEntry = 0;
 
-  constructor(catalog: Catalog, folder: string, pipeline: { name: string; version: number }, clock: Clock) {
+  constructor(
+    catalog: Catalog,
+    { folder, files }: { folder: string; files: SharedFiles },
+    pipeline: { name: string; version: number },
+    clock: Clock,
+  ) {
     this.#clock = clock;
     this.ledger = new Ledger(catalog, folder);
     this.#catalog = catalog;
     this.#folder = folder;
+    this.#files = files;
     this.#pipeline = pipeline.name;
     this.#version = pipeline.version;
   }
 
   pathOf(file: string): string {
     return join(this.#folder, file);
+  }
+
+  /** Whether the files of some entries are all still there. */
+  hasFilesOf(parcels: readonly Parcel[]): Promise<boolean> {
+    return pullAll(
+      this.#files,
+      parcels.flatMap(({ file }) => (file ? this.pathOf(file) : [])),
+    );
   }
 
   /** Reads every cursor, also of sinks that the file lacks for now, and removes the files that a crash left behind. */
@@ -73,6 +85,8 @@ export class Outbox {
       });
       this.#lastEntry = Math.max(this.#lastEntry, row.acked_entry, pending.at(-1)?.entry ?? 0);
     }
+    // In a cluster such a file may be a later owner's, about to be named. There the sweep sees to them.
+    if (this.#files.storage) return cursors;
     await mkdir(this.#folder, { recursive: true });
     await this.#remove((await readdir(this.#folder)).filter((file) => !files.has(file)));
     return cursors;
@@ -137,8 +151,7 @@ export class Outbox {
         const { from, links } = spanOf(part);
         parcel.remake = { version: this.#version, inputs, from, end: links.at(-1) as Link, ...part.draft };
       } else if (rows > 0) {
-        parcel.file = `${entry}-${lane.id}.parquet`;
-        await publishFile(part.draft, this.pathOf(parcel.file));
+        parcel.file = basename(await this.#files.publish(part.draft, this.pathOf(`${entry}-${lane.id}`)));
       }
       parcels.set(part, parcel);
     }
@@ -203,13 +216,8 @@ export class Outbox {
     await this.#remove(due.map((entry) => parcelIn(entry).file));
   }
 
-  async #remove(files: readonly (string | null)[]): Promise<void> {
-    for (const group of chunked(
-      files.filter((file) => file !== null),
-      REMOVALS_AT_ONCE,
-    )) {
-      await Promise.all(group.map((file) => rm(this.pathOf(file), { force: true })));
-    }
+  #remove(files: readonly (string | null)[]): Promise<void> {
+    return this.#files.remove(files.flatMap((file) => (file ? this.pathOf(file) : [])));
   }
 }
 

@@ -4,6 +4,7 @@ import { critical } from '../base/errors.ts';
 import type { Lock } from '../catalog/locks.ts';
 import type { Catalog } from '../catalog/schema.ts';
 import type { Definition } from '../definition/definition.ts';
+import { prefetching } from '../lake/prefetch.ts';
 import type { BlockQuery, Plan } from '../transforms/plan.ts';
 import { planPipeline } from '../transforms/planner.ts';
 import { SinkWentBack } from './courier.ts';
@@ -41,7 +42,7 @@ export class Pipeline {
   recentSteps: RecentStep[] = [];
 
   constructor(world: Surroundings, definition: Definition, plan: Plan) {
-    this.#world = world;
+    this.#world = { ...world, chain: (name) => prefetching(world.chain(name), world.home) };
     this.#definition = definition;
     this.#plan = plan;
     this.gauges = new Gauges(world.clock.now());
@@ -101,11 +102,12 @@ export class Pipeline {
       log,
       scratch,
       lake: home.lake,
+      files: home.files,
       plan: this.#plan,
       version,
       firstNames: await followRenames(catalog, this.#definition),
       entryRows: tuning.entryRows,
-      outbox: new Outbox(catalog, outbox, { name, version }, clock),
+      outbox: new Outbox(catalog, { folder: outbox, files: home.files }, { name, version }, clock),
       inTurn: pLimit(1),
       gauges: this.gauges,
       onStep: (read, rows) => {

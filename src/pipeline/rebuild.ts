@@ -10,7 +10,7 @@ import { isFinished, needOf, sourcesAt } from './convoys.ts';
 import { recipeOf } from './history.ts';
 import type { Lane } from './lane.ts';
 import type { StandingEntry } from './ledger.ts';
-import { isOnDisk, readAgain } from './recall.ts';
+import { isReadable, readAgain } from './recall.ts';
 import { blocksToReplay, markReplayed } from './set-aside.ts';
 import { transformBlocks } from './transform-blocks.ts';
 import type { Workbench } from './workbench.ts';
@@ -102,7 +102,7 @@ async function takeIn(rebuilding: Rebuilding, repair: Retired): Promise<boolean>
   if (!isSent) return true;
   const blocks = `${describeRange(repair.from, last)} of ${chain}`;
   bench.log('info', `Repaired ${blocks} for sink ${lane.sink}.`);
-  if (!isOnDisk(bench.lake, repair)) {
+  if (!(await isReadable(bench, repair))) {
     const lost = `The lake no longer has the faulty copy of ${blocks}, so a row that only it had may still be in sink ${lane.sink}.`;
     bench.log('warn', `${lost} Look for it: chainmirror pipeline audit --repair`);
   }

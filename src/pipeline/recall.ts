@@ -1,10 +1,11 @@
 // Finds the lake's rows for blocks that a lane has read before. Their files may have been merged, evicted or replaced.
-import { existsSync } from 'node:fs';
+
 import { join } from 'node:path';
 import { transient } from '../base/errors.ts';
 import type { Link } from '../chain/headers.ts';
 import type { ChainService } from '../lake/chain-service.ts';
 import { describeRange } from '../lake/convert.ts';
+import type { LakeHome } from '../lake/lake.ts';
 import { blocksWithin, type Range } from '../lake/ranges.ts';
 import { heldOrRetired, type Retired } from '../lake/retired.ts';
 import { type Need, type Piece, serves } from '../lake/segment.ts';
@@ -17,11 +18,20 @@ import type { Workbench } from './workbench.ts';
 /** The chain has left the fork that was asked for. The follower's next look finds where. */
 export class ForkLeft extends Error {}
 
-export const isOnDisk = (lake: string, { file }: { file: string | null }): boolean =>
-  file === null || existsSync(join(lake, file));
+type Filed = { file: string | null };
 
-export const hasFiles = (lake: string, inputs: readonly Input[]): boolean =>
-  inputs.every(({ pieces }) => pieces.every((piece) => isOnDisk(lake, piece)));
+export const isReadable = async ({ lake, files }: LakeHome, { file }: Filed): Promise<boolean> =>
+  file === null || files.pull(join(lake, file));
+
+async function readableOf<T extends Filed>(home: LakeHome, all: readonly T[]): Promise<T[]> {
+  const found = await Promise.all(all.map((one) => isReadable(home, one)));
+  return all.filter((_, index) => found[index]);
+}
+
+export async function hasFiles(home: LakeHome, inputs: readonly Input[]): Promise<boolean> {
+  const pieces = inputs.flatMap((input) => input.pieces);
+  return (await readableOf(home, pieces)).length === pieces.length;
+}
 
 /** What some sources read of a range today, on the fork of `anchor`, which is at or above its end. */
 export async function readAgain(
@@ -56,15 +66,16 @@ const clipped = ({ from, to }: Range, held: Range & { file: string | null }): Pi
   held.file === null ? [] : [{ file: held.file, blocks: [Math.max(from, held.from), Math.min(to, held.to)] }];
 
 /** Adds the rows that repairs have replaced, as far as their files are still there. */
-export function withReplaced(
-  lake: string,
+export async function withReplaced(
+  home: LakeHome,
   sources: readonly PlannedSource[],
   inputs: readonly Input[],
   repairs: readonly Retired[],
   blocks: Range,
-): Input[] {
+): Promise<Input[]> {
+  const readable = await readableOf(home, repairs);
   return sources.map((source) => {
-    const own = repairs.filter((repair) => serves(repair.need, needOf(source)) && isOnDisk(lake, repair));
+    const own = readable.filter((repair) => serves(repair.need, needOf(source)));
     const present = inputs.find((input) => input.source === source.name)?.pieces ?? [];
     return { source: source.name, pieces: [...present, ...own.flatMap((repair) => clipped(blocks, repair))] };
   });
@@ -78,16 +89,18 @@ const isCovered = (ranges: readonly Range[], blocks: Range): boolean =>
  * Null if some of them have gone.
  */
 export async function readOrphaned(
-  { catalog, lake }: Pick<Workbench, 'catalog' | 'lake'>,
+  bench: Pick<Workbench, 'catalog' | 'lake' | 'files'>,
   track: Track,
   sources: readonly PlannedSource[],
   blocks: Range,
   revision: number,
 ): Promise<Input[] | null> {
-  const all = await heldOrRetired(catalog, track, revision, blocks);
+  const all = await heldOrRetired(bench.catalog, track, revision, blocks);
+  const isWanted = ({ need }: { need: Need }): boolean => sources.some((source) => serves(need, needOf(source)));
+  const left = await readableOf(bench, all.filter(isWanted));
   const piecesFor = (need: Need): Piece[] | null => {
     const own = all.filter((held) => serves(held.need, need));
-    const readable = own.filter((held) => isOnDisk(lake, held));
+    const readable = left.filter((held) => serves(held.need, need));
     const retired = readable.filter(({ isRetired }) => isRetired);
     // What is served now may be of the new fork, so it cannot stand in for a retired file.
     const isLost = ({ from, to, isRetired }: (typeof own)[number]): boolean =>

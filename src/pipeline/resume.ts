@@ -14,7 +14,6 @@ import {
   type Wanted,
 } from './checkpoint.ts';
 import { catchUp, type Stored } from './courier.ts';
-import { canSendPending } from './history.ts';
 import type { Cursor, Lane } from './lane.ts';
 import type { Outbox } from './outbox.ts';
 import type { Log } from './progress.ts';
@@ -54,7 +53,7 @@ async function agreedCursor(
   const stored = said === 'unkept' && isAnother ? null : said;
   if (!stored && resumption.sightings.get(sink)?.hasRows) throw notOurTotals('its table has rows already');
   const agrees = cursor && hasSameKey(cursor.checkpoint, wanted) && (await catchUp(outbox, cursor, stored));
-  if (agrees && canSendPending(resumption, cursor)) return cursor;
+  if (agrees && (await outbox.hasFilesOf(cursor.pending))) return cursor;
 
   const held = stored === 'unkept' ? cursor?.acked?.checkpoint : stored && parseCheckpoint(stored.checkpoint);
   const epoch = nextEpoch(resumption, held, cursor?.checkpoint);

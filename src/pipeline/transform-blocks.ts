@@ -30,9 +30,9 @@ export async function transformBlocks(
   const { chain } = track;
   let aside = output.stages.length > 0 ? await gatherAside(bench.catalog, lane) : null;
   const onFailing = (row: AsideRow): void => aside?.add(row);
-  const explain = (cause: unknown): never => {
+  const explain = async (cause: unknown): Promise<never> => {
     const blocks = describeRange(from, to);
-    if (!hasFiles(bench.lake, inputs)) throw transient(`The lake's copy of ${blocks} has gone.`, { cause });
+    if (!(await hasFiles(bench, inputs))) throw transient(`The lake's copy of ${blocks} has gone.`, { cause });
     const fault = valueFaultIn(cause);
     if (fault === null) throw cause;
     throw critical(`The SQL for sink ${lane.sink} fails on ${blocks}: ${fault}`, {

@@ -1,5 +1,6 @@
 import type { LimitFunction } from 'p-limit';
 import type { Clock } from '../base/clock.ts';
+import type { SharedFiles } from '../base/shared/shared-files.ts';
 import type { Catalog } from '../catalog/schema.ts';
 import type { Engine } from '../engine/engine.ts';
 import type { ChainService } from '../lake/chain-service.ts';
@@ -34,6 +35,7 @@ export interface Workbench {
   /** The plan that was in force when an earlier entry was made. */
   planOf(version: number): Promise<Plan>;
   lake: string;
+  files: SharedFiles;
   scratch: string;
   /** About how many rows one entry should hold. */
   entryRows: number;

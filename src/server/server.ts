@@ -56,7 +56,7 @@ export async function runServer({ home, host, port, program, stop, report, onRea
   privateText(home.token);
   const [store, engine] = await Promise.all([
     openStore(home, process.env),
-    openEngine({ folders: [home.server.scratch, home.lake] }),
+    openEngine({ folders: [home.server.scratch, home.lake], files: home.files }),
   ]);
   const parts = { store, engine, program, report };
   const among = home.cluster && (await (await import('./in-cluster.ts')).standInCluster(parts));

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
 import { expect, onTestFinished } from 'vitest';
 import { isTransient } from '../../src/base/errors.ts';
+import { localFiles } from '../../src/base/shared/shared-files.ts';
 import { openCatalog } from '../../src/catalog/catalog.ts';
 import { chainNamed } from '../../src/chain/known-chains.ts';
 import { logTest } from '../../src/chain/log-filter.ts';
@@ -59,7 +60,7 @@ export async function rigOf(chain, endpoints) {
   mkdirSync(folders.scratch);
   const [engine, catalog] = await Promise.all([openEngine({ folders: [folder] }), openCatalog(join(folder, 'db'))]);
   const { node, clock } = nodeOf(chain, endpoints);
-  const local = new LocalChain({ node, catalog, engine, clock, folders });
+  const local = new LocalChain({ node, catalog, engine, clock, folders, files: localFiles });
   onTestFinished(async () => {
     await local.close();
     engine.close();

@@ -47,6 +47,7 @@ test.each([
       clock: systemClock,
       depths,
       folders: { lake: home.lake, scratch: home.root },
+      files: home.files,
     });
   });
   onTestFinished(async () => {

@@ -207,7 +207,7 @@ test('the server checks on demand, and at once when an endpoint is doubted', asy
   expect(await home.check()).toMatchObject({ code: 0, status: 'clean', automatic: false });
 
   const catalog = await openCatalog(join(home.space.home, 'catalog.db'));
-  const [lake] = await lakesOf(catalog, home.lake, systemClock);
+  const [lake] = await lakesOf(catalog, home, systemClock);
   await lake.doubt(home.segmentAt('logs', home.victim.block.number).endpoint).finally(() => catalog.destroy());
   await server.until(async () => {
     const [last] = JSON.parse(await server.ok('dataset', 'checks', '--output', 'json'));

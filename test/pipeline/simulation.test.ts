@@ -103,6 +103,7 @@ async function simulate(seed, prepare = async (_sim) => {}) {
   const sim = new Simulator(chains, { depths, entryRows: random.pick([40, 150, 5000]) });
   onTestFinished(() => sim.close());
   await prepare(sim);
+  if ([0, 4].includes(seed % 5)) sim.roam(seeded(-seed));
   const wide = seed % 4 === 0;
   const parts = pipelineOf(sim, wide);
   if (seed % 3 === 2) for (const sink of parts.sinks) sink.batching = { rows: 300, waitMs: 2000 };
@@ -158,6 +159,11 @@ async function simulate(seed, prepare = async (_sim) => {}) {
     if (life % 4 === 0 && random.chance(0.5)) await sim.tidy();
   }
   expect(sim.logs.some((line) => line.startsWith('Reorg'))).toBe(true);
+  if (!sim.roaming) return;
+  expect(Math.min(sim.roaming.downloads, sim.roaming.outages)).toBeGreaterThan(0);
+  // No outage has been taken for a loss.
+  const lost = (db) => db.selectFrom('segments').select('id').where('absence', '=', 'lost').execute();
+  expect(await sim.withCatalog(lost)).toEqual([]);
 }
 
 test.each(seeds)(

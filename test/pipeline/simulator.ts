@@ -18,6 +18,7 @@ import { createSink } from '../../src/sinks/create-sink.ts';
 import { planPipeline } from '../../src/transforms/planner.ts';
 import { catalogServer, newCatalog } from '../support/catalog.ts';
 import { transportTo } from '../support/model-node.ts';
+import { Roaming } from './roaming.ts';
 
 /** A wait of about this length is not skipped, so it does not end. */
 export const NEVER_MS = 2 * 86_400_000;
@@ -89,6 +90,12 @@ export class Simulator {
     this.home.cluster = { catalog, key: 'key', lake: '', temporal: '' };
   }
 
+  /** From now on its files are a cluster's, and each run is on a machine that has none of them. */
+  roam(random) {
+    this.roaming = new Roaming(this.folder, this.home, random);
+    this.home = this.roaming.worker;
+  }
+
   sqliteSink = (name, from) => ({ name, type: 'sqlite', from, primaryKey: null, path: this.database, table: name });
 
   query(sql) {
@@ -117,7 +124,7 @@ export class Simulator {
   /** Runs until `isOver` says so, the range is delivered, or `onPoint` throws a `Crash`. Answers which. */
   async run(parts, { isOver, order = null } = {}) {
     const definition = { name: 'sim', description: null, resourceSize: null, status: null, transforms: [], ...parts };
-    this.engine ??= await openEngine({ folders: [this.home.root] });
+    this.engine ??= await openEngine({ folders: [this.home.root], files: this.home.files });
     const [engine, { catalog, locks }] = [this.engine, await openState(this.home)];
     const chains = new Map();
     const stop = new AbortController();
@@ -139,6 +146,8 @@ export class Simulator {
       await planPipeline(definition, engine),
     );
     this.isRunning = true;
+    await this.roaming?.move();
+    if (this.roaming) this.roaming.point = point;
     const running = pipeline.run(stop.signal, order);
     const watch = setInterval(() => isOver?.(pipeline.progress()) && stop.abort(), 10);
     try {
@@ -150,6 +159,7 @@ export class Simulator {
     } finally {
       this.isRunning = false;
       clearInterval(watch);
+      if (this.roaming) this.roaming.point = null;
       await Promise.all([...chains.values()].map((chain) => chain.close()));
       await catalog.destroy();
     }
@@ -181,14 +191,15 @@ export class Simulator {
       if (evicting) await evict([lake], parts, Number.POSITIVE_INFINITY);
       await dropSpentRecords(lake);
       await dropSpentRetirements(lake.catalog, this.#now);
-      await removeUnnamed(lake.catalog, lake.folder, Number.POSITIVE_INFINITY);
+      if (this.roaming) await this.roaming.sweep(lake.catalog);
+      else await removeUnnamed(lake.catalog, lake.folder, Number.POSITIVE_INFINITY);
       return [];
     });
 
   #withLakes(work) {
     return this.withCatalog(async (catalog) => {
       const [{ engine }, chains, results] = [this, new Map(), []];
-      this.#surroundings(engine, catalog, chains, () => {}, this.home.root);
+      this.#surroundings(engine, catalog, chains, () => {}, this.home.root, this.home);
       const { signal } = new AbortController();
       const workshop = {
         engine,
@@ -221,7 +232,14 @@ export class Simulator {
     rmSync(this.folder, { recursive: true, force: true });
   }
 
-  #surroundings(engine, catalog, chains, point, scratch = this.home.pipeline('sim').scratch) {
+  #surroundings(
+    engine,
+    catalog,
+    chains,
+    point,
+    scratch = this.home.pipeline('sim').scratch,
+    fetcher = this.roaming?.fetcher ?? this.home,
+  ) {
     const around =
       (name, work) =>
       async (...given) => {
@@ -250,10 +268,10 @@ export class Simulator {
       engine: { ...engine, run: around('engine', engine.run), all: around('engine', engine.all) },
       clock,
     };
-    const folders = { lake: this.home.lake, scratch };
+    const folders = { lake: fetcher.lake, scratch };
     for (const name of Object.keys(this.chains)) {
       const node = new ChainNode(chainNamed(name), [new URL('http://model.invalid')], clock, connect(name));
-      chains.set(name, new LocalChain({ ...watched, node, folders, depths: this.tuning.depths }));
+      chains.set(name, new LocalChain({ ...watched, node, folders, files: fetcher.files, depths: this.tuning.depths }));
     }
     return {
       ...watched,

@@ -2,6 +2,7 @@ import { mkdirSync } from 'node:fs';
 import { expect, onTestFinished, test } from 'vitest';
 import { systemClock } from '../../src/base/clock.ts';
 import { openHome } from '../../src/base/home.ts';
+import { localFiles } from '../../src/base/shared/shared-files.ts';
 import { chainNamed } from '../../src/chain/known-chains.ts';
 import { ChainNode } from '../../src/chain/node.ts';
 import { httpTransport } from '../../src/chain/transport.ts';
@@ -46,7 +47,7 @@ async function chainAt(address, length) {
   // These blocks' hashes are made up, and cannot be proven.
   const settings = { verify: 'linked', headIntervalMs: null };
   const node = new ChainNode(chainNamed('base'), [new URL(address)], systemClock, connect, settings);
-  const chain = new LocalChain({ node, catalog, engine, clock: systemClock, folders });
+  const chain = new LocalChain({ node, catalog, engine, clock: systemClock, folders, files: localFiles });
   onTestFinished(async () => {
     await chain.close();
     engine.close();

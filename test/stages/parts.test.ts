@@ -1,11 +1,14 @@
-import { mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, readdirSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { afterAll, expect, onTestFinished, test } from 'vitest';
+import { localFiles } from '../../src/base/shared/shared-files.ts';
+import { openCatalog } from '../../src/catalog/catalog.ts';
 import { parseDeclaredType } from '../../src/definition/declared-type.ts';
 import { openEngine } from '../../src/engine/engine.ts';
 import { quoteText } from '../../src/engine/quote.ts';
+import { catalogIndex } from '../../src/pipeline/stages/answer-index.ts';
 import { AnswerStore } from '../../src/pipeline/stages/answer-store.ts';
 import { fitRow, Misfit, quoteLongNumbers } from '../../src/pipeline/stages/fit.ts';
 import { Meter } from '../../src/pipeline/stages/meter.ts';
@@ -82,7 +85,8 @@ test('a long number keeps its digits, and text that looks like one is left alone
 
 test('answers written a few at a time are merged into few files, each kept once', async () => {
   const own = join(folder, 'answers');
-  const store = new AnswerStore(own);
+  const catalog = await openCatalog(join(folder, 'catalog.db'));
+  const store = new AnswerStore(own, localFiles, catalogIndex(catalog, { pipeline: 'p', folder: 'answers' }));
   for (let block = 0; block < 100; block++)
     await store.add(engine, folder, [{ block, digest: 'd', rows: block % 2 ? [] : ['{}'] }]);
   expect(readdirSync(own).length).toBeLessThan(35);
@@ -90,8 +94,7 @@ test('answers written a few at a time are merged into few files, each kept once'
     `SELECT block::INT AS block FROM (${await store.select({ from: 10, to: 98 })}) ORDER BY 1`,
   );
   expect(found).toEqual(Array.from({ length: 89 }, (_, index) => ({ block: 10 + index })));
-  writeFileSync(join(own, '2-1-1-0-0-1.parquet'), '');
-  await expect(store.select({ from: 0, to: 0 })).rejects.toThrow('have format 2');
+  await catalog.destroy();
 });
 
 test('a throttle passes one batch in each interval, and a larger one takes several turns', async () => {

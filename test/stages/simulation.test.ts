@@ -64,6 +64,7 @@ test.each(Array.from({ length: SEEDS }, (_, index) => FIRST_SEED + index))(
     const depths = seed % 3 ? { ...DEPTHS, finalMin: 4, settling: random.int(0, 40) } : DEPTHS;
     const sim = new Simulator({ left: chain }, { depths, entryRows: random.pick([40, 150]) });
     onTestFinished(() => sim.close());
+    if (seed % 3 === 2) sim.roam(seeded(-seed));
 
     // The handler never gives an answer twice, and may put it in the key. Each tag is listed under its question.
     const [given, accepted, askedAgain] = [new Map(), new Map(), []];

@@ -8,6 +8,8 @@ export interface StorageAddress {
   place: string;
   /** What to look at when the storage refuses. */
   hint: string;
+  /** A folder that has been unmounted takes files as if nothing were wrong. */
+  isMounted: boolean;
   open(): Promise<Store>;
 }
 
@@ -43,6 +45,7 @@ export function storageAt(typed: string, env: NodeJS.ProcessEnv): StorageAddress
     return {
       place,
       hint: 'CHAINMIRROR_LAKE must be a folder that every machine has mounted, and can write.',
+      isMounted: true,
       open: async () => (await import('../stores/folder-store.ts')).folderStore(place),
     };
   }
@@ -57,6 +60,7 @@ export function storageAt(typed: string, env: NodeJS.ProcessEnv): StorageAddress
   return {
     place: `s3://${bucket}/${prefix}`,
     hint: 'Check CHAINMIRROR_LAKE, AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_REGION and AWS_ENDPOINT_URL. The keys must be allowed to list, get, put and delete there.',
+    isMounted: false,
     async open() {
       const access = accessIn(env);
       const { s3Store } = await import('../stores/s3-store.ts');

@@ -5,10 +5,12 @@ import { dirname, join, relative, sep } from 'node:path';
 import pLimit from 'p-limit';
 import { critical, transient } from '../errors.ts';
 import { keepTouching, Trimmer, touch } from './cache.ts';
-import { DIGEST_CHARS, digestOf, type Hold, NO_HOLD, type SharedFiles } from './shared-files.ts';
+import { DIGEST_CHARS, digestOf, type Hold, localFiles, NO_HOLD, type SharedFiles } from './shared-files.ts';
 import type { SharedStorage } from './storage.ts';
 
 const PULLS_AT_ONCE = 16;
+/** Few, so that no upload waits behind them. */
+const REMOVALS_AT_ONCE = 4;
 const CHECKED_MAX = 20_000;
 const DIGEST_IN_NAME = new RegExp(`-([0-9a-f]{${DIGEST_CHARS}})\\.parquet$`);
 
@@ -23,6 +25,7 @@ export class CachedFiles implements SharedFiles {
   readonly #folder: string;
   readonly #trimmer: Trimmer;
   readonly #inTurn = pLimit(PULLS_AT_ONCE);
+  readonly #removing = pLimit(REMOVALS_AT_ONCE);
   readonly #pulling = new Map<string, Promise<boolean>>();
   /** Copies are not flushed to disk, so each process checks one before it first reads it. */
   readonly #checked = new Set<string>();
@@ -72,9 +75,10 @@ export class CachedFiles implements SharedFiles {
     }
   }
 
-  /** What cannot be removed now is left to the sweep. */
+  /** It does not wait for the storage: what is not removed there now is left to the sweep. */
   async remove(paths: readonly string[]): Promise<void> {
-    await Promise.allSettled(paths.flatMap((path) => [rm(path), this.storage.remove(this.#nameOf(path))]));
+    void Promise.allSettled(paths.map((path) => this.#removing(() => this.storage.remove(this.#nameOf(path)))));
+    await localFiles.remove(paths);
   }
 
   async #pull(path: string): Promise<boolean> {

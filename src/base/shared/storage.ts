@@ -19,11 +19,26 @@ export class SharedStorage {
   readonly #clock: Clock;
   readonly #inTurn = pLimit(CALLS_AT_ONCE);
   #store: Promise<Store> | undefined;
+  #admit: () => Promise<void> = async () => undefined;
+  #admitted: Promise<void> | undefined;
 
   constructor(address: StorageAddress, clock: Clock) {
     this.place = address.place;
     this.#address = address;
     this.#clock = clock;
+  }
+
+  /** Gives a check that has to pass, once, before any file is touched. */
+  guard(admit: () => Promise<void>): void {
+    [this.#admit, this.#admitted] = [admit, undefined];
+  }
+
+  ready(): Promise<void> {
+    this.#admitted ??= this.#admit().catch((error: unknown) => {
+      this.#admitted = undefined;
+      throw error;
+    });
+    return this.#admitted;
   }
 
   /** Fails unless the place is this cluster's. With `mayMark`, one that is nobody's becomes so. */
@@ -49,11 +64,14 @@ export class SharedStorage {
   }
 
   async upload(path: string, name: string): Promise<void> {
-    await Promise.all([this.#call((store) => store.upload(path, name)), this.#requireMark()]);
+    await this.ready();
+    if (this.#address.isMounted) await this.#requireMark();
+    await this.#call((store) => store.upload(path, name));
+    if (this.#address.isMounted) await this.#requireMark();
   }
 
   /** False if there is no such file. */
-  async download(name: string, path: string): Promise<boolean> {
+  download(name: string, path: string): Promise<boolean> {
     return this.#sure((store) => store.download(name, path));
   }
 
@@ -63,16 +81,19 @@ export class SharedStorage {
 
   /** The Parquet files under a folder, which ends in `/`. */
   async list(folder: string): Promise<string[]> {
+    await this.ready();
     const [names] = await Promise.all([this.#call((store) => store.list(folder)), this.#requireMark()]);
     return names.filter((name) => name.endsWith('.parquet'));
   }
 
-  remove(name: string): Promise<void> {
-    return this.#call((store) => store.remove(name));
+  async remove(name: string): Promise<void> {
+    await this.ready();
+    await this.#call((store) => store.remove(name));
   }
 
   /** A no counts only if it comes again once the storage has been seen to be there. */
   async #sure(ask: (store: Store) => Promise<boolean>): Promise<boolean> {
+    await this.ready();
     if (await this.#call(ask)) return true;
     await this.#requireMark();
     const answer = await this.#call(ask);
@@ -86,7 +107,7 @@ export class SharedStorage {
 
   #unmarked(more = ''): MirrorError {
     return transient(`${this.place} lacks its ${MARK}, so it is not the cluster's storage, or not mounted.`, {
-      hint: `Check that CHAINMIRROR_LAKE is the same on every machine, and that a server has been started.${more}`,
+      hint: `Check that CHAINMIRROR_LAKE is the same on every machine.${more}`,
     });
   }
 

@@ -18,10 +18,11 @@ export function auditInHost(
     routedService((method, given) => server.chain(name, method, given));
   return inAuditFolder(home, definition.name, async (scratch) => {
     const { answers } = home.pipeline(definition.name);
-    const engine = await openEngine({ ...budgetOf(definition.resourceSize), folders: [scratch, home.lake, answers] });
+    const { lake, files } = home;
+    const engine = await openEngine({ ...budgetOf(definition.resourceSize), folders: [scratch, lake, answers], files });
     try {
       const plan = await checkedPlan(definition, engine);
-      const subject = { definition, plan, secrets, catalog, engine, scratch, chain, answers, lake: home.lake };
+      const subject = { definition, plan, secrets, catalog, engine, scratch, chain, answers, lake, files };
       return await audit({ subject, options, onProgress: (text) => void server.auditing(text) });
     } finally {
       engine.close();

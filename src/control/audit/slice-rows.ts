@@ -2,6 +2,7 @@ import { critical, transient } from '../../base/errors.ts';
 import { valueFaultIn } from '../../engine/value-fault.ts';
 import type { Slice } from '../../lake/chain-service.ts';
 import { describeRange } from '../../lake/convert.ts';
+import type { LakeHome } from '../../lake/lake.ts';
 import type { Need } from '../../lake/segment.ts';
 import { inputsFrom } from '../../pipeline/convoys.ts';
 import { type Trial, withoutFailingRows } from '../../pipeline/failing-rows.ts';
@@ -20,7 +21,7 @@ export interface Recipe extends SinkRecipe {
  * pipeline does, and answers how many they are.
  */
 export async function writeSlice(
-  trial: Trial & Recipe,
+  trial: Trial & Recipe & LakeHome,
   { from, to, pieces }: Slice,
   { file, hidden }: { file: string; hidden: string },
 ): Promise<number> {
@@ -31,7 +32,7 @@ export async function writeSlice(
   const failingMax = SET_ASIDE_MAX.atOnce * Math.ceil((to - from + 1) / SET_ASIDE_MAX.blocks);
   let failing = 0;
   await write(inputs).catch(async (error: unknown) => {
-    if (!hasFiles(lake, inputs)) throw transient(`The lake's copy of ${describeRange(from, to)} has gone.`);
+    if (!(await hasFiles(trial, inputs))) throw transient(`The lake's copy of ${describeRange(from, to)} has gone.`);
     if (valueFaultIn(error) === null) throw error;
     const sound = await withoutFailingRows(trial, inputs, ({ block, cause }) => {
       if (++failing <= failingMax) return;

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import type { SharedFiles } from '../../base/shared/shared-files.ts';
 import type { Catalog } from '../../catalog/schema.ts';
 import type { Definition, SinkDefinition } from '../../definition/definition.ts';
 import { destinationOf } from '../../definition/sink-types/sinks.ts';
@@ -21,6 +22,7 @@ export interface Subject {
   catalog: Catalog;
   engine: Engine;
   lake: string;
+  files: SharedFiles;
   /** The folder of the pipeline's stored answers. */
   answers: string;
   /** A folder for temporary files that the engine can reach. */
@@ -44,7 +46,7 @@ export const sinkSecretsOf = async (store: Store, definition: Definition): Promi
 /** In a process that has the store and the chains itself. */
 export const subjectOf = async ({ store, chains, variables, ...rest }: Starting): Promise<Subject> => ({
   ...rest,
-  ...{ catalog: store.catalog, lake: store.home.lake },
+  ...{ catalog: store.catalog, lake: store.home.lake, files: store.home.files },
   secrets: { ...(await sinkSecretsOf(store, rest.definition)), ...variables },
   answers: store.home.pipeline(rest.definition.name).answers,
   chain: (name) => chains.get(name),

@@ -1,5 +1,3 @@
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
 import pLimit from 'p-limit';
 import { abandonable, allFinished } from '../../base/changes.ts';
 import { critical, MirrorError } from '../../base/errors.ts';
@@ -97,10 +95,11 @@ class LakeCheck {
 
   /** Whatever next needs those blocks fetches them, as after an eviction. */
   async #leaveIfEmptied(all: readonly Stored[]): Promise<void> {
-    const { catalog, folder } = this.#parts.lake;
-    const gone = all.filter(({ file, absence }) => file && absence !== 'evicted' && !existsSync(join(folder, file)));
+    const { lake } = this.#parts;
+    const isThere = await pLimit(SEGMENTS_AT_ONCE).map(all, (one) => one.absence === 'evicted' || lake.hasFile(one));
+    const gone = all.filter((_, index) => !isThere[index]);
     if (gone.length <= this.#limits.lostFiles) return;
-    for (const segment of gone) await amend(catalog, segment, { absence: 'evicted' });
+    for (const segment of gone) await amend(lake.catalog, segment, { absence: 'evicted' });
     addNote(this.tally, `${count(gone.length)} of its files have gone. They are fetched again when they are needed.`);
   }
 

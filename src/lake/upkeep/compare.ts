@@ -1,8 +1,9 @@
 import { readFile } from 'node:fs/promises';
 import { abandonable } from '../../base/changes.ts';
 import { transient } from '../../base/errors.ts';
+import { digestOf } from '../../base/shared/shared-files.ts';
 import { describeRange, writeSegmentFile } from '../convert.ts';
-import { type Draft, digestOf } from '../lake.ts';
+import type { Draft } from '../lake.ts';
 import { isInRanges, type Range } from '../ranges.ts';
 import { mergeLinks } from '../segment.ts';
 import { differences, type Fingerprint, fingerprintOf } from './fingerprint.ts';

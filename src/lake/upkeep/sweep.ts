@@ -9,7 +9,7 @@ import { amend, awaitsSecondReading, toStored } from './records.ts';
 
 /** A slice that was read before a retirement can wait as long as a failing sink does, before it becomes an entry. */
 const IN_FLIGHT_MS_MAX = 86_400_000;
-const SEGMENT_FILE = /\/\d+-\d+-[0-9a-f]{16}\.parquet$/;
+export const SEGMENT_FILE = /\/\d+-\d+-(?:[0-9a-f]+-)?[0-9a-f]{16}\.parquet$/;
 
 /** Drops the records that a reorg has emptied, and those of files that have gone and whose blocks are held again. */
 export async function dropSpentRecords(lake: Lake): Promise<void> {
@@ -66,16 +66,20 @@ export async function dropSpentRetirements(catalog: Catalog, now: number): Promi
     .execute();
 }
 
-/** Removes the segment files that the catalog does not name, if last touched before a time. Answers the others' bytes. */
-export async function removeUnnamed(catalog: Catalog, folder: string, before: number): Promise<number> {
-  const files = await readdir(folder, { recursive: true }).catch(() => []);
+export async function namedSegmentFiles(catalog: Catalog): Promise<(string | null)[]> {
   const named = await catalog
     .selectFrom('segments')
     .select('file')
     .where('absence', 'is', null)
     .unionAll((db) => db.selectFrom('retired').select('file'))
     .execute();
-  const kept = new Set(named.map(({ file }) => file));
+  return named.map(({ file }) => file);
+}
+
+/** Removes the segment files that the catalog does not name, if last touched before a time. Answers the others' bytes. */
+export async function removeUnnamed(catalog: Catalog, folder: string, before: number): Promise<number> {
+  const files = await readdir(folder, { recursive: true }).catch(() => []);
+  const kept = new Set(await namedSegmentFiles(catalog));
   let bytesLeft = 0;
   for (const file of files.map((path) => path.replaceAll(sep, '/'))) {
     if (kept.has(file) || !SEGMENT_FILE.test(file)) continue;

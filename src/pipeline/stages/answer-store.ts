@@ -1,13 +1,14 @@
-import { readdir, rm, writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
-import { critical } from '../../base/errors.ts';
-import { publishFile, withDrafts } from '../../base/files.ts';
+import { randomUUID } from 'node:crypto';
+import { writeFile } from 'node:fs/promises';
+import { basename, join } from 'node:path';
+import { withDrafts } from '../../base/files.ts';
 import { chunked, sumOf } from '../../base/lists.ts';
+import type { SharedFiles } from '../../base/shared/shared-files.ts';
 import type { Engine } from '../../engine/engine.ts';
 import { quoteText } from '../../engine/quote.ts';
 import { readParquet } from '../../lake/lake.ts';
+import type { AnswerFile, AnswerIndex } from './answer-index.ts';
 
-const FORMAT = 1;
 /** The newest files are merged once there are this many, each with fewer rows than this. */
 const MERGED = { files: 16, rows: 10_000 };
 const LINES_A_WRITE = 100;
@@ -22,53 +23,36 @@ export interface Answer {
   rows: string[];
 }
 
-/** All of this is in its name. It has the answers of the writes numbered `first` to `last`. */
-interface AnswerFile {
-  path: string;
-  first: number;
-  last: number;
-  from: number;
-  to: number;
-  rows: number;
-}
-
-/**
- * The answers that one stage has given on one chain, on any fork. Files are only added, and a merged file hides its
- * parts by its name alone. So no crash loses or doubles an answer, and other processes can read without a lock.
- */
+/** The answers that one stage has given on one chain, on any fork. */
 export class AnswerStore {
   readonly #folder: string;
+  readonly #files: SharedFiles;
+  readonly #index: AnswerIndex;
 
-  constructor(folder: string) {
+  constructor(folder: string, files: SharedFiles, index: AnswerIndex) {
     this.#folder = folder;
+    this.#files = files;
+    this.#index = index;
   }
 
   async select({ from, to }: { from: number; to: number }): Promise<string> {
-    const files = (await this.#list()).standing.filter((file) => file.from <= to && file.to >= from);
-    return files.length > 0 ? `${selectAll(files)} WHERE block BETWEEN ${from} AND ${to}` : NOTHING;
+    const held = await this.#readable(await this.#index.within({ from, to }));
+    return held.length > 0 ? `${this.#selectAll(held)} WHERE block BETWEEN ${from} AND ${to}` : NOTHING;
   }
 
-  /** They are on the disk when this resolves. Calls must not overlap. */
+  /** They are stored for good when this resolves. Calls must not overlap. */
   async add(engine: Engine, scratch: string, answers: readonly Answer[]): Promise<void> {
     if (answers.length === 0) return;
     const lines = answers.flatMap(({ block, digest, rows }) =>
       (rows.length > 0 ? rows : [null]).map((row, part) => `${JSON.stringify({ block, digest, part, row })}\n`),
     );
-    const { standing, hidden } = await this.#list();
-    const small = standing.slice(standing.findLastIndex(({ rows }) => rows >= MERGED.rows) + 1);
-    const parts = small.length >= MERGED.files ? small : [];
-    const last = (standing.at(-1)?.last ?? 0) + 1;
-    const blocks = [...answers.map(({ block }) => block), ...parts.flatMap(({ from, to }) => [from, to])];
+    const newest = await this.#index.newest(MERGED.files);
+    const merges = newest.length === MERGED.files && newest.every(({ rows }) => rows < MERGED.rows);
+    const parts = merges ? await this.#readable(newest) : [];
+    const blocks = [...answers.map(({ block }) => block), ...parts.flatMap((part) => [part.from_block, part.to_block])];
     blocks.sort((a, b) => a - b);
-    const name = [
-      FORMAT,
-      parts[0]?.first ?? last,
-      last,
-      blocks[0],
-      blocks.at(-1),
-      lines.length + sumOf(parts, ({ rows }) => rows),
-    ];
-    await withDrafts(scratch, async (draft) => {
+    const [from_block, to_block] = [blocks[0], blocks.at(-1)] as [number, number];
+    const path = await withDrafts(scratch, async (draft) => {
       const [json, parquet] = [draft(), draft()];
       await writeFile(
         json,
@@ -76,37 +60,28 @@ export class AnswerStore {
       );
       const types = Object.entries(COLUMNS).map(([column, type]) => `'${column}': '${type}'`);
       const fresh = `SELECT * FROM read_json(${quoteText(json)}, format = 'newline_delimited', columns = {${types}}, hive_partitioning = false)`;
-      const all = parts.length > 0 ? `${selectAll(parts)} UNION ALL ${fresh}` : fresh;
+      const all = parts.length > 0 ? `${this.#selectAll(parts)} UNION ALL ${fresh}` : fresh;
       await engine.run(
         `COPY (${all}) TO ${quoteText(parquet)} (FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE 20000)`,
       );
-      await publishFile(parquet, join(this.#folder, `${name.join('-')}.parquet`));
+      return this.#files.publish(parquet, join(this.#folder, `${from_block}-${to_block}-${randomUUID()}`));
     });
-    // Parts stay until the next merge, for the queries that are reading them.
-    if (parts.length > 0) await Promise.all(hidden.map(({ path }) => rm(path, { force: true })));
+    const rows = lines.length + sumOf(parts, (part) => part.rows);
+    // A file that has gone must not count again if it turns up, since its rows have new answers now.
+    const near = await this.#index.within({ from: from_block, to: to_block });
+    const left = await this.#readable(near);
+    const replaced = [...(merges ? newest : []), ...near.filter((one) => !left.includes(one))];
+    const spent = await this.#index.add({ file: basename(path), from_block, to_block, rows }, replaced);
+    await this.#files.remove(spent.map((file) => join(this.#folder, file)));
   }
 
-  /** Oldest first. */
-  async #list(): Promise<Record<'standing' | 'hidden', AnswerFile[]>> {
-    const names = await readdir(this.#folder).catch((error: NodeJS.ErrnoException) =>
-      error.code === 'ENOENT' ? [] : Promise.reject(error),
-    );
-    const files = names
-      .filter((name) => /^[\d-]+\.parquet$/.test(name))
-      .map((name): AnswerFile => {
-        const [format, first = 0, last = 0, from = 0, to = 0, rows = 0] = name.split(/[-.]/).map(Number);
-        if (format === FORMAT) return { path: join(this.#folder, name), first, last, from, to, rows };
-        throw critical(`Stored answers have format ${format}, and this program reads format ${FORMAT}.`, {
-          hint: 'Upgrade Chainmirror.',
-        });
-      })
-      .sort((a, b) => a.first - b.first || b.last - a.last);
-    const listing = { standing: [] as AnswerFile[], hidden: [] as AnswerFile[] };
-    for (const file of files)
-      listing[file.last > (listing.standing.at(-1)?.last ?? 0) ? 'standing' : 'hidden'].push(file);
-    return listing;
+  /** The answers in a file that has gone were never given. */
+  async #readable(named: readonly AnswerFile[]): Promise<AnswerFile[]> {
+    const pulled = await Promise.all(named.map(({ file }) => this.#files.pull(join(this.#folder, file))));
+    return named.filter((_, index) => pulled[index]);
+  }
+
+  #selectAll(named: readonly AnswerFile[]): string {
+    return `SELECT * FROM ${readParquet(named.map(({ file }) => join(this.#folder, file)))}`;
   }
 }
-
-const selectAll = (files: readonly AnswerFile[]): string =>
-  `SELECT * FROM ${readParquet(files.map(({ path }) => path))}`;

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import type { Clock } from '../../base/clock.ts';
 import { within } from '../../base/errors.ts';
+import { localFiles, type SharedFiles } from '../../base/shared/shared-files.ts';
 import type { Catalog } from '../../catalog/schema.ts';
 import { resolveHttp } from '../../definition/http.ts';
 import type { SecretReader } from '../../definition/variables.ts';
@@ -22,6 +23,7 @@ import { Gauges } from '../gauges.ts';
 import type { Trouble } from '../progress.ts';
 import { type Input, selectOutput } from '../queries.ts';
 import { type AsideRow, failedRow } from '../set-aside.ts';
+import { catalogIndex, memoryIndex } from './answer-index.ts';
 import { type Answer, AnswerStore } from './answer-store.ts';
 import type { Answerer, Question } from './answerer.ts';
 import { PRESENT } from './facts.ts';
@@ -41,6 +43,7 @@ export interface Ground {
   clock: Clock;
   secret: SecretReader;
   lake: string;
+  files: SharedFiles;
   /** The folder of the stored answers. */
   answers: string;
   scratch: string;
@@ -79,6 +82,7 @@ export class Stages {
   readonly tables: DynamicTables;
   readonly #ground: Ground;
   readonly #stop: AbortSignal;
+  readonly #stores = new Map<string, AnswerStore>();
   readonly #answerers = new Map<string, Answerer>();
 
   constructor(ground: Ground, stop: AbortSignal = new AbortController().signal) {
@@ -104,7 +108,7 @@ export class Stages {
   }
 
   /**
-   * Runs the stages that a query needs, and binds it. New answers are on the disk when this resolves, while `change`
+   * Runs the stages that a query needs, and binds it. New answers are stored when this resolves, while `change`
    * has to commit with the rows. Calls for one chain must not overlap.
    */
   async run<Query extends BlockQuery>(query: Query, run: Run): Promise<{ bound: Query; change: Change | null }> {
@@ -224,7 +228,15 @@ export class Stages {
   }
 
   #storeOf({ identity }: Handler | Script, { chain }: Scope): AnswerStore {
-    return new AnswerStore(join(this.#ground.answers, `${chain}-${identity}`));
+    const { pipeline, catalog, answers, files } = this.#ground;
+    const folder = `${chain}-${identity}`;
+    const store =
+      this.#stores.get(folder) ??
+      (catalog
+        ? new AnswerStore(join(answers, folder), files, catalogIndex(catalog, { pipeline, folder }))
+        : new AnswerStore(join(answers, folder), localFiles, memoryIndex()));
+    this.#stores.set(folder, store);
+    return store;
   }
 
   /** One for all sinks and chains, as only one entry is made at a time. */

@@ -1,0 +1,42 @@
+// A cluster's storage, as the catalog knows it.
+import { randomUUID } from 'node:crypto';
+import { readdir } from 'node:fs/promises';
+import { join, relative, sep } from 'node:path';
+import pLimit from 'p-limit';
+import type { Home } from '../base/home.ts';
+import type { SharedStorage } from '../base/shared/storage.ts';
+import type { Catalog } from '../catalog/schema.ts';
+
+const COPIES_AT_ONCE = 16;
+
+/** The first process to come marks the storage as this catalog's. Two catalogs would sweep away each other's files. */
+export async function claimStorage(catalog: Catalog, storage: SharedStorage): Promise<void> {
+  const read = (db: Catalog) => db.selectFrom('storage').selectAll().executeTakeFirst();
+  const draw = (db: Catalog) =>
+    db.insertInto('storage').values({ cluster: randomUUID(), marked: 0 }).returningAll().executeTakeFirstOrThrow();
+  const { cluster, marked } =
+    (await read(catalog)) ?? (await catalog.transaction().execute(async (db) => (await read(db)) ?? draw(db)));
+  await storage.claim(cluster, marked === 0);
+  if (marked === 0) await catalog.updateTable('storage').set({ marked: 1 }).execute();
+}
+
+/** Fails now, and not at the first file, if the storage is out of reach or not this cluster's. */
+export async function joinStorage({ home }: { home: Home }): Promise<void> {
+  await home.files.storage?.ready();
+}
+
+/** Copies an embedded home's segments, outbox files and answers to a cluster, under their names. Answers how many. */
+export async function copyFilesIn(from: Home, to: Home): Promise<number> {
+  const storage = to.files.storage as SharedStorage;
+  const paths: string[] = [];
+  for (const folder of [from.lake, join(from.root, 'pipelines')]) {
+    const names = await readdir(folder, { recursive: true }).catch((error: NodeJS.ErrnoException) =>
+      error.code === 'ENOENT' ? [] : Promise.reject(error),
+    );
+    for (const name of names) if (name.endsWith('.parquet')) paths.push(join(folder, name));
+  }
+  await pLimit(COPIES_AT_ONCE).map(paths, (path) =>
+    storage.upload(path, relative(from.root, path).replaceAll(sep, '/')),
+  );
+  return paths.length;
+}
