@@ -102,6 +102,13 @@ export async function sendDue(store: Store, now: number): Promise<void> {
   const sends = [...oldest.values()]
     .filter(({ due_at }) => (due_at as number) <= now)
     .map(async (alert) => {
+      // Any process may be sending. The one that puts the alert off has it, and if that one dies it falls due again.
+      const { numUpdatedRows } = await store.catalog
+        .updateTable('alerts')
+        .set({ due_at: Date.now() + SEND_MS_MAX })
+        .where((is) => is.and({ id: alert.id, due_at: alert.due_at }))
+        .executeTakeFirst();
+      if (!numUpdatedRows) return;
       const error = await send(store, alert.recipient, alert, `${alert.id}.${alert.created_at}`);
       const attempts = alert.attempts + 1;
       const due_at = error && attempts < ATTEMPTS_MAX ? Date.now() + Math.min(WAIT_MS_MAX, 500 * 2 ** attempts) : null;
