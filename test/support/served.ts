@@ -28,7 +28,7 @@ export const twoSinks = (name, sql = 'SELECT id, amount FROM transfers') => ({
 /** A process that has ended and that nobody has waited for counts as gone. */
 export const isGone = (pid) => /^\s*(Z|$)/.test(spawnSync('ps', ['-o', 'stat=', '-p', `${pid}`]).stdout.toString());
 
-function sinksOf(chain, url) {
+export function sinksOf(chain, url) {
   const read = async (table, key) =>
     Object.fromEntries((await query(url, `SELECT * FROM ${table}`)).map((row) => [row[key], row.amount]));
   const wanted = (key) => Object.fromEntries(chain.transfers().map((row) => [row[key], row.amount]));

@@ -13,6 +13,7 @@ import { Shell } from './shell.tsx';
 const Pipeline = lazy(() => import('../pipeline/index.tsx'));
 const Builder = lazy(() => import('../builder/index.tsx'));
 const Chains = lazy(() => import('../chains/index.tsx'));
+const Workers = lazy(() => import('../workers/index.tsx'));
 const Settings = lazy(() => import('../settings/index.tsx'));
 
 export function App() {
@@ -25,6 +26,7 @@ export function App() {
         <Route path="/pipelines/:name/:tab?" component={Pipeline} />
         <Route path="/builder" nest component={Builder} />
         <Route path="/chains" nest component={Chains} />
+        <Route path="/workers" component={Workers} />
         <Route path="/settings" nest component={Settings} />
         <Route>
           <Page title="Not found">

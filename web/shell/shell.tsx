@@ -1,9 +1,10 @@
 import './shell.css';
-import { Activity, Blocks, Settings, WifiOff, Workflow } from 'lucide-react';
+import { Activity, Blocks, Server, Settings, WifiOff, Workflow } from 'lucide-react';
 import { type ReactNode, Suspense, useEffect, useRef } from 'react';
 import { Link, useLocation } from 'wouter';
 import { call } from '../api/client.ts';
 import { connection } from '../api/connection.ts';
+import { useOperation } from '../api/hooks.ts';
 import { Account } from '../sign-in/account.tsx';
 import { Loading } from '../ui/states.tsx';
 import { useStore } from '../ui/store.ts';
@@ -19,6 +20,7 @@ const SECTIONS = [
   { id: 'pipelines', href: '/', label: 'Pipelines', icon: Activity },
   { id: 'builder', href: '/builder', label: 'Builder', icon: Workflow },
   { id: 'chains', href: '/chains', label: 'Chains', icon: Blocks },
+  { id: 'workers', href: '/workers', label: 'Workers', icon: Server },
   { id: 'settings', href: '/settings', label: 'Settings', icon: Settings },
 ];
 
@@ -39,6 +41,7 @@ export function Shell({ children }: { children: ReactNode }) {
   const main = useRef<HTMLElement>(null);
   const lastPage = useRef(page);
   useHeartbeat();
+  const isCluster = Boolean(useOperation('serverStatus', {}).data?.cluster);
   useEffect(() => {
     if (lastPage.current === page) return;
     lastPage.current = page;
@@ -57,7 +60,7 @@ export function Shell({ children }: { children: ReactNode }) {
           Chainmirror
         </Link>
         <nav aria-label="Sections">
-          {SECTIONS.map(({ id, href, label, icon: Icon }) => (
+          {SECTIONS.filter(({ id }) => isCluster || id !== 'workers').map(({ id, href, label, icon: Icon }) => (
             <Link key={id} href={href} aria-current={id === section ? 'page' : undefined}>
               <Icon />
               {label}
