@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { readFileSync } from 'node:fs';
 import { Command, Option } from 'commander';
+import { exit } from '../base/exit.ts';
 import { given } from './client.ts';
 import { describeFailure } from './failure.ts';
 import { addPipelineCommands, retractTo, withStartFlags } from './pipeline-commands.ts';
@@ -67,9 +68,9 @@ program.hook('preAction', (_, command) => {
   Object.assign(given, { token, apiHost });
 });
 
-function fail(error: unknown): never {
+function fail(error: unknown): Promise<never> {
   process.stderr.write(`${describeFailure(error)}\n`);
-  process.exit(1);
+  return exit(1);
 }
 
 process.on('uncaughtException', fail);
@@ -78,4 +79,4 @@ for (const stream of [process.stdout, process.stderr]) stream.on('error', () => 
 
 await program.parseAsync().catch(fail);
 // A node that never finishes closing a socket must not keep the process alive.
-process.stdout.write('', () => process.exit());
+process.stdout.write('', () => void exit());

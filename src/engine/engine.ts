@@ -1,5 +1,6 @@
 import { type DuckDBConnection, DuckDBInstance, type DuckDBType, type JS } from '@duckdb/node-api';
 import pLimit from 'p-limit';
+import { beforeExit } from '../base/exit.ts';
 import type { SharedFiles } from '../base/shared/shared-files.ts';
 import { installerOn, installFunctions, register, type ScriptFunction } from './functions.ts';
 import { quoteText } from './quote.ts';
@@ -106,13 +107,35 @@ async function openDuckDb({ folders, threads = 1, queries = 3, memoryBytes }: En
     else idle.push(connection);
   }
 
+  function close(): void {
+    if (closed) return;
+    closed = true;
+    for (const connection of busy) connection.interrupt();
+    for (const connection of idle.splice(0)) connection.closeSync();
+    void Promise.allSettled([installFor('')]).then(() => registrar.closeSync());
+    void binding(() => binder.closeSync());
+    instance.closeSync();
+    void Promise.allSettled(running).then(() => beforeExit.delete(windDown));
+  }
+
+  const running = new Set<Promise<unknown>>();
+  function tracked<T>(work: Promise<T>): Promise<T> {
+    running.add(work);
+    return work.finally(() => running.delete(work));
+  }
+  function windDown(): Promise<unknown> {
+    close();
+    return Promise.allSettled(running);
+  }
+  beforeExit.add(windDown);
+
   const defined = new Set<string>();
   const binding = pLimit(1);
   const inTurn = pLimit(queries);
   const borrowing = <T>(sql: string, work: (connection: DuckDBConnection) => Promise<T>): Promise<T> =>
     inTurn(async () => {
       const connection = await acquire(sql);
-      return work(connection).finally(() => release(connection));
+      return tracked(work(connection)).finally(() => release(connection));
     });
 
   return {
@@ -122,7 +145,9 @@ async function openDuckDb({ folders, threads = 1, queries = 3, memoryBytes }: En
     async *stream(sql) {
       const connection = await acquire(sql);
       try {
-        yield* (await connection.stream(sql)).yieldRowsJs();
+        const chunks = (await tracked(connection.stream(sql))).yieldRowsJs();
+        for (let chunk = await tracked(chunks.next()); !chunk.done; chunk = await tracked(chunks.next()))
+          yield chunk.value;
       } finally {
         release(connection);
       }
@@ -142,15 +167,7 @@ async function openDuckDb({ folders, threads = 1, queries = 3, memoryBytes }: En
       if (!defined.has(script.name)) register(registrar, script);
       defined.add(script.name);
     },
-    close() {
-      if (closed) return;
-      closed = true;
-      for (const connection of busy) connection.interrupt();
-      for (const connection of idle.splice(0)) connection.closeSync();
-      void Promise.allSettled([installFor('')]).then(() => registrar.closeSync());
-      void binding(() => binder.closeSync());
-      instance.closeSync();
-    },
+    close,
   };
 }
 

@@ -62,7 +62,7 @@ test('a spent quota shows as failing, and outlasts retry_for', async () => {
 test('a backfill of over a million calls to a remote endpoint needs --force, under run and apply', async () => {
   const node = await serve(createChain(3_000_000, { isProvable: false }));
   // This spelling of the loopback address does not count as local.
-  const space = workspace({ CI: '', CHAINMIRROR_RPC_LONG: node.url.replace('127.0.0.1', '[::ffff:127.0.0.1]') });
+  const space = workspace({ CHAINMIRROR_RPC_LONG: node.url.replace('127.0.0.1', '[::ffff:127.0.0.1]') });
   try {
     const file = space.write(blocksOf('long'));
     expect(await commandsIn(space).refused('run', file)).toMatch(/3,000,000 calls to a remote endpoint.*\n.*--force/);

@@ -34,7 +34,7 @@ export class Raw {
 /** The built program over a model chain, with a pipeline from its transfers, through `transforms`, into SQLite. */
 export async function stageRig(seed, { blocks = 60, env = {} } = {}) {
   const chain = new ModelChain(7, seed).mine(blocks);
-  const space = workspace({ CHAINMIRROR_RPC_MODEL: await serveChain(chain), CI: '', ...env });
+  const space = workspace({ CHAINMIRROR_RPC_MODEL: await serveChain(chain), ...env });
   const file = (transforms, source = {}) =>
     space.write({
       name: 'staged',
