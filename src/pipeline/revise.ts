@@ -22,8 +22,11 @@ export interface Revision extends History {
 
 export type Made = Pick<NewEntry, 'draft' | 'rows' | 'deletes' | 'alongside' | 'committed'>;
 
-/** With more entries waiting than this, the next goes to a file, so that memory stays flat behind a slow sink. */
-const IN_MEMORY_MAX = 3;
+/**
+ * With more entries waiting than this, the next goes to a file, so that memory stays flat behind a slow sink. A sink that
+ * joins entries has two batches of them waiting when all is well.
+ */
+const IN_MEMORY_MAX = { alone: 3, joined: 7 };
 
 /** Rows of settled blocks will hardly ever be retracted, and pure SQL can make them again, so they need no file. */
 async function holdInMemory({ engine }: Workbench, query: string): Promise<Made> {
@@ -38,8 +41,8 @@ export async function revisePlain(revision: Revision): Promise<Made> {
   const { engine } = bench;
   const isSettled = track.position.number <= track.settled && lane.output.keyScope === 'row';
   const isPure = lane.output.stages.length === 0;
-  if (arriving && !leaving && isSettled && isPure && lane.pending.length < IN_MEMORY_MAX)
-    return holdInMemory(bench, arriving);
+  const fits = lane.pending.length < IN_MEMORY_MAX[lane.batching ? 'joined' : 'alone'];
+  if (arriving && !leaving && isSettled && isPure && fits) return holdInMemory(bench, arriving);
   const key = lane.output.key.map(quoteName);
   const added = { draft: draft(), rows: 0, deletes: 0 };
   if (arriving) {
