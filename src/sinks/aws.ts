@@ -2,7 +2,9 @@
 import { critical, type MirrorError, within } from '../base/errors.ts';
 import type { AwsAccess } from '../base/stores/aws.ts';
 
-export { AwsCalls, awsErrorName, clientSettings, unless } from '../base/stores/aws.ts';
+/** The client takes any empty answer of status 200 for a success. */
+export const notThatService = (service: string): MirrorError =>
+  critical(`The host does not answer as ${service} does.`, { hint: "Check the secret's endpoint." });
 
 /** Reads Goldsky's JSON of the given type, or `KEY_ID:SECRET[:TOKEN]`. No error quotes the secret. */
 export function parseAwsSecret(secret: string, type: 's3' | 'sqs' | 'dynamodb'): AwsAccess {

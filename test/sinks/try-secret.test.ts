@@ -1,10 +1,17 @@
 import { once } from 'node:events';
+import { createServer as createHttpServer } from 'node:http';
 import { createServer } from 'node:net';
+import { text } from 'node:stream/consumers';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { tryClickHouse } from '../../src/sinks/clickhouse/trial.ts';
+import { tryDynamodb } from '../../src/sinks/dynamodb/trial.ts';
+import { tryS3 } from '../../src/sinks/files/s3-access.ts';
+import { trySqs } from '../../src/sinks/sqs/trial.ts';
 import { freePort, type Postgres, query, realPostgres, startPostgres } from '../support/postgres.ts';
 import { workspace } from '../support/program.ts';
 import { startServer } from '../support/server.ts';
 import { needs } from '../support/skip.ts';
+import { expectFailure } from './rig.ts';
 
 needs(realPostgres).describe('secret test', () => {
   let postgres: Postgres;
@@ -59,4 +66,32 @@ test('each type of secret reaches the trial of its sink', async () => {
     expect([code, stderr], name).toEqual([1, expect.stringContaining(place)]);
     expect(stderr).not.toContain('hunter2');
   }
+});
+
+async function answering(answer) {
+  const server = createHttpServer(async (request, response) => response.end(answer(await text(request))));
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => server.close().closeAllConnections());
+  return `http://127.0.0.1:${server.address().port}`;
+}
+
+test.each([
+  ['s3', tryS3],
+  ['sqs', trySqs],
+  ['dynamodb', tryDynamodb],
+])('does not take a host that accepts anything for %s', async (type, trial) => {
+  const keys = { accessKey: 'key', accessKeyId: 'key', secretAccessKey: 'secret', region: 'us-east-1' };
+  const secret = JSON.stringify({ type, ...keys, endpoint: await answering(() => '') });
+  await expectFailure(trial('OUT', secret), 'critical', /does not answer as/);
+});
+
+// ClickHouse's engine alone has no users, so a fake lists the grants.
+test.each([
+  ['GRANT SELECT ON chain.* TO me', /no permission to write/],
+  ['GRANT SELECT, INSERT ON chain.* TO me', /lets me into/],
+  ['GRANT ALL ON *.* TO me', /lets me into/],
+  ['GRANT writer TO me', /lets me into/],
+])("judges ClickHouse's %s", async (grant, said) => {
+  const url = await answering((query) => `${JSON.stringify([query.includes('GRANTS') ? grant : '0'])}\n`);
+  expect(await tryClickHouse('OUT', url.replace('//', '//me@')).catch(({ message }) => message)).toMatch(said);
 });

@@ -18,7 +18,9 @@ export async function startAwsFront(target: number) {
       const [status, output] = headers.authorization.includes('Credential=unknown/')
         ? awsError('UnrecognizedClientException', 'The security token included in the request is invalid.')
         : ((await front.meddle(headers['x-amz-target'].split('.')[1], input, pass)) ?? (await pass(input)));
-      response.writeHead(status, { 'content-type': 'application/x-amz-json-1.0' }).end(JSON.stringify(output));
+      response
+        .writeHead(status, { 'content-type': 'application/x-amz-json-1.0', 'x-amzn-requestid': 'front' })
+        .end(JSON.stringify(output));
     } catch {
       response.destroy();
     }

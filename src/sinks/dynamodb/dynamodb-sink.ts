@@ -1,8 +1,8 @@
 import { BatchWriteItemCommand, type WriteRequest } from '@aws-sdk/client-dynamodb';
 import { messageOf, transient } from '../../base/errors.ts';
+import { awsErrorName } from '../../base/stores/aws.ts';
 import type { DynamodbSinkDefinition } from '../../definition/sink-types/aws.ts';
 import type { Column } from '../../engine/columns.ts';
-import { awsErrorName } from '../aws.ts';
 import {
   inParallel,
   jsonTexts,

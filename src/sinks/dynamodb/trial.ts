@@ -1,5 +1,6 @@
 import { DynamoDBClient, ListTablesCommand } from '@aws-sdk/client-dynamodb';
-import { AwsCalls, clientSettings, fromSecret, parseAwsSecret, unless } from '../aws.ts';
+import { AwsCalls, clientSettings, unless } from '../../base/stores/aws.ts';
+import { fromSecret, notThatService, parseAwsSecret } from '../aws.ts';
 
 export async function tryDynamodb(name: string, value: string): Promise<string> {
   const settings = fromSecret(name, () => clientSettings(parseAwsSecret(value, 'dynamodb')));
@@ -8,6 +9,7 @@ export async function tryDynamodb(name: string, value: string): Promise<string> 
     client.send(new ListTablesCommand({ Limit: 1 }), options),
   );
   const listed = await unless(/AccessDenied/, listing).finally(() => client.destroy());
+  if (listed && !listed.TableNames) throw notThatService('DynamoDB');
   const denied = listed ? '' : ' They have no permission to list tables, which the sink does not need.';
   return `DynamoDB in ${settings.region} accepts the credentials.${denied}`;
 }

@@ -4,7 +4,7 @@ import { type AwsAccess, AwsCalls, unless } from '../../base/stores/aws.ts';
 import { s3Client } from '../../base/stores/s3-store.ts';
 import type { FileSinkDefinition } from '../../definition/sink-types/files.ts';
 import { fillVariables } from '../../definition/variables.ts';
-import { parseAwsSecret } from '../aws.ts';
+import { notThatService, parseAwsSecret } from '../aws.ts';
 
 function parseSecret(name: string, value: string): AwsAccess {
   try {
@@ -33,6 +33,7 @@ export async function tryS3(name: string, value: string): Promise<string> {
   const client = s3Client(access);
   const listing = new AwsCalls().make('list the buckets', (options) => client.send(new ListBucketsCommand(), options));
   const listed = await unless(/^AccessDenied$/, listing).finally(() => client.destroy());
+  if (listed && !listed.Buckets && !listed.Owner) throw notThatService('S3');
   const sees = listed ? `can see ${listed.Buckets?.length ?? 0} of its buckets` : 'may not list its buckets';
   return `S3 at ${access.endpoint ?? access.region} accepts the keys, which ${sees}.`;
 }

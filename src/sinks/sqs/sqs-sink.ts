@@ -6,9 +6,10 @@ import {
   SQSClient,
 } from '@aws-sdk/client-sqs';
 import { critical, messageOf } from '../../base/errors.ts';
+import { AwsCalls, awsErrorName, clientSettings, unless } from '../../base/stores/aws.ts';
 import { count } from '../../base/units.ts';
 import type { SqsSinkDefinition } from '../../definition/sink-types/aws.ts';
-import { AwsCalls, awsErrorName, clientSettings, fromSecret, parseAwsSecret, unless } from '../aws.ts';
+import { fromSecret, parseAwsSecret } from '../aws.ts';
 import {
   inParallel,
   jsonObject,

@@ -1,5 +1,6 @@
 import { ListQueuesCommand, SQSClient } from '@aws-sdk/client-sqs';
-import { AwsCalls, clientSettings, fromSecret, parseAwsSecret, unless } from '../aws.ts';
+import { AwsCalls, clientSettings, unless } from '../../base/stores/aws.ts';
+import { fromSecret, notThatService, parseAwsSecret } from '../aws.ts';
 
 export async function trySqs(name: string, value: string): Promise<string> {
   const settings = fromSecret(name, () => clientSettings(parseAwsSecret(value, 'sqs')));
@@ -8,6 +9,7 @@ export async function trySqs(name: string, value: string): Promise<string> {
     client.send(new ListQueuesCommand({ MaxResults: 1 }), options),
   );
   const listed = await unless(/AccessDenied/, listing).finally(() => client.destroy());
+  if (listed && !listed.$metadata.requestId) throw notThatService('SQS');
   const denied = listed ? '' : ' They have no permission to list queues, which the sink does not need.';
   return `SQS in ${settings.region} accepts the credentials.${denied}`;
 }
