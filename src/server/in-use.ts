@@ -6,15 +6,20 @@ import { type Context, named } from './operation.ts';
 
 export const withUsers = named.extend({ pipelines: z.array(z.string()).describe('The pipelines that use it.') });
 
-export async function usersOf(
+/** Answers a function that names the pipelines which use something. */
+export async function usersBy(
   { store }: Context,
   usedBy: (definition: Definition) => string[],
-  wanted: string,
-): Promise<string[]> {
-  return (await loadPipelines(store.catalog))
-    .filter(({ definition }) => usedBy(definition).includes(wanted))
-    .map((kept) => kept.name);
+): Promise<(wanted: string) => string[]> {
+  const uses = (await loadPipelines(store.catalog)).map(({ name, definition }) => ({ name, used: usedBy(definition) }));
+  return (wanted) => uses.filter(({ used }) => used.includes(wanted)).map(({ name }) => name);
 }
+
+export const usersOf = async (
+  context: Context,
+  usedBy: (definition: Definition) => string[],
+  wanted: string,
+): Promise<string[]> => (await usersBy(context, usedBy))(wanted);
 
 /** Restarts the running pipelines that use something which has changed, and answers all that use it. */
 export async function reach(

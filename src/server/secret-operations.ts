@@ -1,8 +1,8 @@
 import * as z from 'zod';
 import { Refusal } from '../control/refusal.ts';
 import { type SecretFacts, saveSecret, secretName, secretsOf, storedSecret } from '../control/secrets.ts';
-import { trySecret } from '../control/try-secret.ts';
-import { reach, requireUnused, usersOf, withUsers } from './in-use.ts';
+import { sinkOf, trySecret } from '../control/try-secret.ts';
+import { reach, requireUnused, usersBy, usersOf, withUsers } from './in-use.ts';
 import { name, named, operation, text, time, toTime, yesOrNo } from './operation.ts';
 
 export const SECRET_OPERATIONS = {
@@ -10,19 +10,24 @@ export const SECRET_OPERATIONS = {
     'List the secrets, without their values',
     {},
     z.array(
-      named.extend({
+      withUsers.extend({
+        sink: z.string().nullable().describe('The type of sink that it is for, if it tells, or httpauth.'),
         type: z.string(),
         variant: z.string().nullable(),
         description: z.string().nullable(),
         created_at: time,
       }),
     ),
-    async (_, { store }) =>
-      (await store.vault.list<SecretFacts>('secret')).map((item) => ({
+    async (_, context) => {
+      const users = await usersBy(context, secretsOf);
+      return (await context.store.vault.list<SecretFacts>('secret')).map((item) => ({
         name: item.name,
         ...item.shown,
+        sink: sinkOf(item.shown),
+        pipelines: users(item.name),
         created_at: toTime(item.created_at),
-      })),
+      }));
+    },
   ),
 
   createSecret: operation(
@@ -56,11 +61,11 @@ export const SECRET_OPERATIONS = {
 
   testSecret: operation(
     'Connect with a secret, as a sink would',
-    { name, sink: text.optional() },
+    { name, sink: text.optional(), value: text.optional().describe('To be tried in place of the saved one.') },
     named.extend({ sink: z.string(), found: z.string() }),
     async (input, { store }) => {
       const own = secretName(input.name);
-      return { name: own, ...(await trySecret(store, own, input.sink)) };
+      return { name: own, ...(await trySecret(store, own, input.sink, input.value)) };
     },
   ),
 

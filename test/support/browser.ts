@@ -19,6 +19,9 @@ const WAIT_MS_MAX = 90_000;
 
 export const launchBrowser = () => playwright.launch({ executablePath: chromium, args: FLAGS });
 
+export const press = (scope, name) => scope.getByRole('button', { name, exact: true }).click();
+export const sees = (scope, text) => scope.getByText(text).first().waitFor();
+
 /** Chromium logs each refused or failed call, though the page deals with it. */
 const isFailedCall = (message) =>
   message.text().startsWith('Failed to load resource') && message.location().url.includes('/api/v1/');
