@@ -1,3 +1,4 @@
+import { createHmac } from 'node:crypto';
 import { critical } from './errors.ts';
 
 /** What every process of a cluster is given. `catalog` and `key` are secret. */
@@ -40,3 +41,7 @@ export function clusterSettingsIn(env: NodeJS.ProcessEnv): ClusterSettings | nul
     });
   return { catalog, lake, temporal, key };
 }
+
+/** The token of whoever has the cluster's key. Every server of the cluster takes it. */
+export const clusterToken = ({ key }: ClusterSettings): string =>
+  createHmac('sha256', key).update('token').digest('base64url');

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { text } from 'node:stream/consumers';
+import { clusterToken } from '../base/cluster-settings.ts';
 import { critical, MirrorError, messageOf } from '../base/errors.ts';
 import { type Home, openHome } from '../base/home.ts';
 import { DefinitionError, type Problem } from '../definition/problem.ts';
@@ -49,9 +50,10 @@ export function findTarget(home: Home): Target | undefined {
   const login = JSON.parse(read(home.login) ?? 'null') as Omit<Target, 'isLocal'> | null;
   const [url, local] = [given.apiHost || process.env.CHAINMIRROR_URL, localTarget(home)];
   const usual = login ? { ...login, isLocal: false } : local;
-  // A stored token goes only to the server that it is for.
+  // A stored token goes only to the server that it is for, and a cluster's to the address that is set with it.
+  const ofCluster = home.cluster && url === process.env.CHAINMIRROR_URL ? clusterToken(home.cluster) : '';
   const target = url
-    ? ([usual, local].find((known) => known?.url === url) ?? { url, token: '', isLocal: false })
+    ? ([usual, local].find((known) => known?.url === url) ?? { url, token: ofCluster, isLocal: false })
     : usual;
   return target && { ...target, token: given.token || process.env.CHAINMIRROR_TOKEN || target.token };
 }
@@ -125,6 +127,11 @@ export async function call<Name extends OperationName>(name: Name, input: InputO
     if (!(error instanceof NoServer && target?.isLocal)) throw error;
   }
   if (needsNoServer(name)) return callHere(home, name, input) as Promise<OutputOf<Name>>;
+  if (home.cluster) {
+    throw critical('No server of the cluster is running in this home folder.', {
+      hint: 'Set CHAINMIRROR_URL to the address of one, or start one here: chainmirror server start',
+    });
+  }
   if (!isInteractive() || !(await confirm('The server is not running. Start it?'))) {
     throw critical('The server is not running.', { hint: 'Start it: chainmirror server start' });
   }

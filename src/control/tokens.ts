@@ -1,4 +1,5 @@
 import { createHash, randomBytes } from 'node:crypto';
+import { clusterToken } from '../base/cluster-settings.ts';
 import { missing, Refusal } from './refusal.ts';
 import type { Store } from './store.ts';
 import { privateText } from './vault.ts';
@@ -40,7 +41,8 @@ export interface Holder {
 
 /** Whose token a digest is of. Only digests are compared, so the time that this takes says nothing of any token. */
 export async function holderOf({ catalog, home }: Store, digest: string): Promise<Holder | null> {
-  if (digest !== digestOf('') && digest === digestOf(privateText(home.token))) return { name: null, readOnly: false };
+  const own = [privateText(home.token), home.cluster && clusterToken(home.cluster)];
+  if (own.some((token) => token && digest === digestOf(token))) return { name: null, readOnly: false };
   const found = await catalog.selectFrom('tokens').selectAll().where('digest', '=', digest).executeTakeFirst();
   return found ? { name: found.name, readOnly: found.read_only === 1 } : null;
 }

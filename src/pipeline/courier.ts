@@ -55,13 +55,16 @@ export class Courier {
 
   readonly #create: () => Promise<Sink>;
   readonly #bench: Workbench;
+  /** Fails if the pipeline has another owner by now. */
+  readonly #confirm: () => Promise<void>;
   #sink: Sink | null = null;
   #closes = 0;
   /** What the sink held when this run took it over; it stays there until the first write. */
   #takenAt: string | undefined;
   #isTaken = false;
 
-  constructor(name: string, create: () => Promise<Sink>, bench: Workbench) {
+  constructor(name: string, create: () => Promise<Sink>, bench: Workbench, confirm: () => Promise<void>) {
+    this.#confirm = confirm;
     this.name = name;
     this.#create = create;
     this.#bench = bench;
@@ -101,6 +104,7 @@ export class Courier {
 
   async #open(): Promise<Stored> {
     const closes = this.#closes;
+    await this.#confirm();
     const sink = await this.#create();
     if (closes !== this.#closes) throw transient('Stopped.');
     this.#sink = sink;
@@ -164,6 +168,7 @@ export class Courier {
   /** Answers how many rows were set aside. */
   async #write(sink: Sink, lane: Lane, { chainOf, batch, encoded }: Ready): Promise<number> {
     await forgetOvertaken(this.#bench, lane, batch);
+    await this.#confirm();
     const outcome =
       encoded instanceof RowRefused ? encoded : await Promise.resolve(sink.write(batch, encoded)).catch(keepRefusal);
     if (outcome instanceof RowRefused) return writeAroundRefused(this.#bench, { sink, lane, chainOf }, batch);

@@ -35,6 +35,8 @@ export async function asOwner(
       try {
         return await work(lock);
       } catch (error) {
+        // A replaced owner may fail in many ways before it hears why, and none of them is the pipeline's fault.
+        await lock.confirm().catch(() => undefined);
         if (!lock.lost.aborted) throw error;
       }
       if (stop.aborted) return 'stopped';

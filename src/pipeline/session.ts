@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
 import { abandonable, allFinished, scoped } from '../base/changes.ts';
 import { isTransient, messageOf } from '../base/errors.ts';
@@ -7,6 +6,7 @@ import { retrying } from '../base/retry.ts';
 import type { Lock } from '../catalog/locks.ts';
 import type { Definition, SinkDefinition } from '../definition/definition.ts';
 import { type ChainService, callService, routedService } from '../lake/chain-service.ts';
+import { newWriter } from '../sinks/position.ts';
 import { Courier, type Stored } from './courier.ts';
 import { Follower } from './follower.ts';
 import type { Lane } from './lane.ts';
@@ -41,7 +41,8 @@ export class Session {
 
   constructor(world: Surroundings, definition: Definition, bench: Omit<Workbench, 'chains' | 'stages'>, lock: Lock) {
     const { plan, engine, scratch } = bench;
-    const writer = randomUUID();
+    const lease = lock.token > 0 ? lock : undefined;
+    const writer = newWriter(lease);
     this.#world = world;
     this.#lost = lock.lost;
     this.#definition = definition;
@@ -61,6 +62,7 @@ export class Session {
       const context = {
         pipeline: definition.name,
         writer,
+        lease,
         columns,
         key,
         keyRepeats: keyScope === 'history' && !totals,
@@ -73,6 +75,7 @@ export class Session {
         sink,
         () => world.createSink({ ...own, name: bench.firstNames.get(sink) ?? sink }, context),
         this.#bench,
+        lock.confirm,
       );
     });
     setMaxListeners(0, this.#reading.signal, this.#sending.signal);

@@ -1,5 +1,6 @@
+import { randomUUID } from 'node:crypto';
 import { critical, type MirrorError, transient } from '../base/errors.ts';
-import type { Position } from './sink.ts';
+import type { Lease, Position } from './sink.ts';
 
 export const BOOKKEEPING_SCHEMA = 'chainmirror';
 export const BOOKKEEPING_PREFIX = '_chainmirror_';
@@ -35,6 +36,17 @@ export function checkWriter(row: PositionRow, writer: string): void {
   throw critical('Another run of this pipeline has taken over the table.', {
     hint: 'Run a pipeline in one place only, or give each of the two its own name.',
   });
+}
+
+/** In a cluster, a writer's name begins with its lease's token. */
+export const newWriter = (lease: Lease | undefined): string => (lease ? `${lease.token}:` : '') + randomUUID();
+
+const tokenOf = (writer: string): number => Number(/^(\d+):/.exec(writer)?.[1]);
+
+/** Throws unless `writer` may have the sink. An owner that has been replaced cannot take it back. */
+export function checkClaim(row: PositionRow, claim: 'take' | 'keep', writer: string): void {
+  if (claim === 'keep' || tokenOf(row.writer) > tokenOf(writer)) checkWriter(row, writer);
+  else checkFormat(row);
 }
 
 /** Transient, because opening the sink again finds out what is left. */

@@ -1,4 +1,5 @@
 import { critical, type ErrorDetails, MirrorError } from '../base/errors.ts';
+import type { Lock } from '../catalog/locks.ts';
 import type { Column } from '../engine/columns.ts';
 import type { Engine } from '../engine/engine.ts';
 import { quoteName } from '../engine/quote.ts';
@@ -66,10 +67,15 @@ export interface Position {
   checkpoint: string;
 }
 
+/** A pipeline's claim to be the only one of its name in a cluster. */
+export type Lease = Pick<Lock, 'token' | 'confirm'>;
+
 export interface SinkContext {
   pipeline: string;
   /** Differs for each start of a pipeline, and stays the same when a sink is opened again after a failure. */
   writer: string;
+  /** Only in a cluster. With it, `open` frees what an earlier owner has left locked. */
+  lease?: Lease | undefined;
   columns: readonly Column[];
   key: readonly string[];
   /** Several blocks can write one key, so a row that an `i` overwrites must come back on that key's `d`. */
@@ -104,7 +110,8 @@ export interface Sink<Encoded = unknown> {
    * Connects, makes the destination ready for `columns`, and answers with the position stored there: null if there
    * is none or its table has gone, `'unkept'` from a sink that stores none.
    *
-   * `take` makes this writer the only one whose writes are accepted. `keep` fails critically if another has taken over.
+   * `take` makes this writer the only one whose writes are accepted. `keep` fails critically if another has taken over,
+   * and so does `take` if the other has a later lease.
    */
   open(claim: 'take' | 'keep'): Promise<Position | null | 'unkept'>;
   /** What `open` saw. A `write` that finds another incarnation fails for the time being. */

@@ -1,5 +1,5 @@
 // ClickHouse has no transactions. So a write is announced, then made, then recorded, and can be made again.
-import { BOOKKEEPING_PREFIX, checkFormat, checkWriter, FORMAT, tableReplaced } from '../position.ts';
+import { BOOKKEEPING_PREFIX, checkClaim, FORMAT, tableReplaced } from '../position.ts';
 import type { ImageStore } from '../remote/images.ts';
 import { type MarkedRow, markOf, voidRows } from '../remote/marks.ts';
 import { type Connection, literal } from './connection.ts';
@@ -72,8 +72,7 @@ export class Bookkeeping implements ImageStore {
       if (!existing.includes(name)) await this.#connection.run(`CREATE TABLE IF NOT EXISTS ${name} ${rest}`);
     const rows = (await this.#read()).map(({ row }) => row);
     let own = rows.find((row) => this.isOwn(row));
-    if (own && claim === 'keep') checkWriter(own, writer);
-    else if (own) checkFormat(own);
+    if (own) checkClaim(own, claim, writer);
     for (const row of await voidRows(rows, table)) {
       await this.#forget(this.#whose(row));
       const voided = await this.store(row, { ...NO_POSITION, table_mark: table.mark });

@@ -6,7 +6,7 @@ import { withDrafts } from '../../base/files.ts';
 import type { Store } from '../../base/stores/store.ts';
 import { POSITION } from '../../engine/columns.ts';
 import { keep } from '../comparison.ts';
-import { checkWriter, FORMAT, isDue, positionIn } from '../position.ts';
+import { checkClaim, checkWriter, FORMAT, isDue, positionIn } from '../position.ts';
 import { type Batch, notOurTotals, OP, type Position, type Sink, type SinkContext } from '../sink.ts';
 import { type DataFile, dataFilesIn, type Layout, writeDataFiles } from './encoding.ts';
 import { ourKey, takeOut, type Workplace, withHeld } from './held-file.ts';
@@ -52,7 +52,7 @@ export class FileSink implements Sink<Encoded> {
     const { last } = await readJournal(store);
     if (last) {
       this.#checkOwner(last);
-      if (claim === 'keep') checkWriter(last, this.#context.writer);
+      checkClaim(last, claim, this.#context.writer);
       await finish(store, last);
     }
     this.#last = last;

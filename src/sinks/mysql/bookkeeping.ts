@@ -1,5 +1,5 @@
 import { chunked } from '../../base/lists.ts';
-import { BOOKKEEPING_PREFIX, checkFormat, checkWriter, FORMAT, isDue, positionIn, tableReplaced } from '../position.ts';
+import { BOOKKEEPING_PREFIX, checkClaim, FORMAT, isDue, positionIn, tableReplaced } from '../position.ts';
 import type { ImageStore } from '../remote/images.ts';
 import { type MarkedRow, voidRows } from '../remote/marks.ts';
 import type { Pages } from '../remote/texts.ts';
@@ -61,8 +61,7 @@ export class Bookkeeping implements ImageStore {
       await connection.run(`DELETE FROM ${this.#displaced} WHERE ${this.#whose(row)}`);
     }
     const row = await this.#lock();
-    if (row && claim === 'keep') checkWriter(row, writer);
-    else if (row) checkFormat(row);
+    if (row) checkClaim(row, claim, writer);
     const held = `writer = ${literal(writer)}, table_mark = ${literal(table.mark)}`;
     await connection.run(`INSERT INTO ${this.#positions} (${IDENTITY}, format, writer, table_mark)
       VALUES (${this.#identity}, ${FORMAT}, ${literal(writer)}, ${literal(table.mark)}) ON DUPLICATE KEY UPDATE ${held}`);

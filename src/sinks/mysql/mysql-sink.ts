@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto';
 import { critical } from '../../base/errors.ts';
 import type { MySqlSinkDefinition } from '../../definition/sink-types/mysql.ts';
 import { forgetImages, saveImages, yieldToImages } from '../remote/images.ts';
@@ -12,6 +13,7 @@ import type { Place, Table } from './table.ts';
 
 /** After so long a silence in a transaction, the server hangs up, which frees a dead writer's locks. */
 const IDLE_SECONDS = 120;
+const HANDOVER_SECONDS = 30;
 
 export function placeOf({ schema, table, secretName }: MySqlSinkDefinition, { login }: Connection): Place {
   if (schema || login.database) return { schema: schema || login.database, table };
@@ -41,6 +43,7 @@ export class MySqlSink implements Sink<Load | null> {
 
   async open(claim: 'take' | 'keep'): Promise<Position | null> {
     await this.#connection.connect();
+    await this.#endPredecessor();
     this.#table = await prepareTable(this.#connection, this.#place, this.#context);
     await this.#bookkeeping.create();
     return this.#transaction(async () => {
@@ -74,6 +77,19 @@ export class MySqlSink implements Sink<Load | null> {
 
   async close(): Promise<void> {
     this.#connection.close();
+  }
+
+  /** In a cluster each writer's connection holds a named lock, by which a successor finds one that has frozen. */
+  async #endPredecessor(): Promise<void> {
+    const { lease, pipeline } = this.#context;
+    if (!lease) return;
+    const connection = this.#connection;
+    const name = `'chainmirror ${hash('md5', JSON.stringify([this.#place, pipeline, this.#definition.name]))}'`;
+    const [[holder] = []] = await connection.all(`SELECT CAST(IS_USED_LOCK(${name}) AS CHAR)`);
+    await lease.confirm();
+    // It may have gone by now. Another user's cannot be ended, and goes once it has been idle for long.
+    if (holder) await connection.run(`KILL ${Number(holder)}`).catch(() => undefined);
+    await connection.run(`DO GET_LOCK(${name}, ${HANDOVER_SECONDS})`);
   }
 
   async #transaction<T>(work: () => Promise<T>, end?: 'ROLLBACK'): Promise<T> {

@@ -1,4 +1,4 @@
-import { checkFormat, checkWriter, FORMAT, isDue, type PositionRow, positionIn, tableReplaced } from '../position.ts';
+import { checkClaim, FORMAT, isDue, type PositionRow, positionIn, tableReplaced } from '../position.ts';
 import type { Position } from '../sink.ts';
 import { type Connection, literal } from './connection.ts';
 import { hasRows, type Table } from './inspect.ts';
@@ -41,8 +41,7 @@ export class Bookkeeping {
       VALUES (${identityValues(this.identity)}, ${FORMAT}, ${literal(this.#writer)}) ON CONFLICT DO NOTHING`);
     const [row] = await this.#connection.query<StoredRow>(`SELECT * FROM ${positions} WHERE ${mine} FOR UPDATE`);
     if (!row) throw tableReplaced();
-    if (claim === 'keep') checkWriter(row, this.#writer);
-    else checkFormat(row);
+    checkClaim(row, claim, this.#writer);
 
     const outdated = row.checkpoint !== null && (await this.#isForEarlierTable(row));
     if (outdated) this.#void(mine);

@@ -2,7 +2,9 @@ import pg from 'pg';
 import { from as copyFrom } from 'pg-copy-streams';
 import { lacksTls, refusedTransport } from '../../base/postgres-server.ts';
 import { readWholeLines } from '../row-file.ts';
+import type { Lease } from '../sink.ts';
 import { explain } from './errors.ts';
+import { endPredecessors, markTransaction, type Owner } from './ownership.ts';
 import type { Server } from './secret.ts';
 
 export interface Deadlines {
@@ -33,6 +35,7 @@ const begin = ({ transactionMs }: Deadlines, isolation: string): string => `
 export class Connection {
   readonly #server: Server;
   readonly #deadlines: Deadlines;
+  readonly #owner: Owner | undefined;
   readonly #waiting = new Set<(error: unknown) => void>();
   #client: pg.Client | undefined;
   /** Why the connection ended. It comes before whatever fails in consequence. */
@@ -40,7 +43,8 @@ export class Connection {
   /** Statements that ride with the next one, which saves a round trip. */
   #queued: string[] = [];
 
-  constructor(server: Server, deadlines: Deadlines) {
+  constructor(server: Server, deadlines: Deadlines, writing?: { pipeline: string; lease?: Lease | undefined }) {
+    this.#owner = writing?.lease && { pipeline: writing.pipeline, lease: writing.lease };
     this.#server = server;
     this.#deadlines = deadlines;
   }
@@ -57,15 +61,22 @@ export class Connection {
           throw !lacksTls(cause) && refusedTransport(next.cause) ? error : next;
         });
       }
+      // Where the role may not do this, the server ends them once they have been idle for long.
+      if (this.#owner) await this.query(endPredecessors(this.#owner)).catch(() => undefined);
     });
   }
 
   /** Commits what `work` did, or else fails with the first error. */
   transaction<T>(work: () => Promise<T>, isolation = 'READ COMMITTED'): Promise<T> {
     return this.#within(this.#deadlines.transactionMs, async () => {
-      this.#queued = [begin(this.#deadlines, isolation)];
+      this.#queued = [begin(this.#deadlines, isolation), ...(this.#owner ? [markTransaction(this.#owner)] : [])];
       try {
         const result = await work();
+        if (this.#owner) {
+          // A successor that comes after this finds the transaction by its mark, so none commits behind its back.
+          await this.#flush();
+          await this.#owner.lease.confirm();
+        }
         await this.query('COMMIT');
         return result;
       } catch (error) {

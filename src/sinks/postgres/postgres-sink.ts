@@ -57,7 +57,7 @@ export class PostgresSink implements Sink<Load | null> {
     this.#context = definition.winner ? { ...context, keyRepeats: true } : context;
     this.#tuning = { ...TUNING, ...tuning };
     const { secretName } = definition;
-    this.#connection = new Connection(parseSecret(secretName, context.secret(secretName)), this.#tuning);
+    this.#connection = new Connection(parseSecret(secretName, context.secret(secretName)), this.#tuning, context);
   }
 
   async open(claim: 'take' | 'keep'): Promise<Position | null | 'unkept'> {

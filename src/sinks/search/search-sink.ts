@@ -1,6 +1,6 @@
 import { transient } from '../../base/errors.ts';
 import type { SearchSinkDefinition } from '../../definition/sink-types/search.ts';
-import { checkFormat, checkWriter, FORMAT, isDue, positionIn, tableReplaced } from '../position.ts';
+import { checkClaim, FORMAT, isDue, positionIn, tableReplaced } from '../position.ts';
 import { removeRowFile } from '../row-file.ts';
 import { type Batch, notOurTotals, OP, type Position, RowRefused, type Sink, type SinkContext } from '../sink.ts';
 import { documentOf, idOf, idsIn, sendBulk, writeBulkFile } from './bulk.ts';
@@ -38,8 +38,7 @@ export class SearchSink implements Sink<string | null> {
     await preparePositions(this.#cluster);
     const seen = await readBookmark(this.#cluster, this.#owner);
     const held = seen._source;
-    if (held) checkFormat(held);
-    if (held && claim === 'keep') checkWriter(held, writer);
+    if (held) checkClaim(held, claim, writer);
     // With a bookmark, they are of a first batch that was cut off.
     if (holdsTotals && !held && (await hasDocuments(this.#cluster, this.#index)))
       throw notOurTotals(`the index ${this.#index} has documents already`);

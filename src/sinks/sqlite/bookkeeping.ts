@@ -1,13 +1,5 @@
 import { quoteText } from '../../engine/quote.ts';
-import {
-  BOOKKEEPING_PREFIX,
-  checkFormat,
-  checkWriter,
-  FORMAT,
-  isDue,
-  type PositionRow,
-  positionIn,
-} from '../position.ts';
+import { BOOKKEEPING_PREFIX, checkClaim, FORMAT, isDue, type PositionRow, positionIn } from '../position.ts';
 import type { Position } from '../sink.ts';
 import type { Database } from './table.ts';
 
@@ -47,8 +39,7 @@ export class Bookkeeping {
   claim(claim: 'take' | 'keep'): void {
     this.#database.exec(CREATE);
     const row = this.#read();
-    if (row && claim === 'keep') checkWriter(row, this.#writer);
-    else if (row) checkFormat(row);
+    if (row) checkClaim(row, claim, this.#writer);
     this.#database
       .prepare(`INSERT INTO ${POSITIONS} (${IDENTITY}, format, writer) VALUES (${this.identity}, ${FORMAT}, ?)
         ON CONFLICT DO UPDATE SET writer = excluded.writer`)
