@@ -53,7 +53,7 @@ export class Session {
     };
     const { answers } = world.home.pipeline(definition.name);
     const stages = new Stages(
-      { ...bench, pipeline: definition.name, secret: world.secret, answers },
+      { ...bench, pipeline: definition.name, lease, secret: world.secret, answers },
       this.#reading.signal,
     );
     this.#bench = { ...bench, stages, chains: new Map(plan.sources.map(({ chain }) => [chain, serviceOf(chain)])) };

@@ -36,6 +36,11 @@ export function useTables(rig, type, server) {
 export function remoteConformance({ make, opened, held, run, create, ranking, fileKeys, secret }) {
   sqlConformance({ make, opened, held, run, create });
 
+  test('refuses a writer with an earlier lease', async () => {
+    await opened({ writer: '10:second' });
+    await expectFailure((await make({ writer: '9:first' })).open('take'), 'critical', /taken over/);
+  });
+
   test('stores its position, applies an entry once, and shuts out a writer that was taken over', async () => {
     const first = await make();
     expect(await first.open()).toBeNull();

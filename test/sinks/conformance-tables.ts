@@ -74,6 +74,13 @@ export function tableConformance(destination) {
     expect(await held()).toEqual(pairs('b=2'));
   });
 
+  test('a writer with an earlier lease cannot take the table back, and one without a lease can', async () => {
+    const second = await opened({ writer: '10:second' });
+    await expectFailure((await make({ writer: '9:first' })).open('take'), 'critical', /taken over/);
+    await second.send(changes('i', 'b=2'));
+    expect(await (await make({ writer: 'embedded' })).open('take')).toEqual(positionAt(1));
+  });
+
   test('two pipelines can create and fill one table at once', async () => {
     const fill = async (pipeline) => (await opened({ pipeline })).send([['i', pipeline, 1]]);
     await Promise.all(['a', 'b', 'c'].map(fill));

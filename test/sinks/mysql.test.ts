@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { identifier } from '../../src/sinks/mysql/connection.ts';
 import { tryMySql } from '../../src/sinks/mysql/trial.ts';
 import { RowRefused } from '../../src/sinks/sink.ts';
@@ -53,6 +53,21 @@ needs({ ...withMariaDb, openssl: findProgram('openssl') }).describe('MySQL', () 
     remoteConformance({
       ...{ ...tables, held, create },
       ranking: { conditional_upsert_column: 'amount' },
+    });
+
+    test("a cluster's new owner ends the open transaction of the last", async () => {
+      const owner = (token) => ({ writer: `${token}:owner`, lease: { token, confirm: async () => undefined } });
+      await create();
+      await run("INSERT INTO $t (id, amount) VALUES ('a', 5)");
+      const old = await opened(owner(1));
+      await run('BEGIN; SELECT * FROM $t FOR UPDATE');
+      const stuck = expectFailure(old.send(changes('i', 'a=1')), 'transient', /connection|killed/i);
+      const writing = "SELECT 1 FROM information_schema.processlist WHERE user = 'mirror' AND info LIKE 'INSERT%'";
+      await vi.waitUntil(async () => (await server.run(writing)).length, { timeout: 30_000 });
+      const successor = await opened(owner(2)).finally(() => run('ROLLBACK'));
+      await stuck;
+      await successor.send(changes('i', 'b=2'));
+      expect(await held()).toEqual(pairs('a=5 b=2'));
     });
 
     test('with on_conflict: nothing, a row that was there stays, also through a retraction', async () => {

@@ -4,7 +4,8 @@ import { backoffMs } from '../../base/retry.ts';
 import { CatalogLost } from '../locks.ts';
 import { explain } from './server.ts';
 
-export const SCHEMA = 'chainmirror';
+/** Sinks keep their positions in `chainmirror`, and may be in the same database. */
+export const SCHEMA = 'chainmirror_catalog';
 
 /** Long enough for a restart, and short enough for a command to say that the catalog is down. */
 const PATIENCE_MS = 20_000;

@@ -4,6 +4,7 @@ import { critical, within } from '../../base/errors.ts';
 import { quoteName } from '../../engine/quote.ts';
 import { Connection, DEADLINES } from '../../sinks/postgres/connection.ts';
 import { parseSecret } from '../../sinks/postgres/secret.ts';
+import type { Lease } from '../../sinks/sink.ts';
 import { memberForm } from '../../transforms/stages/membership.ts';
 import type { DynamicTable } from '../../transforms/stages/stage.ts';
 
@@ -12,6 +13,7 @@ const WRITER = 'added_by';
 
 export interface SetAccess {
   pipeline: string;
+  lease: Lease | undefined;
   secret: string;
   clock: Clock;
   /** Cuts off whatever is waiting for the server. */
@@ -105,7 +107,7 @@ export class PostgresSet {
 
   async #connect(): Promise<Connection> {
     const { secretName, schema, column, timeColumn } = this.#place;
-    const connection = new Connection(parseSecret(secretName, this.#access.secret), DEADLINES);
+    const connection = new Connection(parseSecret(secretName, this.#access.secret), DEADLINES, this.#access);
     this.#connection = connection;
     if (this.#access.stop.aborted) connection.close();
     await connection.connect();

@@ -9,6 +9,7 @@ import { CHAIN_ORDER, POSITION } from '../../engine/columns.ts';
 import type { Engine } from '../../engine/engine.ts';
 import { quoteText } from '../../engine/quote.ts';
 import { valueFaultIn } from '../../engine/value-fault.ts';
+import type { Lease } from '../../sinks/sink.ts';
 import type { BlockQuery, Plan } from '../../transforms/plan.ts';
 import { type Lookup, memberForm, placeholderOf } from '../../transforms/stages/membership.ts';
 import {
@@ -39,6 +40,7 @@ export interface Ground {
   plan: Plan;
   /** Null in a trial run, which keeps no state and writes to no database. */
   catalog: Catalog | null;
+  lease?: Lease | undefined;
   engine: Engine;
   clock: Clock;
   secret: SecretReader;
@@ -86,11 +88,11 @@ export class Stages {
   readonly #answerers = new Map<string, Answerer>();
 
   constructor(ground: Ground, stop: AbortSignal = new AbortController().signal) {
-    const { pipeline, catalog, clock, secret } = ground;
+    const { pipeline, catalog, lease, clock, secret } = ground;
     this.#ground = ground;
     this.#stop = stop;
     this.tables = new DynamicTables(catalog, ({ postgres }) => ({
-      ...{ pipeline, clock, stop, mayWrite: catalog !== null },
+      ...{ pipeline, lease, clock, stop, mayWrite: catalog !== null },
       secret: secret(postgres?.secretName ?? '') ?? '',
     }));
   }
