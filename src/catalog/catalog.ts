@@ -5,6 +5,7 @@ import { flush } from '../base/files.ts';
 import type { Home } from '../base/home.ts';
 import { fileLocks, type State } from './locks.ts';
 import { migrateWithin } from './migrations.ts';
+import { requireUnmoved } from './moved.ts';
 import type { Catalog, Tables } from './schema.ts';
 
 /** How long to wait for another process's write. */
@@ -69,6 +70,7 @@ export async function openCatalog(path: string): Promise<Catalog> {
 /** The catalog and the locks of a home, or of its cluster. */
 export async function openState({ cluster, root, catalog: path }: Home): Promise<State> {
   if (cluster) return (await import('./postgres/open.ts')).openPostgresState(cluster);
+  requireUnmoved(root);
   const catalog = await openCatalog(path);
   return { catalog, locks: fileLocks(root, catalog) };
 }

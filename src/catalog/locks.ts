@@ -10,6 +10,9 @@ const TRIES_UNTOLD = 10;
 /** Such as `upkeep/check` or `pipelines/NAME/owner`. */
 export type LockName = string;
 
+/** Held by the one server of a cluster that leads. */
+export const LEADER: LockName = 'leader';
+
 export const pipelineLock = (pipeline: string): LockName => `pipelines/${pipeline}/owner`;
 
 /** The catalog is out of reach, or a lease in it has been lost. A write that fails so may or may not have been made. */

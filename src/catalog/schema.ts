@@ -297,6 +297,8 @@ export interface Tables {
   alerts: AlertsTable;
   /** One row, in a cluster. */
   cluster_key: { key_check: string };
+  /** Each embedded home that has begun to move into this cluster. */
+  moves: { id: string; done: number };
   format: { version: number };
   versions: VersionsTable;
   lanes: LanesTable;

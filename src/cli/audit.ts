@@ -2,7 +2,7 @@ import { critical } from '../base/errors.ts';
 import { openHome } from '../base/home.ts';
 import type { AuditOptions, AuditReport } from '../control/audit/report.ts';
 import { describeAudit } from './audit-text.ts';
-import { callAt, findTarget, NoServer, type Target } from './client.ts';
+import { callAt, findServer, NoServer, type Target } from './client.ts';
 import { type Printing, show } from './output.ts';
 
 export interface AuditFlags extends AuditOptions, Printing {
@@ -38,7 +38,7 @@ export async function audit(typed: string, flags: AuditFlags): Promise<void> {
   const options = { sink, chain, from, to, repair, list };
   const home = openHome(process.env);
   const which = /\.(ya?ml|json)$/i.test(typed) ? { file: typed } : { name: typed.toLowerCase() };
-  const target = findTarget(home);
+  const target = await findServer(home);
   const work = async (): Promise<AuditReport> =>
     (which.name && target && (await auditOnServer(target, which.name, options))) ||
     (await import('./audit-here.ts')).auditHere(home, which, { options, force, onProgress: showProgress });

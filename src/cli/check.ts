@@ -2,7 +2,7 @@ import { openHome } from '../base/home.ts';
 import { count } from '../base/units.ts';
 import { describeCheck, describeFault } from '../control/alert-text.ts';
 import type { Report } from '../lake/upkeep/report.ts';
-import { call, callAt, findTarget, type Target } from './client.ts';
+import { call, callAt, findServer, type Target } from './client.ts';
 import { type Printing, show, showTable } from './output.ts';
 
 interface Flags {
@@ -61,7 +61,7 @@ export async function check(
   chain: string,
   { deep = false, repair = false, ...printing }: Printing & Partial<Flags>,
 ): Promise<void> {
-  const target = findTarget(openHome(process.env));
+  const target = await findServer(openHome(process.env));
   const report = await (target ? checkAt(target, chain, { deep, repair }) : checkHere(chain, { deep, repair }));
   await show(printing, report, () => linesOf(report));
   if (report.status !== 'clean' && report.status !== 'repaired') process.exitCode = 1;

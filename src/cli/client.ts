@@ -12,12 +12,15 @@ import { confirm, isInteractive } from './prompts.ts';
 export interface Target {
   url: string;
   token: string;
-  /** It is the server of this home folder. */
+  /** It is the server of this home folder, or of its cluster. */
   isLocal: boolean;
 }
 
 /** From the global flags. */
 export const given: { token?: string | undefined; apiHost?: string | undefined } = {};
+
+/** A server on another machine or home of the cluster, once it has been looked for. */
+let clusterServer: Target | undefined;
 
 export class NoServer extends MirrorError {}
 
@@ -49,13 +52,22 @@ export function localTarget(home: Home): Target | undefined {
 export function findTarget(home: Home): Target | undefined {
   const login = JSON.parse(read(home.login) ?? 'null') as Omit<Target, 'isLocal'> | null;
   const [url, local] = [given.apiHost || process.env.CHAINMIRROR_URL, localTarget(home)];
-  const usual = login ? { ...login, isLocal: false } : local;
+  const usual = login ? { ...login, isLocal: false } : (local ?? clusterServer);
   // A stored token goes only to the server that it is for, and a cluster's to the address that is set with it.
   const ofCluster = home.cluster && url === process.env.CHAINMIRROR_URL ? clusterToken(home.cluster) : '';
   const target = url
     ? ([usual, local].find((known) => known?.url === url) ?? { url, token: ofCluster, isLocal: false })
     : usual;
   return target && { ...target, token: given.token || process.env.CHAINMIRROR_TOKEN || target.token };
+}
+
+/** Failing those, any server of this home's cluster. */
+export async function findServer(home: Home): Promise<Target | undefined> {
+  if (home.cluster && !findTarget(home)) {
+    const url = await (await import('./cluster-servers.ts')).findClusterServer(home);
+    if (url) clusterServer = { url, token: clusterToken(home.cluster), isLocal: true };
+  }
+  return findTarget(home);
 }
 
 function requestFor(target: Target, name: OperationName, input: object): { url: URL; method: string; body: string } {
@@ -120,7 +132,7 @@ async function callHere(home: Home, name: OperationName, input: object): Promise
 /** Calls the server. With none running, does here what needs none, and at a terminal offers to start it. */
 export async function call<Name extends OperationName>(name: Name, input: InputOf<Name>): Promise<OutputOf<Name>> {
   const home = openHome(process.env);
-  const target = findTarget(home);
+  const target = await findServer(home);
   try {
     if (target) return await callAt(target, name, input);
   } catch (error) {
@@ -128,8 +140,8 @@ export async function call<Name extends OperationName>(name: Name, input: InputO
   }
   if (needsNoServer(name)) return callHere(home, name, input) as Promise<OutputOf<Name>>;
   if (home.cluster) {
-    throw critical('No server of the cluster is running in this home folder.', {
-      hint: 'Set CHAINMIRROR_URL to the address of one, or start one here: chainmirror server start',
+    throw critical('No server of the cluster is running where this machine can reach it.', {
+      hint: 'Start one: chainmirror server start. For other machines to find it, add --host 0.0.0.0, or set CHAINMIRROR_URL on them.',
     });
   }
   if (!isInteractive() || !(await confirm('The server is not running. Start it?'))) {

@@ -6,8 +6,9 @@ import { critical, MirrorError } from '../base/errors.ts';
 import { type Home, openHome } from '../base/home.ts';
 import type { OutputOf } from '../server/operations.ts';
 import { asService, HOST_COMMAND, HOST_PROGRAM, PROGRAM_FILE, startInBackground, type Word } from './background.ts';
-import { callAt, findTarget, given, localTarget, NoServer, type Target } from './client.ts';
+import { callAt, findServer, findTarget, given, localTarget, NoServer, type Target } from './client.ts';
 import { addDashboardCommand } from './dashboard.ts';
+import { addMoveCommand } from './move-command.ts';
 import { type Printing, show, withOutput } from './output.ts';
 import { askSecret, askText, orAsk } from './prompts.ts';
 import { addWorkerCommand } from './worker-command.ts';
@@ -120,7 +121,7 @@ function addServer(server: Command): void {
   withOutput(server.command('status'))
     .description('say whether the server runs, and where; exits 1 if it does not')
     .action(async (options: Printing) => {
-      const status = await statusAt(findTarget(openHome(process.env)));
+      const status = await statusAt(await findServer(openHome(process.env)));
       if (!status) process.exitCode = 1;
       await show(options, status ? { running: true, ...status } : { running: false, url: null }, () => [
         status ? describeServer(status) : 'The server is not running.',
@@ -142,6 +143,7 @@ export function addServerCommands(program: Command): void {
     .action(async () => (await import('../control/host.ts')).serveAsHost());
 
   addWorkerCommand(program);
+  addMoveCommand(program);
   addDashboardCommand(program);
 
   program

@@ -31,6 +31,32 @@ export function privateText(path: string): string {
   return readFileSync(path, 'utf8').trim();
 }
 
+type Label = { kind: string; name: string };
+
+const bytesOf = (key: string): Buffer => createHash('sha256').update(key).digest();
+
+export function seal(key: string, { kind, name }: Label, value: string): string {
+  const nonce = randomBytes(12);
+  const cipher = createCipheriv('aes-256-gcm', bytesOf(key), nonce).setAAD(Buffer.from(`${kind}/${name}`));
+  const parts = [nonce, Buffer.concat([cipher.update(value), cipher.final()]), cipher.getAuthTag()];
+  return [FORMAT, ...parts.map((part) => part.toString('base64url'))].join('.');
+}
+
+/** Null if it was sealed with another key. */
+export function unseal(key: string, { kind, name }: Label, sealed: string): string | null {
+  const [format, ...parts] = sealed.split('.');
+  const [nonce, text, tag] = parts.map((part) => Buffer.from(part, 'base64url')) as [Buffer, Buffer, Buffer];
+  if (format !== FORMAT) throw critical(`The ${kind} ${name} is in a newer format.`, { hint: 'Upgrade Chainmirror.' });
+  try {
+    const decipher = createDecipheriv('aes-256-gcm', bytesOf(key), nonce)
+      .setAAD(Buffer.from(`${kind}/${name}`))
+      .setAuthTag(tag);
+    return Buffer.concat([decipher.update(text), decipher.final()]).toString();
+  } catch {
+    return null;
+  }
+}
+
 /** Named values, encrypted with AES-256-GCM, each beside what may be shown of it. */
 export class Vault {
   readonly #catalog: Catalog;
@@ -60,30 +86,15 @@ export class Vault {
       .where((is) => is.and({ kind, name }))
       .executeTakeFirst();
     if (!row) return undefined;
-    const [format, ...parts] = row.sealed.split('.');
-    const [nonce, text, tag] = parts.map((part) => Buffer.from(part, 'base64url')) as [Buffer, Buffer, Buffer];
-    if (format !== FORMAT)
-      throw critical(`The ${kind} ${name} is in a newer format.`, { hint: 'Upgrade Chainmirror.' });
-    try {
-      const decipher = createDecipheriv('aes-256-gcm', this.#key(), nonce)
-        .setAAD(Buffer.from(`${kind}/${name}`))
-        .setAuthTag(tag);
-      return Buffer.concat([decipher.update(text), decipher.final()]).toString();
-    } catch {
-      throw critical(`The ${kind} ${name} was encrypted with another key.`, {
-        hint: `Bring back ${this.#home.key} or CHAINMIRROR_KEY as it was, or give the ${kind} its value again.`,
-      });
-    }
+    const value = unseal(this.#key(), { kind, name }, row.sealed);
+    if (value !== null) return value;
+    throw critical(`The ${kind} ${name} was encrypted with another key.`, {
+      hint: `Bring back ${this.#home.key} or CHAINMIRROR_KEY as it was, or give the ${kind} its value again.`,
+    });
   }
 
   async put(kind: Kind, name: string, value: string, shown: unknown): Promise<void> {
-    const nonce = randomBytes(12);
-    const cipher = createCipheriv('aes-256-gcm', this.#key(), nonce).setAAD(Buffer.from(`${kind}/${name}`));
-    const parts = [nonce, Buffer.concat([cipher.update(value), cipher.final()]), cipher.getAuthTag()];
-    const values = {
-      shown: JSON.stringify(shown),
-      sealed: [FORMAT, ...parts.map((part) => part.toString('base64url'))].join('.'),
-    };
+    const values = { shown: JSON.stringify(shown), sealed: seal(this.#key(), { kind, name }, value) };
     await this.#catalog.transaction().execute((db) =>
       db
         .insertInto('vault')
@@ -102,9 +113,7 @@ export class Vault {
     );
   }
 
-  #key(): Buffer {
-    return createHash('sha256')
-      .update(this.#env.CHAINMIRROR_KEY?.trim() || privateText(this.#home.key))
-      .digest();
+  #key(): string {
+    return this.#env.CHAINMIRROR_KEY?.trim() || privateText(this.#home.key);
   }
 }
