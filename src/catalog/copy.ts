@@ -24,7 +24,10 @@ async function copyTable(from: AnyTables, to: AnyTables, table: string): Promise
     const page = await all.where('rowid', '>', after).limit(ROWS_A_STATEMENT).execute();
     if (page.length === 0) return;
     if (after === 0) await to.deleteFrom(table).execute();
-    await to.insertInto(table).values(page.map(({ place, ...row }) => row)).execute();
+    await to
+      .insertInto(table)
+      .values(page.map(({ place, ...row }) => row))
+      .execute();
     after = page.at(-1)?.place as number;
   }
 }
@@ -32,8 +35,12 @@ async function copyTable(from: AnyTables, to: AnyTables, table: string): Promise
 /** Call it in a transaction of `postgres`. Ids stay as they are, and none that was ever used is used again. */
 export async function copyCatalog(sqlite: Catalog, postgres: Catalog): Promise<void> {
   for (const { name } of await sqlite.introspection.getTables())
-    if (!LEFT_BEHIND.includes(name)) await copyTable(sqlite as unknown as AnyTables, postgres as unknown as AnyTables, name);
-  const counters = await sql<{ name: string; seq: number }>`SELECT name, seq FROM sqlite_sequence WHERE seq > 0`.execute(sqlite);
+    if (!LEFT_BEHIND.includes(name))
+      await copyTable(sqlite as unknown as AnyTables, postgres as unknown as AnyTables, name);
+  const counters = await sql<{
+    name: string;
+    seq: number;
+  }>`SELECT name, seq FROM sqlite_sequence WHERE seq > 0`.execute(sqlite);
   for (const { name, seq } of counters.rows)
     await sql`SELECT setval(pg_get_serial_sequence(${name}, 'id'), ${seq})`.execute(postgres);
 }

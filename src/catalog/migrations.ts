@@ -23,19 +23,19 @@ function table(db: Catalog, name: string, columns: Record<string, ColumnSpec>): 
   }, db.schema.createTable(name));
 }
 
-function tuning(db: Catalog): Statement[] {
+function indexesOfMembers(db: Catalog): Statement[] {
   const members = db.schema.createIndex('members_by_block').on('members').columns(['lane', 'chain', 'block']);
   if (!isPostgres(db)) return [members.column('value')];
   return [
     members,
     // A value may be too long for a B-tree.
     db.schema.createIndex('members_by_value').on('members').using('hash').column('value'),
-    // With statistics, a new lane would be taken for empty, and be read whole for each lookup of some keys.
-    { execute: async () => void (await sql`ALTER TABLE keyed_rows ALTER lane SET STATISTICS 0`.execute(db)) },
   ];
 }
 
 function lakeAndOutbox(db: Catalog): Statement[] {
+  // With the lane first, Postgres would read a whole lane to find some keys whenever it took the lane for small.
+  const keyedBy = isPostgres(db) ? ['key', 'lane'] : ['lane', 'key'];
   return [
     table(db, 'versions', {
       pipeline: 'text',
@@ -84,7 +84,7 @@ function lakeAndOutbox(db: Catalog): Statement[] {
       block: 'bigint',
       rank: 'text',
       row: 'text',
-    }).addPrimaryKeyConstraint('keyed_rows_key', ['lane', 'key', 'chain', 'slot']),
+    }).addPrimaryKeyConstraint('keyed_rows_key', [...keyedBy, 'chain', 'slot']),
     db.schema
       .createIndex('keyed_rows_unsettled')
       .on('keyed_rows')
@@ -101,7 +101,7 @@ function lakeAndOutbox(db: Catalog): Statement[] {
       died: 'integer',
       mends: 'integer',
     }),
-    ...tuning(db),
+    ...indexesOfMembers(db),
     table(db, 'set_aside', {
       id: 'id',
       lane: 'integer',

@@ -9,7 +9,10 @@ async function move(folder: string | undefined, printing: Printing): Promise<voi
   const home = openHome(process.env);
   if (!home.cluster) throw critical('No cluster is set.', { hint: `Set ${CLUSTER_VARIABLES.join(', ')}.` });
   const from = homeAt(folder && existsSync(folder) ? realpathSync(folder) : (folder ?? home.root), {});
-  const [{ moveHome }, { openStore }] = await Promise.all([import('../control/move.ts'), import('../control/store.ts')]);
+  const [{ moveHome }, { openStore }] = await Promise.all([
+    import('../control/move.ts'),
+    import('../control/store.ts'),
+  ]);
   const store = await openStore(home, process.env);
   const moved = await moveHome(from, store).finally(() => store.catalog.destroy());
   const { outcome, pipelines, secrets, snapshots } = moved;

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { Changes } from '../base/changes.ts';
 import { systemClock } from '../base/clock.ts';
 import { messageOf, transient } from '../base/errors.ts';
-import type { Lock, LockName } from '../catalog/locks.ts';
+import { LEADER, type Lock, type LockName } from '../catalog/locks.ts';
 import type { Store } from '../control/store.ts';
 import { Vault } from '../control/vault.ts';
 import { Unreachable } from './bus.ts';
@@ -14,8 +14,6 @@ export interface Term<Call, Answer> {
   answer(call: Call): Promise<Answer>;
   close(): Promise<void>;
 }
-
-export const LEADER = 'leader';
 
 const LEASE_MS = 6000;
 const TRY_EVERY_MS = 500;

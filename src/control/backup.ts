@@ -6,8 +6,9 @@ import { sql } from 'kysely';
 import { critical } from '../base/errors.ts';
 import { type Home, openHome } from '../base/home.ts';
 import { openCatalog } from '../catalog/catalog.ts';
-import { markInUse, tryLock } from '../catalog/lock.ts';
-import { lockFile, pipelineLock } from '../catalog/locks.ts';
+import { markInUse } from '../catalog/lock.ts';
+import { requireUnmoved } from '../catalog/moved.ts';
+import { lockHome } from './home-locks.ts';
 import type { Store } from './store.ts';
 
 const MANIFEST = 'backup.json';
@@ -73,6 +74,11 @@ async function copyAnswers(catalog: Store['catalog'], from: Home, to: Home): Pro
 
 /** Copies a home as it is at one moment, while its pipelines run. */
 export async function backUp({ home, catalog }: Store, folder: string, withLake: boolean): Promise<string> {
+  if (home.cluster) {
+    throw critical("A cluster's state is in its catalog and its storage, and not in this home folder.", {
+      hint: 'Back up the catalog with pg_dump, then copy CHAINMIRROR_LAKE, and keep CHAINMIRROR_KEY: see docs/clusters.md.',
+    });
+  }
   if (existsSync(folder) && (!statSync(folder).isDirectory() || readdirSync(folder).length > 0))
     throw critical(`${folder} is not an empty folder.`, { hint: 'Give a new folder for each backup.' });
   if (relative(home.root, resolve(folder)).split(sep)[0] !== '..')
@@ -94,24 +100,6 @@ export async function backUp({ home, catalog }: Store, folder: string, withLake:
     JSON.stringify({ format: FORMAT, created_at: new Date().toISOString() }),
   );
   return target.root;
-}
-
-function lockAll(home: Home): () => void {
-  const folder = join(home.root, 'pipelines');
-  const paths = [
-    home.server.lock,
-    lockFile(home.root, 'upkeep/check'),
-    ...(existsSync(folder) ? readdirSync(folder).map((name) => lockFile(home.root, pipelineLock(name))) : []),
-  ];
-  const unlocks = paths.map((path) => tryLock(path));
-  const unlock = (): void => {
-    for (const release of unlocks) release?.();
-  };
-  if (!unlocks.includes(null)) return unlock;
-  unlock();
-  throw critical('The home folder is in use.', {
-    hint: 'Stop the server (chainmirror server stop) and each "chainmirror run" first.',
-  });
 }
 
 async function checkBackup(folder: string): Promise<void> {
@@ -137,8 +125,14 @@ async function checkBackup(folder: string): Promise<void> {
 
 /** Puts a backup in place of a home's state. Answers where the state that was there has gone, if there was any. */
 export async function restore(home: Home, folder: string, replace: boolean): Promise<string | null> {
+  if (home.cluster) {
+    throw critical('This command restores an embedded home, and a cluster is set.', {
+      hint: "Restore a cluster's catalog with pg_restore: see docs/clusters.md. To bring in an embedded backup, restore it without the cluster's variables, and then run move-to-cluster.",
+    });
+  }
+  requireUnmoved(home.root);
   await checkBackup(folder);
-  const unlock = lockAll(home);
+  const unlock = lockHome(home);
   try {
     const isUsed = existsSync(home.catalog);
     if (isUsed && !replace)

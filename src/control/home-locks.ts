@@ -9,7 +9,11 @@ import { lockFile, pipelineLock } from '../catalog/locks.ts';
 export function lockHome({ root, server }: Home): () => void {
   const folder = join(root, 'pipelines');
   const pipelines = existsSync(folder) ? readdirSync(folder, { withFileTypes: true }) : [];
-  const names = ['upkeep/check', 'upkeep/tidy', ...pipelines.filter((entry) => entry.isDirectory()).map(({ name }) => pipelineLock(name))];
+  const names = [
+    'upkeep/check',
+    'upkeep/tidy',
+    ...pipelines.filter((entry) => entry.isDirectory()).map(({ name }) => pipelineLock(name)),
+  ];
   const unlocks = [server.lock, ...names.map((name) => lockFile(root, name))].map((path) => tryLock(path));
   const unlock = (): void => {
     for (const release of unlocks) release?.();

@@ -28,7 +28,10 @@ const inUse = (why: string, hint: string): MirrorError => critical(`The cluster 
 
 async function requireUnused(db: Catalog): Promise<void> {
   if (!(await isUnused(db)))
-    throw inUse('its catalog has pipelines, secrets or chains of its own', 'Give CHAINMIRROR_CATALOG a new database, and CHAINMIRROR_LAKE a new place.');
+    throw inUse(
+      'its catalog has pipelines, secrets or chains of its own',
+      'Give CHAINMIRROR_CATALOG a new database, and CHAINMIRROR_LAKE a new place.',
+    );
 }
 
 /** The home's vault under the cluster's key. */
@@ -63,7 +66,8 @@ async function excludeOthers({ locks }: Store, held: Lock[]): Promise<Catalog> {
 
 async function transfer(source: Catalog, from: Home, to: Store): Promise<Move['outcome']> {
   const mark = readMark(from.root);
-  const begun = mark && (await to.catalog.selectFrom('moves').select('done').where('id', '=', mark.id).executeTakeFirst());
+  const begun =
+    mark && (await to.catalog.selectFrom('moves').select('done').where('id', '=', mark.id).executeTakeFirst());
   if (mark && !begun) throw hasMoved(from.root, mark);
   if (begun?.done) return 'moved already';
 
@@ -79,7 +83,11 @@ async function transfer(source: Catalog, from: Home, to: Store): Promise<Move['o
       await requireUnused(db);
       await copyCatalog(source, db);
       for (const { sealed, ...item } of vault)
-        await db.updateTable('vault').set({ sealed }).where((is) => is.and(item)).execute();
+        await db
+          .updateTable('vault')
+          .set({ sealed })
+          .where((is) => is.and(item))
+          .execute();
       await db.updateTable('moves').set({ done: 1 }).where('id', '=', id).execute();
     });
     return 'moved';
@@ -91,7 +99,9 @@ async function transfer(source: Catalog, from: Home, to: Store): Promise<Move['o
 /** Safe to repeat. The home keeps all that it has. */
 export async function moveHome(from: Home, to: Store): Promise<Move> {
   if (!existsSync(from.catalog))
-    throw critical(`${from.root} has no catalog to move.`, { hint: 'Give the home folder that the embedded mode has used.' });
+    throw critical(`${from.root} has no catalog to move.`, {
+      hint: 'Give the home folder that the embedded mode has used.',
+    });
   const unlock = lockHome(from);
   const source = await openCatalog(from.catalog);
   try {
@@ -99,7 +109,12 @@ export async function moveHome(from: Home, to: Store): Promise<Move> {
     const pipelines = await source.selectFrom('versions').select('pipeline').distinct().orderBy('pipeline').execute();
     const secrets = await source.selectFrom('vault').select('name').where('kind', '=', 'secret').execute();
     const snapshots = await source.selectFrom('snapshots').select('id').execute();
-    return { outcome, pipelines: pipelines.map(({ pipeline }) => pipeline), secrets: secrets.length, snapshots: snapshots.length };
+    return {
+      outcome,
+      pipelines: pipelines.map(({ pipeline }) => pipeline),
+      secrets: secrets.length,
+      snapshots: snapshots.length,
+    };
   } finally {
     await source.destroy();
     unlock();

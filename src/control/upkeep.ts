@@ -4,7 +4,7 @@ import { statfs } from 'node:fs/promises';
 import { abandonable } from '../base/changes.ts';
 import { systemClock } from '../base/clock.ts';
 import { explained, messageOf } from '../base/errors.ts';
-import { waitForLock } from '../catalog/locks.ts';
+import { LEADER, waitForLock } from '../catalog/locks.ts';
 import type { Tables } from '../catalog/schema.ts';
 import { type Lake, lakesOf } from '../lake/lake.ts';
 import type { Report } from '../lake/upkeep/report.ts';
@@ -143,7 +143,7 @@ export class Upkeep {
     await abandonable(Promise.all(sends), this.#closing.signal);
   }
 
-  /** A server sends the alerts of its home, whichever process has queued them. */
+  /** A server sends the alerts of its home or cluster, whichever process has queued them. */
   async #sendAlerts(): Promise<void> {
     const { store } = this.#parts;
     if (existsSync(store.home.server.address)) return;
@@ -152,7 +152,8 @@ export class Upkeep {
       .select('id')
       .where('due_at', '<=', Date.now())
       .executeTakeFirst();
-    const lock = waiting && (await store.locks.take('upkeep/alerts'));
+    if (!waiting || (await store.locks.holdings(LEADER)).length > 0) return;
+    const lock = await store.locks.take('upkeep/alerts');
     if (lock) await abandonable(sendDue(store, Date.now()), this.#closing.signal).finally(lock.release);
   }
 

@@ -115,13 +115,23 @@ export class KeyedStore {
     }
   }
 
-  async firstKeys(limit: number): Promise<string[]> {
+  /** Every key, some at a time. */
+  async *keys(limit: number): AsyncGenerator<string[]> {
     const own = this.#db.selectFrom('keyed_rows').select(['key', 'long_key']).distinct().where('lane', '=', this.#lane);
-    return (await own.orderBy('key').limit(limit).execute()).map(({ key, long_key }) => long_key ?? key);
+    for (let after: string | undefined = ''; after !== undefined; ) {
+      const page: { key: string; long_key: string | null }[] = await own
+        .where('key', '>', after)
+        .orderBy('key')
+        .limit(limit)
+        .execute();
+      if (page.length > 0) yield page.map(({ key, long_key }) => long_key ?? key);
+      after = page.at(-1)?.key;
+    }
   }
 
-  async removeThrough(key: string): Promise<void> {
-    await this.#db.deleteFrom('keyed_rows').where('lane', '=', this.#lane).where('key', '<=', handleOf(key)).execute();
+  async forget(keys: readonly string[]): Promise<void> {
+    for (const group of groupsOf(keys))
+      await this.#db.deleteFrom('keyed_rows').where('lane', '=', this.#lane).where('key', 'in', group).execute();
   }
 
   /** The keys with a slot of their own for a block that has since settled. */

@@ -90,6 +90,7 @@ export class Session {
         this.#errors.unshift(this.#lost.reason);
         this.#reading.abort();
         this.#sending.abort();
+        void this.#closeSinks();
       };
       this.#lost.throwIfAborted();
       this.#lost.addEventListener('abort', abandon);

@@ -20,7 +20,9 @@ async function cutOffMove(space, folder) {
   onTestFinished(() => locker.end());
   await locker.query('BEGIN; LOCK chainmirror_catalog.versions IN EXCLUSIVE MODE');
   const moving = space.start('move-to-cluster', folder);
-  await eventually(moving, async () => expect(await query(catalog, 'SELECT FROM pg_locks WHERE NOT granted')).toHaveLength(1));
+  await eventually(moving, async () =>
+    expect(await query(catalog, 'SELECT FROM pg_locks WHERE NOT granted')).toHaveLength(1),
+  );
   await moving.stop('SIGKILL');
   await locker.query('ROLLBACK');
 }

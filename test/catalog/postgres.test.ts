@@ -143,7 +143,7 @@ test('keys and members may be longer than an index takes', async () => {
   expect(await store.of([key])).toEqual([second]);
   await store.settle({ chain: 'c', settled: 5 });
   expect(await store.of([key])).toEqual([{ ...second, slot: -1 }]);
-  await store.removeThrough((await store.firstKeys(1))[0]);
+  for await (const keys of store.keys(1)) await store.forget(keys);
   expect(await store.of([key])).toEqual([]);
 
   const aside = { stage: 'sink', identity: key, chain: 'c', block: 1, cause: '', row: '' };

@@ -97,7 +97,7 @@ needs(withKcat).describe('Kafka', () => {
     async read(place) {
       const changes = (await mock.read(place)).map(({ key, headers, value }) => ({
         _key: key,
-        _gs_op: headers.at(-1),
+        _gs_op: /dbz.op=(.)/.exec(headers)[1],
         ...rowIn(value),
       }));
       return folded(changes, ['_key']);
@@ -129,11 +129,12 @@ needs(withKcat).describe('Kafka', () => {
   ])("with upsert_mode %s, gives a key's changes in order, each with its header", async (upsert, deleted) => {
     const topic = `upsert-${upsert}`;
     const sink = await opened(topic, { upsert_mode: upsert, topic_partitions: 4 });
-    for (const change of ['i 1', 'u 2', 'd 2']) await sink.send([[change[0], 'a', change[2]]]);
+    let version = 0;
+    for (const change of ['i 1', 'u 2', 'd 2']) await sink.send([[change[0], 'a', change[2]]], { version: ++version });
     expect((await mock.read(topic)).map(({ key, headers, value }) => [key, headers, value && `${value}`])).toEqual([
-      ['a', 'dbz.op=c', '{"id":"a","amount":"1"}'],
-      ['a', 'dbz.op=u', '{"id":"a","amount":"2"}'],
-      ['a', 'dbz.op=d', deleted],
+      ['a', 'dbz.op=c,chainmirror.version=1', '{"id":"a","amount":"1"}'],
+      ['a', 'dbz.op=u,chainmirror.version=2', '{"id":"a","amount":"2"}'],
+      ['a', 'dbz.op=d,chainmirror.version=3', deleted],
     ]);
     expect(front.created.get(topic)).toEqual({
       ...{ name: topic, partitions: 4, replicas: -1 },

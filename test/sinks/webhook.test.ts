@@ -75,13 +75,17 @@ test('sends retractions first, then rows in chain order, so many to a request', 
       ['u', 'b', 2],
       ['d', 'z', 9],
     ],
-    { blocks: [3, 2, 9], live: false },
+    { blocks: [3, 2, 9], live: false, version: 7 },
   );
   expect(requests.map(({ body }) => body)).toEqual([
     '[{"id":"z","amount":"9","_gs_op":"d"},{"id":"b","amount":"2","_gs_op":"u"}]',
     '[{"id":"c","amount":"3","_gs_op":"i"}]',
   ]);
-  expect(requests[0].headers).toMatchObject({ 'x-team': 'data', 'chainmirror-phase': 'backfill' });
+  expect(requests[0].headers).toMatchObject({
+    'x-team': 'data',
+    'chainmirror-phase': 'backfill',
+    'chainmirror-version': '7',
+  });
 });
 
 test.each([

@@ -41,19 +41,17 @@ export async function startTotalsAnew(bench: Workbench, lane: Lane): Promise<voi
   }
   const { chain } = stale.tracks[0] as Track;
   const blank = `SELECT ${columns.map(({ name, type }) => `NULL::${storageType(type)} AS ${quoteName(name)}`)} WHERE false`;
-  const store = new KeyedStore(bench.catalog, lane.id);
-  for (let keys = await store.firstKeys(bench.entryRows); keys.length > 0; ) {
+  for await (const keys of new KeyedStore(bench.catalog, lane.id).keys(bench.entryRows)) {
     await withDrafts(bench.scratch, async (draft) => {
       const [path, bare] = [draft(), await selectBareKeys({ draft }, totals, keys)];
       const rows = await writeEntryFile(bench.engine, withOp(`${blank} UNION ALL BY NAME ${bare}`, 'd'), path);
       await bench.outbox.append([
         {
           ...{ ...common, chain, draft: path, rows, deletes: rows },
-          alongside: (db) => new KeyedStore(db, lane.id).removeThrough(keys.at(-1) as string),
+          alongside: (db) => new KeyedStore(db, lane.id).forget(keys),
         },
       ]);
     });
-    keys = await store.firstKeys(bench.entryRows);
   }
   const tracks = stale.tracks.map((track) => atStart(stale, track));
   await bench.outbox.redefine(lane, { ...stale, totals: totals.identity, tracks });

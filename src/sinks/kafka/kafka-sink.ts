@@ -19,11 +19,14 @@ const REQUEST_BYTES = 1_000_000;
 const ROUND = { count: Infinity, bytes: REQUEST_BYTES };
 /** A broker hangs up on a request of 100 MiB, without saying why. */
 const MESSAGE_BYTES = 64 * 2 ** 20;
-/** A record's lengths, offset, time and header. */
-const RECORD_OVERHEAD = 32;
+/** A record's lengths, offset, time and headers. */
+const RECORD_OVERHEAD = 70;
 
-const headersFor = (op: string): Map<Buffer, Buffer> => new Map([[Buffer.from('dbz.op'), Buffer.from(op)]]);
-const HEADERS = { c: headersFor('c'), u: headersFor('u'), d: headersFor('d') };
+const headersFor = (op: string, version: number): Map<Buffer, Buffer> =>
+  new Map([
+    [Buffer.from('dbz.op'), Buffer.from(op)],
+    [Buffer.from('chainmirror.version'), Buffer.from(`${version}`)],
+  ]);
 
 interface KafkaRecord {
   topic: string;
@@ -38,6 +41,7 @@ interface KafkaRecord {
 /** One batch on its way. */
 interface Delivery {
   partitions: number;
+  headers: Record<Message['op'], Map<Buffer, Buffer>>;
   encode(body: Buffer): Buffer;
   refused: Refused[];
 }
@@ -79,12 +83,13 @@ export class KafkaSink implements Sink<string | null> {
     return writeMessages(this.#context, batch, layout, keyLabel(this.#context.key, batch.columns));
   }
 
-  async write({ columns }: Batch, path: string | null): Promise<Refused[]> {
+  async write({ columns, version }: Batch, path: string | null): Promise<Refused[]> {
     if (!path) return [];
     const { topic } = this.#definition;
     const { id, partitions } = await this.#cluster.describe(topic);
     if (id !== this.sighting?.incarnation) throw transient(`The topic ${topic} was deleted and created again.`);
-    const delivery: Delivery = { partitions, encode: await this.#encoderFor(columns), refused: [] };
+    const headers = { c: headersFor('c', version), u: headersFor('u', version), d: headersFor('d', version) };
+    const delivery: Delivery = { partitions, headers, encode: await this.#encoderFor(columns), refused: [] };
     const latest = new Map<number, Promise<void>>();
     let sending: Promise<unknown> | undefined;
     try {
@@ -142,7 +147,7 @@ export class KafkaSink implements Sink<string | null> {
     const { topic, upsertMode, messageMaxBytes } = this.#definition;
     const key = keyIn(message.label);
     const partition = partitionOf(key, delivery.partitions);
-    const record: KafkaRecord = { topic, partition, key, headers: HEADERS[message.op], message };
+    const record: KafkaRecord = { topic, partition, key, headers: delivery.headers[message.op], message };
     try {
       if (!upsertMode || message.op !== 'd') record.value = delivery.encode(message.body);
     } catch (error) {

@@ -109,7 +109,7 @@ export class WebhookSink implements Sink<string | null> {
       throw critical(`It refuses more than ${REFUSED_MAX} rows: ${message}`, { hint: 'Mend it, and start again.' });
   }
 
-  async #post({ id: batch, live }: Batch, part: string, { array }: Request): Promise<Reply> {
+  async #post({ id: batch, live, version }: Batch, part: string, { array }: Request): Promise<Reply> {
     const { oneRowPerRequest, timeoutMs } = this.#definition;
     const body = oneRowPerRequest ? array.subarray(1, -1) : array;
     const [id, seconds] = [`msg_${batch}-${part}`, `${Math.floor(systemClock.now() / 1000)}`];
@@ -121,6 +121,7 @@ export class WebhookSink implements Sink<string | null> {
       'webhook-timestamp': seconds,
       ...(signature && { 'webhook-signature': `v1,${signature.digest('base64')}` }),
       'chainmirror-phase': live ? 'live' : 'backfill',
+      'chainmirror-version': `${version}`,
     };
     const reply = await post({ ...this.#target, headers }, body, timeoutMs, this.#closed.signal);
     this.#notes.hasAccepted ||= isAccepted(reply);
