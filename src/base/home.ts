@@ -21,6 +21,7 @@ export interface Home {
   /** The address and token of a remote server. */
   login: string;
   server: { address: string; lock: string; log: string; scratch: string };
+  workerScratch: string;
   /** For the one check of the lake, and the one tidying, that may be under way. */
   upkeep: Record<'check' | 'tidy', { scratch: string }>;
   /** Marked as in use by whatever reads the lake's files for long. */
@@ -60,6 +61,7 @@ export function homeAt(root: string, env: NodeJS.ProcessEnv): Home {
       log: join(root, 'server.log'),
       scratch: join(root, 'scratch'),
     },
+    workerScratch: join(root, 'worker'),
     upkeep: {
       check: { scratch: join(root, 'upkeep', 'check') },
       tidy: { scratch: join(root, 'upkeep', 'tidy') },

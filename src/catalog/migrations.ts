@@ -285,6 +285,7 @@ function cluster(db: Catalog): Statement[] {
       id: 'text',
       name: 'text',
       capacity: 'bigint',
+      concurrency: 'integer',
       draining: 'integer',
       started_at: 'bigint',
       seen_at: 'bigint',

@@ -6,7 +6,7 @@ import { advisedWaitMs, classify, classifyNetwork, type FaultKind, RpcFault } fr
 import { Gate } from './gate.ts';
 import { Health } from './health.ts';
 import { LogLimits } from './log-limits.ts';
-import { Meter, type Purpose } from './meter.ts';
+import { Meter, type Period, type Purpose } from './meter.ts';
 import { readWhole, saveResultLines } from './reply.ts';
 import { Sampling } from './sampling.ts';
 import { splitAnswers } from './split-reply.ts';
@@ -71,16 +71,24 @@ export class Connection {
     this.#secrets = secretsIn(address);
   }
 
+  /** Has a request wait for its turn, and counts it, unless it would pass the ceiling of which `send` is told. */
+  admit<T>(methods: readonly string[], purpose: Purpose, send: (passed: Period | undefined) => Promise<T>): Promise<T> {
+    return this.gate.pass(methods.length, () => {
+      const passed = this.meter.passedBy(methods.length);
+      if (!passed) for (const method of methods) this.meter.count(method, purpose);
+      return send(passed);
+    });
+  }
+
   /** One HTTP request. Answers an outcome for each call, or none at all when the result went into the file. */
   send(calls: readonly Call[], purpose: Purpose, into: Reading = {}): Promise<Outcome[]> {
     const requests = calls.map(({ method, params }, id) => ({ jsonrpc: '2.0', id: id + 1, method, params }));
     const failed = (kind: FaultKind, detail: string): Outcome[] =>
       calls.map(({ method }) => this.fault(kind, method, detail));
-    return this.gate.pass(calls.length, async () => {
-      const period = this.meter.passedBy(calls.length);
+    const methods = calls.map(({ method }) => method);
+    return this.admit(methods, purpose, async (period) => {
       if (period)
         return failed('ceiling', `its ceiling of ${count(this.meter.ceilings[period])} calls a ${period} is reached`);
-      for (const { method } of calls) this.meter.count(method, purpose);
       let outcomes: Outcome[];
       try {
         const reply = await this.transport.post(JSON.stringify(requests.length === 1 ? requests[0] : requests));

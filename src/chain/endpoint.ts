@@ -35,8 +35,8 @@ export class Endpoint {
   readonly logLimits: LogLimits;
   readonly learned: Learned;
   readonly health: Health;
+  readonly purpose: Purpose;
   readonly #connection: Connection;
-  readonly #purpose: Purpose;
 
   constructor(connection: Connection, purpose: Purpose) {
     this.label = connection.label;
@@ -44,7 +44,7 @@ export class Endpoint {
     this.learned = connection.learned;
     this.health = connection.health;
     this.#connection = connection;
-    this.#purpose = purpose;
+    this.purpose = purpose;
   }
 
   /** The same endpoint, with its calls counted under another purpose. */
@@ -83,7 +83,7 @@ export class Endpoint {
     const { gate } = this.#connection;
     for (let [tries, absences] = [1, 0]; gate.batchCalls > 1; ) {
       const asked = [witness, ...calls.slice(0, gate.batchCalls - 1).map((params) => ({ method, params }))];
-      const outcomes = await this.#connection.send(asked, this.#purpose, { bytesMax: WITNESSED_BYTES_MAX });
+      const outcomes = await this.#connection.send(asked, this.purpose, { bytesMax: WITNESSED_BYTES_MAX });
       const [fault] = faultsOf(outcomes);
       const [seen, ...answered] = outcomes.slice(0, fault && outcomes.indexOf(fault)) as { result: unknown }[];
       const isThrottled = fault?.fault === 'throttled';
@@ -106,7 +106,7 @@ export class Endpoint {
   /** Leaves a result that is a list of objects in a file, one a line, as a rule without parsing it. */
   async callIntoFile(method: string, params: Params, path: string): Promise<void> {
     for (let tries = 1; ; tries++) {
-      const [outcome] = await this.#connection.send([{ method, params }], this.#purpose, { path });
+      const [outcome] = await this.#connection.send([{ method, params }], this.purpose, { path });
       if (isFault(outcome, 'throttled') && tries < THROTTLED_TRIES_MAX) this.#connection.gate.slowDown(1, tries);
       else if (outcome instanceof RpcFault) throw outcome;
       else if (outcome === undefined) return;
@@ -125,7 +125,7 @@ export class Endpoint {
     const { gate } = this.#connection;
     const outcomes = await this.#connection.send(
       calls.map((params) => ({ method, params })),
-      this.#purpose,
+      this.purpose,
       reading,
     );
     const faults = faultsOf(outcomes);

@@ -21,6 +21,7 @@ export class Gate {
   readonly #requests = pLimit(REQUESTS_AT_ONCE_MAX);
   readonly #turns = pLimit(1);
   #lastSecond: { at: number; calls: number }[] = [];
+  #requestsMax = REQUESTS_AT_ONCE_MAX;
   #pausedUntil = 0;
   #successes = 0;
   #largestTaken = 0;
@@ -38,6 +39,13 @@ export class Gate {
       await this.#turns(() => this.#wait(calls));
       return send();
     });
+  }
+
+  /** Makes room for more requests at once than usual. A limit that the endpoint has lowered stays. */
+  widen(requests: number): void {
+    const [was, max] = [this.#requests.concurrency, Math.max(REQUESTS_AT_ONCE_MAX, requests)];
+    this.#requests.concurrency = was === this.#requestsMax ? max : Math.min(was, max);
+    this.#requestsMax = max;
   }
 
   pause(ms: number): void {
@@ -65,7 +73,7 @@ export class Gate {
     this.#successes = succeeded ? this.#successes + 1 : 0;
     if (this.#successes < SUCCESSES_TO_GROW) return;
     this.#successes = 0;
-    this.#requests.concurrency = Math.min(REQUESTS_AT_ONCE_MAX, this.#requests.concurrency + 1);
+    this.#requests.concurrency = Math.min(this.#requestsMax, this.#requests.concurrency + 1);
     this.batchCalls = Math.min(BATCH_CALLS_MAX, this.#callsASecond, Math.ceil(this.batchCalls * 1.25));
   }
 

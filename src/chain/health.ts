@@ -17,6 +17,9 @@ export interface Mark {
   until: number;
 }
 
+/** What a fetch in another process goes by. */
+export type HealthCopy = Pick<Health, 'out' | 'distrusted'> & { lacking: Map<string, number> };
+
 /** How one endpoint has been doing. */
 export class Health {
   /** Why it was taken out of use. When its rest is over it is probed, and comes back if it is well. */
@@ -27,7 +30,7 @@ export class Health {
   era = 0;
   onDistrust: (() => Promise<void>) | undefined;
   readonly #clock: Clock;
-  readonly #lacking = new Map<string, number>();
+  #lacking = new Map<string, number>();
   #pruned: Mark | null = null;
   #distrusted: Mark | null = null;
   #run = { failures: 0, at: 0 };
@@ -81,6 +84,14 @@ export class Health {
   /** Takes over what another process has found. */
   recall(distrusted: Mark): void {
     this.#distrusted = distrusted;
+  }
+
+  copy(): HealthCopy {
+    return { out: this.out, distrusted: this.#distrusted, lacking: new Map(this.#lacking) };
+  }
+
+  adopt({ out, distrusted, lacking }: HealthCopy): void {
+    [this.out, this.#distrusted, this.#lacking] = [out, distrusted, lacking];
   }
 
   /** What fails from now on was cut off by us. */

@@ -7,7 +7,7 @@ const SILENT_CAP_MIN = 10;
 
 const isRound = (rows: number): boolean => rows === 25 || rows % 50 === 0 || (rows >= 64 && (rows & (rows - 1)) === 0);
 
-/** What one endpoint has turned out to allow in an `eth_getLogs`. */
+/** What one endpoint has turned out to allow in an `eth_getLogs`. Its fields are plain, so that it can be copied. */
 export class LogLimits {
   blocks: number;
   rows = Number.POSITIVE_INFINITY;
@@ -15,15 +15,15 @@ export class LogLimits {
   entries = Number.POSITIVE_INFINITY;
   /** The longest such list that it has taken. */
   entriesTaken = 1;
-  readonly #ceiling: number;
-  #rangesToProbe = 0;
-  #patience = RANGES_TO_PROBE.first;
-  #rangesWithCutLists = 0;
-  #longestWholeReply = 0;
-  #lastCutOff = 0;
+  private readonly ceiling: number;
+  private rangesToProbe = 0;
+  private patience = RANGES_TO_PROBE.first;
+  private rangesWithCutLists = 0;
+  private longestWholeReply = 0;
+  private lastCutOff = 0;
 
   constructor(ceiling: number) {
-    this.#ceiling = ceiling;
+    this.ceiling = ceiling;
     this.blocks = ceiling;
   }
 
@@ -37,20 +37,20 @@ export class LogLimits {
       return fewer;
     }
     const stated = cap && 'blocks' in cap ? cap.blocks : null;
-    const wasProbe = blocks === this.blocks && this.#rangesToProbe <= 0;
-    this.#patience = wasProbe ? Math.min(RANGES_TO_PROBE.most, this.#patience * 2) : this.#patience;
+    const wasProbe = blocks === this.blocks && this.rangesToProbe <= 0;
+    this.patience = wasProbe ? Math.min(RANGES_TO_PROBE.most, this.patience * 2) : this.patience;
     this.blocks = Math.min(this.blocks, stated ?? fewer);
-    this.#rangesToProbe = stated ? RANGES_TO_PROBE.most : this.#patience;
+    this.rangesToProbe = stated ? RANGES_TO_PROBE.most : this.patience;
     return this.blocks;
   }
 
   /** A range has been read by queries of so many blocks, with lists of so many entries. */
   answered(blocks: number, entries: number): void {
     this.entriesTaken = Math.max(this.entriesTaken, Math.min(this.entries, entries));
-    if (entries > this.entries && ++this.#rangesWithCutLists % RANGES_TO_PROBE.most === 0) this.entries *= 2;
-    if (blocks < this.blocks || --this.#rangesToProbe > 0) return;
-    if (this.#rangesToProbe < 0) this.#patience = RANGES_TO_PROBE.first;
-    this.blocks = Math.min(this.#ceiling, this.blocks * 2);
+    if (entries > this.entries && ++this.rangesWithCutLists % RANGES_TO_PROBE.most === 0) this.entries *= 2;
+    if (blocks < this.blocks || --this.rangesToProbe > 0) return;
+    if (this.rangesToProbe < 0) this.patience = RANGES_TO_PROBE.first;
+    this.blocks = Math.min(this.ceiling, this.blocks * 2);
   }
 
   tookList(entries: number, refused: number): void {
@@ -64,14 +64,14 @@ export class LogLimits {
    */
   maybeCutOff(rows: number): boolean {
     if (rows === 0) return false;
-    if (this.#longestWholeReply === 0 || isRound(rows) || rows === this.#lastCutOff) return true;
-    return rows >= Math.max(SILENT_CAP_MIN, this.#longestWholeReply);
+    if (this.longestWholeReply === 0 || isRound(rows) || rows === this.lastCutOff) return true;
+    return rows >= Math.max(SILENT_CAP_MIN, this.longestWholeReply);
   }
 
   /** A length is taken for a cap once it recurs, as a backend that is behind cuts a reply off anywhere. */
   proved(rows: number, wasCutOff: boolean): void {
-    if (!wasCutOff) this.#longestWholeReply = Math.max(this.#longestWholeReply, rows);
-    else if (rows === this.#lastCutOff && rows >= SILENT_CAP_MIN) this.rows = Math.min(this.rows, rows);
-    else this.#lastCutOff = rows;
+    if (!wasCutOff) this.longestWholeReply = Math.max(this.longestWholeReply, rows);
+    else if (rows === this.lastCutOff && rows >= SILENT_CAP_MIN) this.rows = Math.min(this.rows, rows);
+    else this.lastCutOff = rows;
   }
 }

@@ -20,6 +20,7 @@ const STRAGGLERS_MS = 3000;
 /** The endpoints of one chain. Work goes to the first that suits it and is well, and to the next if that fails. */
 export class ChainNode {
   readonly profile: ChainProfile;
+  readonly urls: readonly URL[];
   readonly settings: ChainSettings;
   readonly endpoints: readonly Connection[];
   readonly #clock: Clock;
@@ -36,6 +37,7 @@ export class ChainNode {
     settings = DEFAULT_SETTINGS,
   ) {
     this.profile = profile;
+    this.urls = urls;
     this.settings = settings;
     this.#clock = clock;
     this.#id = profile.id;

@@ -8,11 +8,11 @@ export class Sampling {
   #lowestPassed = Number.POSITIVE_INFINITY;
   #owed = 0;
 
-  /** History below all that has passed is always sampled, as that is where a node prunes. */
+  /** History below all that has passed is always sampled, as that is where a node prunes. A copy asks its original. */
   isDue(
     range: { from: number; to: number; queries: number; isOddlyEmpty: boolean },
     areReceiptsDear: boolean,
-  ): boolean {
+  ): boolean | Promise<boolean> {
     const { from, to, queries, isOddlyEmpty } = range;
     const share = 1 / EVERY.ranges + queries / EVERY.queries + (to - from + 1) / EVERY.blocks + Number(isOddlyEmpty);
     this.#owed += share / (areReceiptsDear ? DEAR_RECEIPTS : 1);

@@ -2,10 +2,12 @@ import { hostname } from 'node:os';
 import { type Command, InvalidArgumentError } from 'commander';
 import { critical } from '../base/errors.ts';
 import { openHome } from '../base/home.ts';
+import { concurrencyOf } from '../control/concurrency.ts';
 import { asService, HOST_PROGRAM } from './background.ts';
 import { type Printing, withOutput } from './output.ts';
 
 const GIB = 2 ** 30;
+const USUAL_CONCURRENCY = 6;
 
 function toGibibytes(typed: string): number {
   const amount = Number(/^(\d{1,6}(?:\.\d+)?) ?(?:gi?b?)?$/i.exec(typed.trim())?.[1]);
@@ -18,13 +20,14 @@ function toName(typed: string): string {
   throw new InvalidArgumentError('A name has up to 100 letters, digits and any of . _ : @ -');
 }
 
-async function work(options: { name?: string; capacity?: number }): Promise<void> {
+async function work(options: { name?: string; capacity?: number; concurrency?: string }): Promise<void> {
   const home = openHome(process.env);
   if (!home.cluster) {
     throw critical('A worker is part of a cluster, and none is set.', {
       hint: 'Set CHAINMIRROR_CATALOG, CHAINMIRROR_LAKE, CHAINMIRROR_TEMPORAL and CHAINMIRROR_KEY as they are for the server. On one machine, the server needs no worker.',
     });
   }
+  const concurrency = concurrencyOf(process.env, options.concurrency) ?? USUAL_CONCURRENCY;
   const { stop, report } = asService();
   const [{ runWorker }, { usualCapacity }] = await Promise.all([
     import('../cluster/worker.ts'),
@@ -33,6 +36,7 @@ async function work(options: { name?: string; capacity?: number }): Promise<void
   await runWorker({
     home,
     report,
+    concurrency,
     name: options.name ?? `${hostname()}:${process.pid}`,
     capacityBytes: options.capacity ? Math.round(options.capacity * GIB) : usualCapacity(),
     program: HOST_PROGRAM,
@@ -47,6 +51,7 @@ export function addWorkerCommand(program: Command): void {
     .description('join a cluster, and run a share of its pipelines')
     .option('--name <name>', "what to call it; by default the machine's name and the process id", toName)
     .option('--capacity <GiB>', "for its pipelines' budgets together; by default half the memory", toGibibytes)
+    .option('--concurrency <ranges>', `how many block ranges it fetches at once; by default ${USUAL_CONCURRENCY}`)
     .action(work);
   withOutput(worker.command('list'))
     .description("list the cluster's workers, and what each runs")

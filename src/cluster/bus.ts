@@ -16,11 +16,19 @@ export class Unreachable extends MirrorError {
   }
 }
 
-type Reached<Calls, Answers extends boolean> = {
+export type Reached<Calls, Answers extends boolean = true> = {
   [Name in keyof Calls]: Calls[Name] extends (...given: infer Given) => infer Result
     ? (...given: Given) => Answers extends true ? Promise<Awaited<Result>> : undefined
     : never;
 };
+
+/** Calls that some process answers for the time being. It is plain data, to be handed to the one who is to make them. */
+export interface Offer<Calls> {
+  address: string;
+  service: string;
+  /** Never set; it only carries the type. */
+  calls?: Calls;
+}
 
 export interface BusOptions {
   connection: pg.ClientConfig;
@@ -67,7 +75,7 @@ export class Bus {
   readonly #wire: Wire;
   readonly #services = new Map<string, object>();
   readonly #waiting = new Map<string, Waiting>();
-  readonly #working = new Set<string>();
+  readonly #working = new Map<string, { from: string; calls: object }>();
   #timer: NodeJS.Timeout | undefined;
 
   private constructor({ connection, key, address = randomUUID(), tickMs = TICK_MS }: BusOptions) {
@@ -83,13 +91,35 @@ export class Bus {
     return bus;
   }
 
-  /** Answers calls to a service until the function that this returns is called. */
+  /** Answers calls to a service until the function that this returns is called. Those under way then count as lost. */
   serve(service: string, calls: object): () => void {
     this.#services.set(service, calls);
-    return () => this.#services.get(service) === calls && this.#services.delete(service);
+    return () => {
+      if (this.#services.get(service) === calls) this.#services.delete(service);
+      for (const [id, call] of this.#working) {
+        if (call.calls !== calls) continue;
+        this.#working.delete(id);
+        this.#send(call.from, { type: 'status', working: [], unknown: [id] });
+      }
+    };
   }
 
-  reach<Calls>(address: string, service: string, patience: Patience = {}): Reached<Calls, true> {
+  /** Answers some calls for as long as `work` lasts. */
+  async offer<Calls extends object, T>(calls: Calls, work: (offer: Offer<Calls>) => Promise<T>): Promise<T> {
+    const service = randomUUID();
+    const withdraw = this.serve(service, calls);
+    try {
+      return await work({ address: this.address, service });
+    } finally {
+      withdraw();
+    }
+  }
+
+  takeUp<Calls>({ address, service }: Offer<Calls>, patience: Patience = {}): Reached<Calls> {
+    return this.reach(address, service, patience);
+  }
+
+  reach<Calls>(address: string, service: string, patience: Patience = {}): Reached<Calls> {
     return proxyOf((method, given) => this.#call(address, { service, method, given }, patience));
   }
 
@@ -172,12 +202,12 @@ export class Bus {
       if (id) this.#send(from, { type: 'status', working: [], unknown: [id] });
       return;
     }
-    if (id) this.#working.add(id);
+    if (id) this.#working.set(id, { from, calls });
     try {
       const result = await calls[method](...given);
-      if (id) this.#send(from, { type: 'answer', id, result });
+      if (id && this.#working.has(id)) this.#send(from, { type: 'answer', id, result });
     } catch (error) {
-      if (id) this.#send(from, { type: 'answer', id, error: packError(error) });
+      if (id && this.#working.has(id)) this.#send(from, { type: 'answer', id, error: packError(error) });
     } finally {
       if (id) this.#working.delete(id);
     }

@@ -49,9 +49,12 @@ export const isOpen = ({ silentMs, draining }: Worker): boolean => silentMs < SI
 export function withRoomFor(roster: Roster, duty: Duty): Worker[] {
   const fullness = (worker: Worker): number =>
     (usedBytes(roster, worker) + (duty.worker === worker.id ? 0 : duty.bytes)) / worker.capacity;
+  // A duty that claims nothing, as a chain's follower, goes where there are fewest of its kind.
+  const peers = (worker: Worker): number =>
+    sumOf(roster.duties, (one) => Number(duty.bytes === 0 && one.kind === duty.kind && one.worker === worker.id));
   return roster.workers
     .filter((worker) => isOpen(worker) && fullness(worker) <= 1)
-    .sort((a, b) => fullness(a) - fullness(b));
+    .sort((a, b) => peers(a) - peers(b) || fullness(a) - fullness(b));
 }
 
 /** A duty stays where it is, unless that worker is gone, is leaving, or does not hear Temporal. */

@@ -35,6 +35,7 @@ export interface ShiftOptions {
   member: Member;
   name: string;
   capacityBytes: number;
+  concurrency: number;
   /** By kind of duty. */
   runners: Record<string, Runner>;
 }
@@ -183,13 +184,13 @@ export class Shift {
   }
 
   async #report(): Promise<void> {
-    const { member, name, capacityBytes } = this.#options;
+    const { member, name, capacityBytes, concurrency } = this.#options;
     const { catalog } = member.store;
     const news = { seen_at: CATALOG_NOW, draining: Number(this.#isDraining) };
     await member.atOnce(
       catalog
         .insertInto('workers')
-        .values({ id: member.id, name, capacity: capacityBytes, started_at: this.#startedAt, ...news })
+        .values({ id: member.id, name, capacity: capacityBytes, concurrency, started_at: this.#startedAt, ...news })
         .onConflict((conflict) => conflict.column('id').doUpdateSet(news)),
     );
     this.#contact.made();

@@ -5,10 +5,11 @@ import { abandonable } from '../base/changes.ts';
 import { critical } from '../base/errors.ts';
 import type { Home } from '../base/home.ts';
 import { tryLock } from '../catalog/lock.ts';
-import { Chains } from '../control/chains.ts';
 import { openStore } from '../control/store.ts';
-import { openEngine } from '../engine/engine.ts';
-import { callService } from '../lake/chain-service.ts';
+import { limited, openEngine } from '../engine/engine.ts';
+import { CHAIN, followerRunner } from './chains/follower.ts';
+import { BACKFILL_QUEUE, Ranges } from './chains/ranges.ts';
+import { Router } from './chains/router.ts';
 import { COMMON_QUEUE, join } from './member.ts';
 import { PIPELINE, pipelineRunner } from './pipeline-runner.ts';
 import { Pollers } from './pollers.ts';
@@ -19,6 +20,8 @@ export interface WorkerOptions {
   name: string;
   /** For the budgets of its pipelines together. */
   capacityBytes: number;
+  /** How many ranges of backfills it takes at once. */
+  concurrency: number;
   /** The program's own file, and the arguments that make it a host of pipelines. */
   program: [string, ...string[]];
   stop: AbortSignal;
@@ -26,20 +29,23 @@ export interface WorkerOptions {
 }
 
 const PLACEMENTS_AT_ONCE = 4;
+/** One fewer than the engine runs, so that new blocks do not wait behind a backfill. */
+const CONVERSIONS_AT_ONCE = 2;
 /** Capacity is the real bound. */
 const DUTIES_MAX = 10_000;
 const DRAIN_MS_MAX = 15_000;
 const LEAVE_MS_MAX = 5000;
 
 /** Takes work from the cluster until `stop` aborts, and then hands it back. */
-export async function runWorker({ home, name, capacityBytes, program, stop, report }: WorkerOptions): Promise<void> {
+export async function runWorker(options: WorkerOptions): Promise<void> {
+  const { home, name, capacityBytes, concurrency, program, stop, report } = options;
   const unlock = tryLock(joinPath(home.root, 'worker.lock'));
   if (!unlock) {
     throw critical(`A worker is running already for ${home.root}.`, {
       hint: 'Give each worker a folder of its own, in CHAINMIRROR_HOME.',
     });
   }
-  const scratch = joinPath(home.root, 'worker');
+  const scratch = home.workerScratch;
   await rm(scratch, { recursive: true, force: true });
   await mkdir(scratch);
   const [store, engine] = await Promise.all([
@@ -50,24 +56,34 @@ export async function runWorker({ home, name, capacityBytes, program, stop, repo
   const pollers = await Pollers.open(member, stop);
   if (!pollers) return;
 
-  const chains = new Chains(store, engine, scratch, report);
+  const router = new Router(member);
   const pipelines = pipelineRunner(member, {
     program,
-    chain: async (chain, method, given) => callService(await chains.get(chain), method, given),
+    chain: (chain, method, given) => router.ask(chain, (follower) => follower.call(method, given)),
   });
-  const shift = new Shift({ member, name, capacityBytes, runners: { [PIPELINE]: pipelines.run } });
+  const ranges = new Ranges({
+    member,
+    router,
+    scratch,
+    engine: limited(engine, CONVERSIONS_AT_ONCE),
+    transform: (recipe, pieces) => pipelines.hosts.premake(recipe, pieces),
+  });
+  const runners = { [PIPELINE]: pipelines.run, [CHAIN]: followerRunner({ member, engine, scratch, concurrency }) };
+  const shift = new Shift({ member, name, capacityBytes, concurrency, runners });
   try {
     await pollers.serve(queueOf(member.id), { hold: (id: string) => shift.hold(id, pollers.context()) }, DUTIES_MAX);
+    const lendHand = (chain: string, ticket: string): Promise<void> => ranges.lendHand(chain, ticket, pollers.context());
+    await pollers.serve(BACKFILL_QUEUE, { lendHand }, concurrency);
     await shift.start();
     await pollers.serve(COMMON_QUEUE, { place: shift.place }, PLACEMENTS_AT_ONCE);
     report(`Worker ${name} has joined the cluster.`);
     if (!stop.aborted) await Promise.race([once(stop, 'abort'), pollers.failure]);
   } finally {
-    void pollers.stop([COMMON_QUEUE]);
+    void pollers.stop([COMMON_QUEUE, BACKFILL_QUEUE]);
     await shift.drain(AbortSignal.timeout(DRAIN_MS_MAX));
-    pipelines.hosts.close();
+    for (const part of [pipelines.hosts, ranges, router]) part.close();
     // Neither Temporal nor the catalog has to answer: a worker that says nothing is soon taken for lost.
-    const leaving = Promise.allSettled([shift.end(), pollers.stop(), chains.close()]);
+    const leaving = Promise.allSettled([shift.end(), pollers.stop()]);
     await abandonable(leaving, AbortSignal.timeout(LEAVE_MS_MAX)).catch(() => undefined);
     engine.close();
     unlock();

@@ -82,7 +82,7 @@ async function safeStart(
     throw critical(`its table has block ${count(highest)}, and the head of ${chain} is only ${count(head.number)}.`, {
       hint: 'Check that the table is of this chain, and that the node is in sync.',
     });
-  const { timestamp } = await service.node.using((endpoint) => fetchHeader(endpoint, highest));
+  const { timestamp } = await service.fetching({}, ({ endpoint }) => fetchHeader(endpoint, highest));
   const block = Math.max(0, Math.min(highest - MARGIN.blocks, await service.firstBlockAt(timestamp - MARGIN.seconds)));
 
   const earlier = await highestUpTo(block);

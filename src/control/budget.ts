@@ -2,6 +2,9 @@ import { availableParallelism, totalmem } from 'node:os';
 import { sumOf } from '../base/lists.ts';
 import { askedBy, type Budget, DEFAULT_SIZE, GIB } from '../definition/sizes.ts';
 
+/** Of the one process on a worker that transforms ranges for all pipelines. */
+export const PREMAKING_SIZE = 'l';
+
 const thisMachine = (): { cores: number; bytes: number } => ({
   cores: availableParallelism(),
   bytes: Math.min(totalmem(), process.constrainedMemory() || Number.POSITIVE_INFINITY),

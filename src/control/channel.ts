@@ -1,7 +1,8 @@
 import { type BirpcReturn, createBirpc } from 'birpc';
 import { type ErrorKind, explained, MirrorError, messageOf } from '../base/errors.ts';
 import type { Definition } from '../definition/definition.ts';
-import type { ChainService } from '../lake/chain-service.ts';
+import type { ChainService, Premade, Recipe } from '../lake/chain-service.ts';
+import type { Piece } from '../lake/segment.ts';
 import type { Order } from '../pipeline/order.ts';
 import type { Progress } from '../pipeline/progress.ts';
 import type { Outcome } from '../pipeline/session.ts';
@@ -33,6 +34,7 @@ export interface HostCalls {
   halt(name: string): void;
   inspect(name: string, nodes: string[], after: number | null, limit: number): Promise<Inspection>;
   rates(name: string, nodes: string[]): Promise<NodeRates>;
+  premake(recipe: Recipe, pieces: Piece[][]): Promise<Premade>;
   audit(spec: AuditSpec): Promise<AuditReport>;
 }
 

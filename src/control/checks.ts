@@ -4,13 +4,13 @@ import { systemClock } from '../base/clock.ts';
 import { critical, explained, messageOf } from '../base/errors.ts';
 import { suggest } from '../base/suggest.ts';
 import { chainNamed } from '../chain/known-chains.ts';
+import type { Chain } from '../lake/chain-service.ts';
 import { type Lake, lakesOf } from '../lake/lake.ts';
-import type { LocalChain } from '../lake/local-chain.ts';
 import { checkLake } from '../lake/upkeep/check-lake.ts';
 import { type CheckOptions, emptyTally, type Report, type Tally } from '../lake/upkeep/report.ts';
 import { checkAlert } from './alert-text.ts';
 import { queueAlert } from './alerts.ts';
-import type { Chains } from './chains.ts';
+import type { ChainAccess } from './chains.ts';
 import { Refusal } from './refusal.ts';
 import type { Store } from './store.ts';
 import { inWorkshop, type Pacing } from './workshop.ts';
@@ -30,7 +30,7 @@ export async function lakeNamed({ catalog, home }: Store, typed: string): Promis
   throw new Refusal('missing', `The lake has nothing of a chain named ${typed}.`, hint);
 }
 
-async function nodeOf(chains: Chains, lake: Lake, signal: AbortSignal): Promise<LocalChain> {
+async function nodeOf(chains: ChainAccess, lake: Lake, signal: AbortSignal): Promise<Chain> {
   const { chain: name, chain_id } = lake.chain;
   const chain = await chains.get(name);
   const id = await abandonable(chain.identify(), signal);
@@ -77,7 +77,7 @@ async function record(store: Store, lake: Lake, report: Report): Promise<void> {
 
 /** Checks a chain's part of the lake, and keeps and alerts on the result. The caller holds the lock of checks. */
 export async function runCheck(
-  { store, chains }: { store: Store; chains: Chains },
+  { store, chains }: { store: Store; chains: ChainAccess },
   lake: Lake,
   options: CheckOptions,
   pacing: Pacing,

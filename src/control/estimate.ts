@@ -44,8 +44,8 @@ const PACE_BLOCKS = 100;
 const IS_LOCAL =
   /^(localhost|127(\.\d+){3}|\[::1\]|10(\.\d+){3}|192\.168(\.\d+){2}|172\.(1[6-9]|2\d|3[01])(\.\d+){2})$/;
 
-export const isRemote = ({ node }: LocalChain): boolean =>
-  node.endpoints.some(({ label }) => !IS_LOCAL.test(new URL(label).hostname));
+export const isRemote = (endpoints: readonly string[]): boolean =>
+  endpoints.some((url) => url.startsWith('http') && !IS_LOCAL.test(new URL(url).hostname));
 
 /** For each block: itself, its receipts, and its traces. */
 export const wholeBlockCalls = (tables: readonly string[]): number =>
@@ -117,7 +117,7 @@ export async function estimateChain(chain: LocalChain, all: readonly Stretch[]):
             (MONTH_MS / blockMs) * Math.max(0, atHead.tables.length - 1),
         )
       : 0,
-    remote: isRemote(chain),
+    remote: isRemote(chain.node.endpoints.map(({ label }) => label)),
   };
 }
 

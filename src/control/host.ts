@@ -18,6 +18,7 @@ import { inspect } from './inspect.ts';
 import { requireSharedSinks } from './local-sinks.ts';
 import { nodeRates } from './node-rates.ts';
 import { checkedPlan } from './planning.ts';
+import { Premaker } from './premaker.ts';
 
 const REPORT_MS = 250;
 const DRAIN_MS = 5000;
@@ -80,6 +81,7 @@ function watched(engine: Engine, onBusy: (isBusy: boolean) => void, onStuck: () 
 export async function serveAsHost(): Promise<never> {
   const home = openHome(process.env);
   const opening = openState(home);
+  let premaker: Promise<Premaker> | undefined;
   const residents = new Map<string, Resident>();
 
   function report(): void {
@@ -162,6 +164,10 @@ export async function serveAsHost(): Promise<never> {
       async rates(name, nodes) {
         const { definition, running } = residents.get(name) ?? {};
         return definition && running ? nodeRates({ ...running, definition, lake: home.lake }, nodes) : [];
+      },
+      async premake(recipe, pieces) {
+        premaker ??= opening.then(({ catalog }) => Premaker.open(home, catalog));
+        return (await premaker).make(recipe, pieces);
       },
       async inspect(name, nodes, after, limit) {
         const { definition, running } = residents.get(name) ?? {};

@@ -1,12 +1,11 @@
 import { type ChildProcess, fork } from 'node:child_process';
-import { once } from 'node:events';
 import { availableParallelism } from 'node:os';
 import type { BirpcReturn } from 'birpc';
 import { critical, explained, MirrorError, messageOf } from '../base/errors.ts';
 import { size } from '../base/units.ts';
 import type { Progress } from '../pipeline/progress.ts';
 import type { AuditReport } from './audit/report.ts';
-import { budgetOf, processBytesMax } from './budget.ts';
+import { budgetOf, PREMAKING_SIZE, processBytesMax } from './budget.ts';
 import { type AuditSpec, connect, type HostCalls, type Inspection, type RunSpec, type ServerCalls } from './channel.ts';
 import type { Exit } from './lifecycle.ts';
 import type { NodeRates } from './node-rates.ts';
@@ -14,13 +13,14 @@ import type { NodeRates } from './node-rates.ts';
 interface Host {
   child: ChildProcess;
   calls: BirpcReturn<HostCalls, ServerCalls>;
-  /** Calls sent before its first report would be lost. */
+  /** Calls sent before its first report would be lost. It also resolves if the process ends. */
   ready: Promise<void>;
   /** Only pipelines of the same ward share a process. */
   ward: string;
   residents: Map<string, { memoryBytes: number; end(exit: Exit): void }>;
   busy: Set<string>;
-  audit?: { memoryBytes: number; onProgress(text: string): void };
+  /** What it does in place of running pipelines. */
+  job?: { memoryBytes: number; onProgress?(text: string): void; lull?: NodeJS.Timeout };
   /** Checks in a row that found no new report. */
   silentChecks: number;
   heardAt: number;
@@ -38,6 +38,9 @@ export interface HostOptions extends Pick<ServerCalls, 'chain' | 'log'> {
 const COMMON = '';
 /** No pipeline's name has a space. */
 const AUDITS = 'for audits';
+const RANGES = 'for ranges';
+/** That process is ended when a range has taken so long, or when none has come for so long. */
+const RANGE_MS_MAX = 60_000;
 const COMMON_HOSTS_MAX = Math.min(8, availableParallelism());
 const CHECK_MS = 1000;
 /** Both must pass: after the server itself was held up, time alone says nothing of a host. */
@@ -111,16 +114,33 @@ export class Hosts {
   /** In a process of its own, so that no pipeline waits for it or dies with it. */
   async audit(spec: AuditSpec, stop: AbortSignal, onProgress: (text: string) => void): Promise<AuditReport> {
     const host = this.#spawn(AUDITS);
-    host.audit = { memoryBytes: budgetOf(spec.definition.resourceSize).memoryBytes, onProgress };
+    host.job = { memoryBytes: budgetOf(spec.definition.resourceSize).memoryBytes, onProgress };
     stop.addEventListener('abort', () => this.#kill(host, 'was ended, as the audit was cancelled'));
     try {
-      await Promise.race([host.ready, once(host.child, 'exit')]);
+      await host.ready;
       return await host.calls.audit(spec);
     } catch (error) {
       if (this.#hosts.has(host)) throw error;
       throw critical(`The audit's process ${host.verdict ?? 'has ended'}.`, { hint: 'Audit it again.' });
     } finally {
       this.#retire(host);
+    }
+  }
+
+  /** Users' SQL never runs in a worker's own process. If this one dies, the pipeline's step does the work. */
+  async premake(...given: Parameters<HostCalls['premake']>): ReturnType<HostCalls['premake']> {
+    const host = this.#place(RANGES);
+    const retire = (): NodeJS.Timeout => setTimeout(() => this.#retire(host), RANGE_MS_MAX).unref();
+    host.job ??= { memoryBytes: budgetOf(PREMAKING_SIZE).memoryBytes, lull: retire() };
+    host.job.lull?.refresh();
+    const deadline = retire();
+    try {
+      await host.ready;
+      return await host.calls.premake(...given);
+    } catch {
+      return {};
+    } finally {
+      clearTimeout(deadline);
     }
   }
 
@@ -173,7 +193,7 @@ export class Hosts {
     const local: ServerCalls = {
       chain,
       log,
-      auditing: (text) => host.audit?.onProgress(text),
+      auditing: (text) => host.job?.onProgress?.(text),
       busy(name, isBusy) {
         if (host.verdict) return;
         if (isBusy) host.busy.add(name);
@@ -185,7 +205,7 @@ export class Hosts {
         becomeReady();
         Object.assign(host, { silentChecks: 0, heardAt: performance.now() });
         for (const [name, own] of progress) onProgress(name, own);
-        const allowed = processBytesMax([...host.residents.values(), host.audit].map((one) => one?.memoryBytes ?? 0));
+        const allowed = processBytesMax([...host.residents.values(), host.job].map((one) => one?.memoryBytes ?? 0));
         if (residentBytes > allowed) this.#kill(host, `used over ${size(allowed)} of memory`);
       },
     };
@@ -201,6 +221,7 @@ export class Hosts {
     };
     child.on('error', (error) => this.#bury(host, `could not start (${messageOf(error)})`));
     child.on('exit', (code, signal) => this.#bury(host, host.verdict ?? `ended with ${signal ?? `code ${code}`}`));
+    child.on('exit', becomeReady).on('error', becomeReady);
     this.#hosts.add(host);
     return host;
   }

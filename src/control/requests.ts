@@ -3,7 +3,7 @@ import { count } from '../base/units.ts';
 import type { Engine } from '../engine/engine.ts';
 import type { Order } from '../pipeline/order.ts';
 import { parseRollback } from '../pipeline/rollback.ts';
-import type { Chains } from './chains.ts';
+import type { ChainAccess } from './chains.ts';
 import { isHealthy, type Request, type SnapshotReason } from './lifecycle.ts';
 import type { Change, Kept } from './pipelines.ts';
 import { Refusal } from './refusal.ts';
@@ -14,7 +14,7 @@ import type { Supervisor } from './supervisor.ts';
 /** All that a running server has. */
 export interface Control {
   store: Store;
-  chains: Chains;
+  chains: ChainAccess;
   engine: Engine;
   supervisor: Supervisor;
 }

@@ -7,15 +7,8 @@ import { parseCheckpoint } from '../pipeline/checkpoint.ts';
 import type { Order } from '../pipeline/order.ts';
 import { digestOf, recordedStart, resolveStart } from '../pipeline/selections.ts';
 import type { Plan, PlannedSource } from '../transforms/plan.ts';
-import type { Chains } from './chains.ts';
-import {
-  CALLS_A_RANGE,
-  CALLS_WITHOUT_ASKING,
-  type Estimate,
-  estimateChain,
-  isRemote,
-  type Stretch,
-} from './estimate.ts';
+import { type ChainAccess, setupOf } from './chains.ts';
+import { CALLS_A_RANGE, CALLS_WITHOUT_ASKING, type Estimate, isRemote, type Stretch } from './estimate.ts';
 import { chainsOf } from './planning.ts';
 import type { Store } from './store.ts';
 import type { Variables } from './variables.ts';
@@ -23,7 +16,7 @@ import type { Variables } from './variables.ts';
 /** A pipeline that is about to start, under `run` or under the server. */
 export interface Starting {
   store: Store;
-  chains: Chains;
+  chains: ChainAccess;
   engine: Engine;
   /** A folder for temporary files that the engine can reach. */
   scratch: string;
@@ -85,13 +78,15 @@ export async function estimate(
   order: Partial<Order>,
   onlyIfDear = false,
 ): Promise<Estimate[] | string> {
-  const chains = await Promise.all(chainsOf(starting.plan).map((name) => starting.chains.get(name)));
-  if (onlyIfDear && !chains.some(isRemote)) return [];
+  const { store, chains, plan } = starting;
+  const names = chainsOf(plan);
+  const setups = await Promise.all(names.map((name) => setupOf(store, name)));
+  if (onlyIfDear && !setups.some(({ urls }) => isRemote(urls))) return [];
   try {
     const stretches = await stretchesOf(starting, order);
     const heads = new Map(
       await Promise.all(
-        chains.map(async (chain) => [chain.node.profile.name, (await chain.state('recent')).head.number] as const),
+        names.map(async (name) => [name, (await (await chains.get(name)).state('recent')).head.number] as const),
       ),
     );
     const blocks = stretches.reduce(
@@ -100,10 +95,10 @@ export async function estimate(
     );
     if (onlyIfDear && blocks * CALLS_A_RANGE <= CALLS_WITHOUT_ASKING) return [];
     return await Promise.all(
-      chains.map((chain) =>
-        estimateChain(
-          chain,
-          stretches.filter((one) => one.chain === chain.node.profile.name),
+      names.map((name) =>
+        chains.estimate(
+          name,
+          stretches.filter(({ chain }) => chain === name),
         ),
       ),
     );

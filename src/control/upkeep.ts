@@ -10,14 +10,14 @@ import { type Lake, lakesOf } from '../lake/lake.ts';
 import type { Report } from '../lake/upkeep/report.ts';
 import { checkAlert, fullDiskAlert } from './alert-text.ts';
 import { send, sendDue } from './alerts.ts';
-import type { Chains } from './chains.ts';
+import type { ChainAccess } from './chains.ts';
 import { readCheckEveryMs } from './settings.ts';
 import type { Store } from './store.ts';
 import type { Pacing } from './workshop.ts';
 
 export interface UpkeepParts {
   store: Store;
-  chains: Chains;
+  chains: ChainAccess;
   log(level: 'info' | 'warn', message: string): void;
   /** A server looks after every chain in the lake, and `run` after those of its pipeline. */
   only?: readonly string[];
@@ -51,7 +51,7 @@ export class Upkeep {
 
   constructor(parts: UpkeepParts) {
     this.#parts = parts;
-    const isBusy = (): boolean => [...parts.chains.opened.values()].some((chain) => chain.isBackfilling);
+    const isBusy = (): boolean => [...parts.chains.activity.values()].some((chain) => chain.isBackfilling);
     this.#pacing = { signal: this.#closing.signal, isBusy };
   }
 
@@ -127,7 +127,7 @@ export class Upkeep {
 
   /** Tidying asks nothing of a node, and goes by what any process has last seen. */
   async #noteFinality(): Promise<void> {
-    for (const chain of this.#parts.chains.opened.values()) await chain.noteFinality();
+    await this.#parts.chains.noteFinality();
   }
 
   /** The catalog can queue nothing on a full disk, so this alert goes out directly, and gets one try. */

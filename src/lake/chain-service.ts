@@ -1,5 +1,7 @@
+import type { Errand } from '../chain/choice.ts';
 import type { Link } from '../chain/headers.ts';
-import type { Need, Piece } from './segment.ts';
+import type { Asking } from './convert.ts';
+import type { Need, Piece, Segment } from './segment.ts';
 
 /** Where a chain stands. */
 export interface ChainState {
@@ -28,6 +30,27 @@ export interface Slice {
   revision: number;
   /** How the chain's blocks have fallen short of proof so far, in sentences for the user. */
   caveats: string[];
+  premade?: Premade;
+}
+
+/** Queries of a pipeline that need nothing but a slice's pieces, and so can be run by whoever fetches those. */
+export interface Recipe {
+  pipeline: string;
+  version: number;
+  /** `key` stands for the very SQL. Each source reads the pieces of the need at some index. */
+  queries: { key: string; sink: string; reads: { source: string; need: number }[] }[];
+}
+
+/** For the key of a recipe's query, the files among the pipeline's own that hold its rows. */
+export type Premade = Record<string, string[]>;
+
+/** The next range to load. */
+export interface Planned {
+  to: number;
+  /** A guess. */
+  rows: number;
+  /** How many such ranges to keep under way, if that is not left to the reader of them. */
+  ahead?: number;
 }
 
 /**
@@ -41,10 +64,10 @@ export interface ChainService {
   state(age: 'recent' | 'fresh'): Promise<ChainState>;
   /** Resolves when the head is another, or has been asked for once more. */
   awaitHead(knownHash: string): Promise<void>;
-  /** Where a slice of about so many rows should end, and a guess at its rows. It asks nothing of the node. */
-  plan(needs: readonly Need[], from: number, limit: number, rows: number): Promise<{ to: number; rows: number }>;
+  /** Where a slice of about so many rows should end. It asks nothing of the node. */
+  plan(needs: readonly Need[], from: number, limit: number, rows: number): Promise<Planned>;
   /** The blocks from `from`, up to `to` or as far as the node will give at once. */
-  load(needs: readonly Need[], from: number, to: number, rows: number): Promise<Slice>;
+  load(needs: readonly Need[], from: number, to: number, rows: number, recipe?: Recipe): Promise<Slice>;
   areCanonical(links: readonly Link[]): Promise<boolean[]>;
   /** The lowest block at or after a time in seconds; one past the head if there is none yet. */
   firstBlockAt(seconds: number): Promise<number>;
@@ -54,6 +77,14 @@ export interface ChainService {
   dropAbove(block: number): Promise<void>;
   /** The endpoint in use is behind, so another should have a turn. */
   tryAnother(): Promise<void>;
+}
+
+/** What the lake's upkeep asks of a chain besides. */
+export interface Chain extends ChainService {
+  /** Lends an endpoint to a fetch that goes past the lake. */
+  fetching<T>(errand: Errand, work: (parts: Asking) => Promise<T>): Promise<T>;
+  /** Stops serving what a reorg has taken of one segment, and answers whether there was any. */
+  cutIfOrphaned(segment: Segment): Promise<boolean>;
 }
 
 export const CHAIN_CALLS = [

@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
 import { clamp } from '../base/lists.ts';
-import type { ChainService, Slice } from './chain-service.ts';
+import type { ChainService, Premade, Slice } from './chain-service.ts';
 import { hashAt, type Need } from './segment.ts';
 
 interface Task {
@@ -15,17 +15,21 @@ interface Task {
 const SLICES_AHEAD = { min: 1.9, max: 6 };
 const TASKS_MAX = 16;
 
+export type Source = Pick<ChainService, 'plan' | 'load'>;
+
 /** Hands out one slice after another, while the following ones are already being fetched. */
 export class Feed {
-  readonly #chain: ChainService;
+  readonly #chain: Source;
   readonly #sliceRows: number;
   readonly #needs: readonly Need[];
   readonly #tasks = new Map<number, Task>();
   readonly #planning = pLimit(1);
   #slicesAhead = SLICES_AHEAD.min;
+  /** As the chain has last asked. */
+  #tasksAhead = 0;
   #wanted: { from: number; limit: number } | null = null;
 
-  constructor(chain: ChainService, needs: readonly Need[], sliceRows: number) {
+  constructor(chain: Source, needs: readonly Need[], sliceRows: number) {
     this.#chain = chain;
     this.#sliceRows = sliceRows;
     this.#needs = needs;
@@ -71,7 +75,9 @@ export class Feed {
       const wanted = this.#wanted;
       if (!wanted) return;
       let [from, rows] = [wanted.from, 0];
-      for (let count = 0; count < TASKS_MAX && rows < this.#slicesAhead * this.#sliceRows; count++) {
+      const isShort = (count: number): boolean =>
+        count < this.#tasksAhead || (count < TASKS_MAX && rows < this.#slicesAhead * this.#sliceRows);
+      for (let count = 0; isShort(count); count++) {
         if (from > wanted.limit || from < wanted.from || !this.#wanted) return;
         const task = this.#tasks.get(from) ?? (await this.#start(from, wanted.limit));
         [from, rows] = [task.to + 1, rows + task.rows];
@@ -81,12 +87,12 @@ export class Feed {
 
   async #start(from: number, limit: number): Promise<Task> {
     const later = [...this.#tasks.keys()].filter((start) => start > from);
-    const { to, rows } = await this.#chain.plan(
-      this.#needs,
-      from,
-      Math.min(limit, Math.min(...later) - 1),
-      this.#sliceRows,
-    );
+    const {
+      to,
+      rows,
+      ahead = 0,
+    } = await this.#chain.plan(this.#needs, from, Math.min(limit, Math.min(...later) - 1), this.#sliceRows);
+    this.#tasksAhead = ahead;
     const task: Task = { to, rows, slice: this.#chain.load(this.#needs, from, to, this.#sliceRows) };
     this.#tasks.set(from, task);
     task.slice.then(
@@ -100,6 +106,12 @@ export class Feed {
   }
 }
 
+/** Only a query that was run over both is of use. */
+const joinedPremade = (first: Premade, second: Premade = {}): Premade =>
+  Object.fromEntries(
+    Object.entries(first).flatMap(([key, files]) => (second[key] ? [[key, [...files, ...second[key]]]] : [])),
+  );
+
 const joined = (first: Slice, second: Slice): Slice => ({
   from: first.from,
   to: second.to,
@@ -108,4 +120,5 @@ const joined = (first: Slice, second: Slice): Slice => ({
   rows: first.rows + second.rows,
   revision: Math.min(first.revision, second.revision),
   caveats: [...new Set([...first.caveats, ...second.caveats])],
+  ...(first.premade && { premade: joinedPremade(first.premade, second.premade) }),
 });

@@ -94,7 +94,7 @@ async function tryRange(fetching: Fetching, wanted: Query, rowsABlock: number): 
 
   const { sampling } = endpoint.learned;
   const isOddlyEmpty = rows === 0 && rowsABlock * (to - from + 1) >= ROWS_TO_EXPECT_SOME;
-  const isDue = sampling.isDue(
+  const isDue = await sampling.isDue(
     { from, to, queries: answers?.length ?? 1, isOddlyEmpty },
     endpoint.lacks('eth_getBlockReceipts'),
   );

@@ -1,7 +1,6 @@
 import { appendFile } from 'node:fs/promises';
 import { allFinished } from '../base/changes.ts';
 import { groupBy } from '../base/lists.ts';
-import type { Connection } from '../chain/connection.ts';
 import { areCanonical } from '../chain/headers.ts';
 import { asJsonLines } from '../chain/reply.ts';
 import type { Traced } from '../chain/trace-frames.ts';
@@ -38,13 +37,10 @@ function inGroups(blocks: readonly Block[]): Block[][] {
   return [...groupBy(blocks, groupOf).values()];
 }
 
-/** Adds a draft of traces to whole blocks that have just been verified. `connections` are all of the chain's. */
-export async function addTraces(
-  fetching: Fetching,
-  fetched: { drafts: Draft[]; items: number },
-  connections: readonly Connection[],
-): Promise<void> {
+/** Adds a draft of traces to whole blocks that have just been verified. */
+export async function addTraces(fetching: Fetching, fetched: { drafts: Draft[]; items: number }): Promise<void> {
   const { endpoint, view } = fetching;
+  const connections = fetching.prover.node.endpoints;
   const transactions = fetched.drafts.find(({ need }) => need.table === 'transactions') as Draft;
   const place = describeRange(transactions.from, transactions.to);
   const json = fetching.draft();

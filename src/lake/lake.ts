@@ -28,6 +28,11 @@ export interface Draft {
   path: string;
 }
 
+/** The same, once its file is in the lake. */
+export interface StoredDraft extends Draft {
+  stored: Pick<Tables['segments'], 'file' | 'bytes' | 'digest'>;
+}
+
 /** Where the lake's files are. */
 export type LakeHome = Pick<Home, 'lake' | 'files'>;
 
@@ -129,8 +134,8 @@ export class Lake {
     }
   }
 
-  async add(draft: Draft): Promise<Segment> {
-    const stored = await this.store(draft);
+  async add(draft: Draft | StoredDraft): Promise<Segment> {
+    const stored = 'stored' in draft ? draft.stored : await this.store(draft);
     const name = {
       ...this.chain,
       table: draft.need.table,
@@ -254,7 +259,7 @@ export class Lake {
   }
 
   /** Moves a draft's file into the lake, where no record names it yet. */
-  async store({ need, from, to, rows, path }: Draft): Promise<Pick<Tables['segments'], 'file' | 'bytes' | 'digest'>> {
+  async store({ need, from, to, rows, path }: Draft): Promise<StoredDraft['stored']> {
     if (rows === 0) return { file: null, bytes: 0, digest: null };
     const content = await readFile(path);
     const digest = digestOf(content);

@@ -11,10 +11,11 @@ import { type Depths, Heads } from '../chain/heads.ts';
 import type { ChainNode } from '../chain/node.ts';
 import { Prover } from '../chain/proof/prover.ts';
 import { type Engine, limited } from '../engine/engine.ts';
-import type { ChainService, ChainState, Slice } from './chain-service.ts';
+import type { Chain, ChainState, Planned, Recipe, Slice } from './chain-service.ts';
 import type { Asking } from './convert.ts';
+import { type Crew, ownHand } from './hand.ts';
 import { Lake, toSegment } from './lake.ts';
-import { ChainReader } from './reader.ts';
+import { ChainReader, RANGES_A_PLACE } from './reader.ts';
 import type { Need, Segment } from './segment.ts';
 
 export interface LocalChainParts {
@@ -23,6 +24,7 @@ export interface LocalChainParts {
   engine: Engine;
   clock: Clock;
   depths?: Depths;
+  crew?: Crew | undefined;
   folders: { lake: string; scratch: string };
   files: SharedFiles;
 }
@@ -36,13 +38,14 @@ interface Opened {
 
 /** Fewer than an endpoint's requests at once, so that the head never queues behind history. */
 const BACKFILLS_AT_ONCE = 12;
+const REQUESTS_A_RANGE = 4 / 3;
 /** One fewer than the engine runs, so that rows on their way to a sink do not wait for those read ahead. */
 const CONVERSIONS_AT_ONCE = 2;
 /** A backfill that waits for its sink still counts as one for so long. */
 const BACKFILL_LULL_MS = 2000;
 
 /** A chain's service in the process that talks to its endpoints: one head, one fetcher, one lake. */
-export class LocalChain implements ChainService {
+export class LocalChain implements Chain {
   readonly node: ChainNode;
   readonly #parts: LocalChainParts;
   readonly #heads: Heads;
@@ -92,7 +95,6 @@ export class LocalChain implements ChainService {
     if (seen) await this.#lake?.remember({ final: seen.final, settled: seen.settled });
   }
 
-  /** Lends an endpoint to a fetch that goes past the lake. */
   async fetching<T>(errand: Errand, work: (parts: Asking) => Promise<T>): Promise<T> {
     const [{ prover }, view] = [await this.#open(), await this.#heads.recent()];
     return this.node.using((endpoint) => work({ endpoint, view, prover }), errand);
@@ -108,18 +110,19 @@ export class LocalChain implements ChainService {
     return this.#heads.change(knownHash);
   }
 
-  async plan(needs: readonly Need[], from: number, limit: number, rows: number): Promise<{ to: number; rows: number }> {
+  async plan(needs: readonly Need[], from: number, limit: number, rows: number): Promise<Planned> {
     return (await this.#open()).reader.plan({ needs, from, to: limit, rows }, await this.#heads.recent());
   }
 
-  async load(needs: readonly Need[], from: number, to: number, rows: number): Promise<Slice> {
+  async load(needs: readonly Need[], from: number, to: number, rows: number, recipe?: Recipe): Promise<Slice> {
     const [{ reader }, view] = [await this.#open(), await this.#heads.recent()];
     const live = from > view.final;
+    if (this.#parts.crew) this.#widen(this.#parts.crew.width);
     const loading = live
       ? reader.load({ needs, from, to, rows }, view)
       : this.#backfills(async () => {
           await Promise.allSettled([...this.#loads].flatMap(([other, kind]) => (kind === 'live' ? other : [])));
-          return reader.load({ needs, from, to, rows }, await this.#heads.recent());
+          return reader.load({ needs, from, to, rows, recipe }, await this.#heads.recent());
         });
     this.#loads.set(loading, live ? 'live' : 'backfill');
     const slice = await loading.finally(() => this.#loads.delete(loading));
@@ -152,7 +155,6 @@ export class LocalChain implements ChainService {
     });
   }
 
-  /** Stops serving what a reorg has taken of one segment, and answers whether there was any. */
   async cutIfOrphaned(segment: Segment): Promise<boolean> {
     const [{ lake }, { head }] = [await this.#open(), await this.#heads.fresh()];
     const fork = await findFork((links) => this.areCanonical(links), [segment.links], head.number);
@@ -179,6 +181,11 @@ export class LocalChain implements ChainService {
     this.node.close();
     await Promise.allSettled([...this.#loads.keys(), this.#swept?.done]);
     await this.#spool.clear();
+  }
+
+  #widen(width: number): void {
+    this.#backfills.concurrency = Math.max(BACKFILLS_AT_ONCE, RANGES_A_PLACE * width);
+    for (const { gate } of this.node.endpoints) gate.widen(Math.ceil(width * REQUESTS_A_RANGE));
   }
 
   async #sweep(lake: Lake, head: number): Promise<void> {
@@ -213,9 +220,13 @@ export class LocalChain implements ChainService {
             prover,
             lake,
             node,
-            engine: limited(engine, CONVERSIONS_AT_ONCE),
-            scratch: folders.scratch,
-            spool: this.#spool,
+            hand: ownHand({
+              lake,
+              engine: limited(engine, CONVERSIONS_AT_ONCE),
+              scratch: folders.scratch,
+              spool: this.#spool,
+            }),
+            crew: this.#parts.crew,
             areCanonical: check,
           }),
         };

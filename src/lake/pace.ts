@@ -32,6 +32,11 @@ export class Pace {
     return this.#rowsABlock === undefined;
   }
 
+  /** Whether a range of so many blocks is as wide as it is only because none that is much wider has been seen. */
+  isOutgrowing(blocks: number): boolean {
+    return blocks >= this.#widest * GROWTH_MAX;
+  }
+
   rowsIn(blocks: number): number {
     return blocks * (this.#rowsABlock ?? FIRST_GUESS.rowsABlock);
   }

@@ -1,5 +1,4 @@
 import { within } from '../base/errors.ts';
-import { type Spool, withDrafts } from '../base/files.ts';
 import { sumOf } from '../base/lists.ts';
 import type { Endpoint } from '../chain/endpoint.ts';
 import { RpcFault } from '../chain/faults.ts';
@@ -8,12 +7,9 @@ import type { ChainView } from '../chain/heads.ts';
 import type { ChainNode } from '../chain/node.ts';
 import type { Prover } from '../chain/proof/prover.ts';
 import { TRACE_METHODS } from '../chain/traces.ts';
-import type { Engine } from '../engine/engine.ts';
-import type { Slice } from './chain-service.ts';
-import type { Fetching } from './convert.ts';
-import { type FetchedBlocks, fetchBlocks } from './fetch-blocks.ts';
-import { fetchLogs } from './fetch-logs.ts';
-import { addTraces } from './fetch-traces.ts';
+import type { Planned, Recipe, Slice } from './chain-service.ts';
+import type { Asking } from './convert.ts';
+import type { Crew, Hand, StoredBlocks } from './hand.ts';
 import type { Lake } from './lake.ts';
 import { Pace } from './pace.ts';
 import { revisionOf } from './retired.ts';
@@ -27,6 +23,7 @@ interface Wish {
   from: number;
   to: number;
   rows: number;
+  recipe?: Recipe | undefined;
 }
 
 /** The start of a wish, in which each need is either wholly in the lake or wholly missing. */
@@ -40,13 +37,16 @@ interface ReaderParts {
   lake: Lake;
   node: ChainNode;
   prover: Prover;
-  engine: Engine;
-  scratch: string;
-  spool: Spool;
+  hand: Hand;
+  crew: Crew | undefined;
   areCanonical: CanonicalCheck;
 }
 
 const WHOLE_BLOCKS_MAX = 1000;
+/** With fewer final blocks than this left to read, there is no backfill to share out. */
+const BLOCKS_TO_SPREAD = 16;
+/** Ranges that wait for each of a crew's places, so that none stands idle behind a slow one. */
+export const RANGES_A_PLACE = 2;
 
 /** What a job finds out. */
 type Read = Omit<Slice, 'revision' | 'caveats'>;
@@ -65,7 +65,7 @@ export class ChainReader {
     this.#repeatsLogIndex = parts.node.profile.repeatsLogIndex ?? false;
   }
 
-  async plan(wish: Wish, view: ChainView): Promise<{ to: number; rows: number }> {
+  async plan(wish: Wish, view: ChainView): Promise<Planned> {
     const { from, to: limit, route } = await this.#survey(wish, view);
     const caps = this.#parts.node.current.logLimits;
     const paces = route.ranged.map((need) => this.#paceOf(need));
@@ -78,7 +78,10 @@ export class ChainReader {
     const to = Math.min(limit, from - 1 + Math.min(...spans));
     // A range of unknown density counts as a full one, so that few go out before the first has come back.
     const isKnown = paces.length > 0 && !paces.some((pace) => pace.isGuess);
-    return { to, rows: isKnown ? Math.max(...paces.map((pace) => pace.rowsIn(to - from + 1))) : wish.rows };
+    const rows = isKnown ? Math.max(...paces.map((pace) => pace.rowsIn(to - from + 1))) : wish.rows;
+    const { crew } = this.#parts;
+    const isSettled = paces.every((pace) => !pace.isGuess && !pace.isOutgrowing(to - from + 1));
+    return crew && isSettled && from <= view.final ? { to, rows, ahead: RANGES_A_PLACE * crew.width } : { to, rows };
   }
 
   async load(wish: Wish, view: ChainView): Promise<Slice> {
@@ -137,26 +140,41 @@ export class ChainReader {
   }
 
   #do(job: Job, view: ChainView): Promise<Read> {
-    const { lake, node, prover, engine, scratch, spool, areCanonical } = this.#parts;
+    const { hand: own, crew } = this.#parts;
+    const { from, to, missing, held, recipe } = job;
+    const hasWork = missing.length > 0 || (recipe && [...held.values()].flat().some(({ rows }) => rows > 0));
+    if (!crew || !hasWork || view.final - from < BLOCKS_TO_SPREAD) return this.#read(job, view, own);
+    const work = async (hand: Hand): Promise<Read> => {
+      const read = await this.#read(job, view, hand);
+      return recipe && hand.transform ? { ...read, premade: await hand.transform(recipe, read.pieces) } : read;
+    };
+    return crew.run({ from, to }, work, own);
+  }
+
+  #read(job: Job, view: ChainView, hand: Hand): Promise<Read> {
+    const { lake, node, prover, areCanonical } = this.#parts;
     const { needs, from } = job;
-    const work = (endpoint: Endpoint): Promise<Read> =>
-      withDrafts(scratch, async (draft) => {
-        const { found, to, fetches } = await this.#fetch({ endpoint, prover, engine, view, draft, spool }, job);
-        const runs = needs.map((need) => (found.get(need) ?? []).filter((segment) => segment.from <= to));
-        // One fetch vouches for itself; anything more has to be shown to lie on one fork.
-        const fresh = fetches === 1 && job.held.size === 0 ? runs[0]?.[0] : undefined;
-        const links =
-          fresh?.links ?? (await vouchFor({ lake, endpoint, areCanonical, head: view.head.number }, runs, from, to));
-        const pieces = runs.map((run) => piecesOf(run, from, to));
-        return { from, to, links, pieces, rows: sumOf(runs.flat(), ({ rows }) => rows) };
-      });
+    const work = async (endpoint: Endpoint): Promise<Read> => {
+      const { found, to, fetches } = await this.#fetch(hand, { endpoint, prover, view }, job);
+      const runs = needs.map((need) => (found.get(need) ?? []).filter((segment) => segment.from <= to));
+      // One fetch vouches for itself; anything more has to be shown to lie on one fork.
+      const fresh = fetches === 1 && job.held.size === 0 ? runs[0]?.[0] : undefined;
+      const links =
+        fresh?.links ?? (await vouchFor({ lake, endpoint, areCanonical, head: view.head.number }, runs, from, to));
+      const pieces = runs.map((run) => piecesOf(run, from, to));
+      return { from, to, links, pieces, rows: sumOf(runs.flat(), ({ rows }) => rows) };
+    };
     const methods = job.route.tables.includes('traces') ? TRACE_METHODS : undefined;
     return node.using(work, { purpose: from > view.final ? 'head' : 'backfill', methods }).catch((error: unknown) => {
       throw error instanceof RpcFault && !error.message.startsWith('block') ? within(`block ${from}`, error) : error;
     });
   }
 
-  async #fetch(fetching: Fetching, job: Job): Promise<{ found: Map<Need, Segment[]>; to: number; fetches: number }> {
+  async #fetch(
+    hand: Hand,
+    asking: Asking,
+    job: Job,
+  ): Promise<{ found: Map<Need, Segment[]>; to: number; fetches: number }> {
     const { lake } = this.#parts;
     const { from } = job;
     const found = new Map(job.held);
@@ -164,7 +182,7 @@ export class ChainReader {
     let [to, fetches] = [job.to, 0];
 
     for (const need of job.route.ranged) {
-      const outcome = await fetchLogs(fetching, need.filter, {
+      const outcome = await hand.logs(asking, need.filter, {
         from,
         to,
         rows: this.#paceOf(need).rowsIn(to - from + 1),
@@ -180,36 +198,28 @@ export class ChainReader {
     }
     if (tables.length === 0) return { found, to, fetches };
 
-    const fetched = await this.#fetchWhole(fetching, { ...job, to, route: { ...job.route, tables } });
+    const missing = job.needs.filter((need) => !found.has(need));
+    const fetched = await this.#fetchWhole(hand, asking, { ...job, to, missing, route: { ...job.route, tables } });
     for (const draft of fetched.drafts) {
-      const wanting = job.needs.filter((need) => need.table === draft.need.table && !found.has(need));
-      // What came along unasked is kept too, so that no other pipeline has to fetch these blocks.
-      if (wanting.length === 0 && (await this.#holdsAny(draft.need, from, fetched.to))) continue;
       const segment = await lake.add(draft);
-      for (const need of wanting) found.set(need, [segment]);
+      for (const need of missing) if (need.table === draft.need.table) found.set(need, [segment]);
     }
     return { found, to: fetched.to, fetches: fetches + 1 };
   }
 
-  async #fetchWhole(fetching: Fetching, { from, to, rows, route: { tables, filter } }: Job): Promise<FetchedBlocks> {
+  async #fetchWhole(hand: Hand, asking: Asking, { from, to, rows, missing, route }: Job): Promise<StoredBlocks> {
+    const { tables, filter } = route;
     const [kept, read] = [this.#paceOf(['kept', tables, filter]), this.#paceOf(['read', tables, filter])];
-    const fetched = await fetchBlocks(
-      fetching,
-      tables.filter((table) => table !== 'traces'),
-      { from, to, filter, rowsMax: 2 * rows, itemsABlock: read.rowsIn(1) },
-    ).catch((error: unknown) => {
+    const needed = missing.map(({ table }) => table);
+    const wanted = { tables, needed, from, to, filter, rowsMax: 2 * rows, itemsABlock: read.rowsIn(1) };
+    const fetched = await hand.blocks(asking, wanted).catch((error: unknown) => {
       kept.failed(to - from + 1);
       throw error;
     });
-    if (tables.includes('traces')) await addTraces(fetching, fetched, this.#parts.node.endpoints);
-    kept.observe(fetched.to - from + 1, fetched.to - from + 1 + sumOf(fetched.drafts, (draft) => draft.rows));
+    kept.observe(fetched.to - from + 1, fetched.to - from + 1 + fetched.rows);
     read.observe(fetched.to - from + 1, fetched.items);
     this.#repeatsLogIndex ||= fetched.repeatsLogIndex;
     return fetched;
-  }
-
-  async #holdsAny(need: Need, from: number, to: number): Promise<boolean> {
-    return (await this.#parts.lake.segmentsFrom(need, from)).some((held) => held.from <= to);
   }
 
   #paceOf(route: unknown): Pace {

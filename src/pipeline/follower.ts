@@ -3,12 +3,13 @@ import { transient } from '../base/errors.ts';
 import { sumOf } from '../base/lists.ts';
 import type { Link } from '../chain/headers.ts';
 import type { ChainService, ChainState, Slice } from '../lake/chain-service.ts';
-import { Feed } from '../lake/feed.ts';
+import type { Feed } from '../lake/feed.ts';
 import { revisionOf } from '../lake/retired.ts';
 import { boundsOf, tipOf, trackOf } from './checkpoint.ts';
 import { type Convoy, convoysOf, hasRoom, isFinished, sourcesAt } from './convoys.ts';
 import type { Lane } from './lane.ts';
 import { ENTRIES_A_QUERY } from './ledger.ts';
+import { feedFor } from './premade.ts';
 import { followMembers, replayAside, takeInRepairs } from './rebuild.ts';
 import { findLaneFork, retract } from './retract.ts';
 import { Shortfall } from './rollback.ts';
@@ -132,7 +133,7 @@ export class Follower {
 
   /** One step. Answers false if it met a reorg instead. */
   async #advance(convoy: Convoy, view: ChainState, signal: AbortSignal): Promise<boolean> {
-    const feed = this.#feeds.get(convoy.identity) ?? new Feed(this.#service, convoy.needs, this.#bench.entryRows);
+    const feed = this.#feeds.get(convoy.identity) ?? feedFor(this.#bench, this.chain, this.#service, convoy);
     this.#feeds.set(convoy.identity, feed);
     // Blocks that are not final are not read ahead of history, as they may be gone before their turn.
     const reach = convoy.from <= view.final ? view.final : view.head.number;

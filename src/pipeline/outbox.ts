@@ -31,7 +31,7 @@ export class Outbox {
   readonly #clock: Clock;
   readonly #folder: string;
   readonly #files: SharedFiles;
-  readonly #pipeline: string;
+  readonly pipeline: string;
   readonly #version: number;
   #lastEntry = 0;
 
@@ -46,7 +46,7 @@ export class Outbox {
     this.#catalog = catalog;
     this.#folder = folder;
     this.#files = files;
-    this.#pipeline = pipeline.name;
+    this.pipeline = pipeline.name;
     this.#version = pipeline.version;
   }
 
@@ -67,7 +67,7 @@ export class Outbox {
     const db = this.#catalog;
     const cursors: Cursor[] = [];
     const files = new Set<string | null>();
-    for (const row of await db.selectFrom('lanes').selectAll().where('pipeline', '=', this.#pipeline).execute()) {
+    for (const row of await db.selectFrom('lanes').selectAll().where('pipeline', '=', this.pipeline).execute()) {
       const parcels = await parcelsOf(db, row.id);
       for (const { file } of parcels) files.add(file);
       const pending = parcels.filter(({ entry }) => entry > row.acked_entry);
@@ -97,7 +97,7 @@ export class Outbox {
     const found = await this.#catalog
       .selectFrom('deleted')
       .select('epoch')
-      .where('pipeline', '=', this.#pipeline)
+      .where('pipeline', '=', this.pipeline)
       .executeTakeFirst();
     return found?.epoch ?? 0;
   }
@@ -108,7 +108,7 @@ export class Outbox {
     const files = replaced ? await parcelsOf(this.#catalog, replaced.id) : [];
     const former = replaced?.former ?? [];
     const values = {
-      pipeline: this.#pipeline,
+      pipeline: this.pipeline,
       sink,
       former: JSON.stringify(former),
       checkpoint: JSON.stringify(checkpoint),
@@ -191,7 +191,7 @@ export class Outbox {
     await this.#catalog
       .updateTable('lanes')
       .set({ emptied_at: this.#clock.now() })
-      .where((is) => is.and({ pipeline: this.#pipeline, sink }))
+      .where((is) => is.and({ pipeline: this.pipeline, sink }))
       .where('acked_checkpoint', 'is not', null)
       .execute();
   }

@@ -7,6 +7,7 @@ import { replacedBy } from './history.ts';
 import type { Lane } from './lane.ts';
 import { countMisfits } from './misfits.ts';
 import type { NewEntry } from './outbox-rows.ts';
+import { discardPremade, selectPremade } from './premade.ts';
 import type { Input } from './queries.ts';
 import { passOf } from './stages/members.ts';
 import { transformBlocks } from './transform-blocks.ts';
@@ -35,7 +36,8 @@ export function step(
         const replaces = before.earlier?.replaced ?? false;
         const leaving = replaces ? { from, to, entries: await replacedBy(history, span), isTop: false } : null;
         const recipe = { plan: bench.plan, output: lane.output };
-        const blocks = { from, to, inputs, pass: passOf(before) };
+        const premade = await selectPremade(bench, slice, lane.output, inputs);
+        const blocks = { from, to, inputs, premade, pass: passOf(before) };
         parts.push({
           ...(await bench.gauges.during({ for: 'sql', node: lane.sink }, () =>
             transformBlocks({ ...history, before, leaving, draft }, recipe, blocks),
@@ -48,6 +50,7 @@ export function step(
         });
       }
       await bench.outbox.append(parts);
+      discardPremade(bench, slice);
       for (const { lane, rows } of parts) bench.gauges.made(lane.sink, rows);
       await countMisfits(bench, [...inputsOf.values()].flat());
       bench.onStep(

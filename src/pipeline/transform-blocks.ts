@@ -14,6 +14,15 @@ import { type AsideRow, clearFailed, describeAside, failedRow, gatherAside, save
 import type { Pass } from './stages/members.ts';
 import { reviseTotals } from './totals/revise-totals.ts';
 
+interface Blocks {
+  from: number;
+  to: number;
+  inputs: readonly Input[];
+  pass: Pass;
+  /** A query for the output's rows of these inputs, if another process has made them. */
+  premade?: string | null;
+}
+
 export function revise(revision: Revision): Promise<Made> {
   const { output, checkpoint } = revision.lane;
   if (output.totals) return reviseTotals(revision, output.totals);
@@ -24,7 +33,7 @@ export function revise(revision: Revision): Promise<Made> {
 export async function transformBlocks(
   revision: Omit<Revision, 'arriving'>,
   { plan, output }: Pick<Recipe, 'plan' | 'output'>,
-  { from, to, inputs, pass }: { from: number; to: number; inputs: readonly Input[]; pass: Pass },
+  { from, to, inputs, pass, premade }: Blocks,
 ): Promise<Made & Pick<NewEntry, 'inputs'>> {
   const { bench, lane, track } = revision;
   const { chain } = track;
@@ -45,7 +54,7 @@ export async function transformBlocks(
     .catch(explain);
 
   async function make(sound: readonly Input[]): Promise<Made & Pick<NewEntry, 'inputs'>> {
-    const rows = selectOutput(plan, bound, sound, bench.lake);
+    const rows = (sound === inputs && premade) || selectOutput(plan, bound, sound, bench.lake);
     // Within one block, a key may repeat in an earlier version's rows where it does not in the present ones.
     const lastOfBlock = [...lane.output.key.map(quoteName), POSITION.block];
     const fitted =

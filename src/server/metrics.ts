@@ -56,10 +56,8 @@ export function createMetrics({ supervisor, chains }: Control): Registry {
     view.chains.map(({ chain, lag_blocks }) => [{ chain }, lag_blocks ?? 0]),
   );
   define('rpc_calls_total', 'JSON-RPC calls made.', ['chain', 'endpoint', 'method'], () =>
-    [...chains.opened].flatMap(([chain, { node }]) =>
-      node.endpoints.flatMap(({ label, meter }) =>
-        [...meter.calls].map(([method, count]): Point => [{ chain, endpoint: label, method }, count]),
-      ),
+    [...chains.activity].flatMap(([chain, { calls }]) =>
+      calls.map(({ count, ...labels }): Point => [{ chain, ...labels }, count]),
     ),
   );
   return registry;

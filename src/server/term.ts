@@ -2,7 +2,7 @@
 import type { Term } from '../cluster/leadership.ts';
 import type { Member } from '../cluster/member.ts';
 import { AuditJobs } from '../control/audit/jobs.ts';
-import { Chains } from '../control/chains.ts';
+import { type ChainAccess, Chains } from '../control/chains.ts';
 import { Hosts } from '../control/hosts.ts';
 import type { Placement, PlacementListener } from '../control/placement.ts';
 import type { Store } from '../control/store.ts';
@@ -25,7 +25,7 @@ export interface TermParts {
 
 export async function beginTerm({ store, engine, member, program, report }: TermParts): Promise<Term<Call, Answer>> {
   const cluster = member && { member, ...(await import('../cluster/on-workers.ts')) };
-  const chains = new Chains(store, engine, store.home.server.scratch, report);
+  const chains: ChainAccess = member ? await (await import('../cluster/chains/routed-chains.ts')).RoutedChains.open({ ...member, store }) : new Chains(store, engine, store.home.server.scratch, report);
   function place(listener: PlacementListener): Placement {
     const hosts = new Hosts({
       ...listener,

@@ -54,13 +54,13 @@ export function nodeOf(chain, endpoints, clock = skippingClock()) {
 export const callsTo = ({ sent }, method) => sent.filter((call) => call.method === method);
 
 /** The real lake and fetcher over such a node. */
-export async function rigOf(chain, endpoints) {
+export async function rigOf(chain, endpoints, crewFor = () => undefined) {
   const folder = mkdtempSync(join(tmpdir(), 'chainmirror-rig-'));
   const folders = { lake: join(folder, 'lake'), scratch: join(folder, 'scratch') };
   mkdirSync(folders.scratch);
   const [engine, catalog] = await Promise.all([openEngine({ folders: [folder] }), openCatalog(join(folder, 'db'))]);
   const { node, clock } = nodeOf(chain, endpoints);
-  const local = new LocalChain({ node, catalog, engine, clock, folders, files: localFiles });
+  const local = new LocalChain({ node, catalog, engine, clock, crew: crewFor(node, catalog), folders, files: localFiles });
   onTestFinished(async () => {
     await local.close();
     engine.close();

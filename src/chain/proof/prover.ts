@@ -20,6 +20,13 @@ export interface Source {
   head: number;
 }
 
+/** What a prover has found out, for those of other processes. */
+export interface Proved {
+  facts: string[];
+  caveats: Map<string, string>;
+  fruitlessSurveys: number;
+}
+
 /** So many headers are read on each side of a block that fails, and so many of those blocks are examined. */
 const SURVEY = { reach: 32, blocks: 8 };
 /** Blooms that have been found sound are still worked out for one block in so many. */
@@ -47,7 +54,7 @@ export async function readRulebook(catalog: Catalog, chain: { chain: string; cha
 
 /** Decides what a block that fails a check means on one chain, and remembers the chain's rules across restarts. */
 export class Prover {
-  readonly #node: ChainNode;
+  readonly node: ChainNode;
   readonly #catalog: Catalog;
   readonly #chain: { chain: string; chain_id: number };
   readonly #rules: Rulebook;
@@ -56,7 +63,7 @@ export class Prover {
   #fruitlessSurveys = 0;
 
   private constructor(node: ChainNode, catalog: Catalog, id: number, rules: Rulebook) {
-    this.#node = node;
+    this.node = node;
     this.#catalog = catalog;
     this.#chain = { chain: node.profile.name, chain_id: id };
     this.#rules = rules;
@@ -69,6 +76,20 @@ export class Prover {
   /** A sentence for each way in which blocks have been taken that failed a check. */
   get caveats(): string[] {
     return [...this.#caveats.values()];
+  }
+
+  get chainId(): number {
+    return this.#chain.chain_id;
+  }
+
+  get proved(): Proved {
+    return { facts: this.#rules.facts, caveats: this.#caveats, fruitlessSurveys: this.#fruitlessSurveys };
+  }
+
+  recall({ facts, caveats, fruitlessSurveys }: Proved): void {
+    this.#fruitlessSurveys = Math.max(this.#fruitlessSurveys, fruitlessSurveys);
+    this.#rules.recall(facts);
+    for (const [key, caveat] of caveats) if (!this.#caveats.has(key)) this.#caveats.set(key, caveat);
   }
 
   /** True if a log that the bloom of this header rules out cannot be in the block. The header's hash must verify. */
@@ -110,7 +131,7 @@ export class Prover {
   }
 
   async #excuse(source: Source, failure: Finding): Promise<string> {
-    const isStrict = this.#node.settings.verify !== 'linked';
+    const isStrict = this.node.settings.verify !== 'linked';
     if (isStrict && this.#rules.rule(failure) === 'unknown' && (await this.#isRule(source, failure))) {
       this.#rules.waive(failure);
     }
@@ -126,7 +147,7 @@ export class Prover {
   /** A fault comes and goes, differs between nodes, or spares the blocks around it. A chain's own rule does none of that. */
   async #isRule({ endpoint, headers, head }: Source, failure: Finding): Promise<boolean> {
     const own = endpoint.for('verification');
-    const others = this.#node.endpoints
+    const others = this.node.endpoints
       .filter(({ label, health }) => label !== own.label && !health.isDown)
       .map((connection) => new Endpoint(connection, 'verification'));
     const header = headers.find(({ number }) => number === failure.block) as Header;

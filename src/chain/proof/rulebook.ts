@@ -76,6 +76,15 @@ export class Rulebook {
     return [...new Set([...named, ...learned])].filter((subject) => !subject.startsWith('bloom')).sort();
   }
 
+  get facts(): string[] {
+    return [...this.#facts];
+  }
+
+  /** Takes over facts that another process has learned, and saves itself. */
+  recall(facts: readonly string[]): void {
+    for (const fact of facts) this.#facts.add(fact);
+  }
+
   /** The facts that are new since this was last asked. */
   takeUnsaved(): string[] {
     return this.#unsaved.splice(0);

@@ -5,13 +5,13 @@ import { withDrafts } from '../../base/files.ts';
 import { sumOf } from '../../base/lists.ts';
 import { count } from '../../base/units.ts';
 import type { Engine } from '../../engine/engine.ts';
+import type { Chain } from '../chain-service.ts';
 import { CHECKSUMS, withLossesFound } from '../checks/checksums.ts';
 import { daysOf } from '../checks/missing-blocks.ts';
 import { atOdds } from '../checks/parent-links.ts';
 import { holdingsOf, selectHeld } from '../contents.ts';
 import { describeRange } from '../convert.ts';
 import type { Collection, Lake } from '../lake.ts';
-import type { LocalChain } from '../local-chain.ts';
 import { fewest } from '../ranges.ts';
 import { compare, type Verdict } from './compare.ts';
 import { batchesOf, type Found, inspect } from './inspect.ts';
@@ -24,7 +24,7 @@ export interface CheckParts extends Workshop {
   engine: Engine;
   lake: Lake;
   /** Fails if the chain has no endpoint, or none that serves the lake's chain. */
-  chain(): Promise<LocalChain>;
+  chain(): Promise<Chain>;
 }
 
 interface Examined {
@@ -48,7 +48,7 @@ export const CHECK_LIMITS = {
 };
 
 /** What a reorg has taken is no fault, and would look like one. Afterwards each segment links to the next. */
-async function dropOrphans(chain: LocalChain, lake: Lake): Promise<void> {
+async function dropOrphans(chain: Chain, lake: Lake): Promise<void> {
   await chain.state('fresh');
   await chain.dropOrphans();
   for (const segment of atOdds(await storedIn(lake))) await chain.cutIfOrphaned(segment);
@@ -198,7 +198,7 @@ class LakeCheck {
   }
 
   /** Answers whether the work was done. A range that cannot be read must not keep the others from their check. */
-  async #withNode(work: (chain: LocalChain) => Promise<void>): Promise<boolean> {
+  async #withNode(work: (chain: Chain) => Promise<void>): Promise<boolean> {
     if (this.#failures >= FAILURES_MAX) return false;
     try {
       await work(await this.#parts.chain());

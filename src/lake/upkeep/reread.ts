@@ -4,12 +4,12 @@ import { Spool } from '../../base/files.ts';
 import { backoffMs } from '../../base/retry.ts';
 import type { Link } from '../../chain/headers.ts';
 import type { Engine } from '../../engine/engine.ts';
+import type { Chain } from '../chain-service.ts';
 import { describeRange, type Fetching, writeSegmentFile } from '../convert.ts';
 import { fetchBlocks } from '../fetch-blocks.ts';
 import { fetchLogs } from '../fetch-logs.ts';
 import { addTraces } from '../fetch-traces.ts';
 import { type Draft, type Lake, readParquet } from '../lake.ts';
-import type { LocalChain } from '../local-chain.ts';
 import type { Range } from '../ranges.ts';
 import { type Level, mergeLinks, type Need } from '../segment.ts';
 import { selectNothing } from '../tables.ts';
@@ -19,7 +19,7 @@ import type { Workshop } from './workshop.ts';
 export interface Rereading extends Workshop {
   engine: Engine;
   lake: Lake;
-  chain: LocalChain;
+  chain: Chain;
   /** What its calls are counted as. */
   purpose: 'check' | 'repair';
   draft(): string;
@@ -46,25 +46,25 @@ export const selectDrafts = ({ table }: Need, drafts: readonly Draft[]): string 
   return paths.length > 0 ? `SELECT * FROM ${readParquet(paths)}` : selectNothing(table);
 };
 
-async function fromWholeBlocks({ node }: LocalChain, fetching: Fetching, need: Need, range: Range): Promise<Draft> {
+async function fromWholeBlocks(fetching: Fetching, need: Need, range: Range): Promise<Draft> {
   const { table, filter } = need;
   const wanted = { ...range, ...WHOLE_BLOCKS, filter };
   const fetched = await fetchBlocks(fetching, [table === 'traces' ? 'transactions' : table], wanted);
-  if (table === 'traces') await addTraces(fetching, fetched, node.endpoints);
+  if (table === 'traces') await addTraces(fetching, fetched);
   return fetched.drafts.at(-1) as Draft;
 }
 
 /** As much of the start of a range as one request or one group of blocks gives. */
 async function readStart(
-  { chain, affordReceipts }: Rereading,
+  { affordReceipts }: Rereading,
   fetching: Fetching,
   { need, wholeBlocks, rowsABlock = 0, from, to }: Wanted,
 ): Promise<Draft> {
-  if (wholeBlocks) return fromWholeBlocks(chain, fetching, need, { from, to });
+  if (wholeBlocks) return fromWholeBlocks(fetching, need, { from, to });
   const outcome = await fetchLogs(fetching, need.filter, { from, to, rows: rowsABlock * (to - from + 1) });
   if (typeof outcome === 'object') return outcome;
   if (outcome === 'the endpoint is distrusted') affordReceipts(fetching.endpoint.label);
-  return fromWholeBlocks(chain, fetching, need, { from, to: outcome === 'one block is too much' ? from : to });
+  return fromWholeBlocks(fetching, need, { from, to: outcome === 'one block is too much' ? from : to });
 }
 
 async function persist(rereading: Rereading, wanted: Wanted): Promise<Draft> {

@@ -1,0 +1,164 @@
+// The duty of following one chain for the whole cluster: one head, one reader, one say over its endpoints.
+import { setMaxListeners } from 'node:events';
+import { scoped } from '../../base/changes.ts';
+import { systemClock } from '../../base/clock.ts';
+import { messageOf } from '../../base/errors.ts';
+import { sumOf } from '../../base/lists.ts';
+import type { Lock, LockName } from '../../catalog/locks.ts';
+import type { Errand } from '../../chain/choice.ts';
+import { type ChainActivity, Chains, setupOf } from '../../control/chains.ts';
+import type { Estimate, Stretch } from '../../control/estimate.ts';
+import type { Engine } from '../../engine/engine.ts';
+import { type ChainCall, callService } from '../../lake/chain-service.ts';
+import type { Segment } from '../../lake/segment.ts';
+import type { Offer } from '../bus.ts';
+import type { Member } from '../member.ts';
+import { isOpen, readRoster } from '../roster.ts';
+import type { Runner } from '../shift.ts';
+import { ClusterCrew } from './crew.ts';
+import { type Loan, lend, type Settlement } from './lending.ts';
+import type { HandCalls } from './ranges.ts';
+import { sharedVariables } from './variables.ts';
+
+export interface FollowerCalls {
+  call: ChainCall;
+  cutIfOrphaned(segment: Segment): Promise<boolean>;
+  estimate(stretches: readonly Stretch[]): Promise<Estimate>;
+  lend(errand: Errand, borrower: Offer<{ use(loan: Loan): Promise<Settlement<void>> }>): Promise<void>;
+  take(ticket: string, hand: Offer<HandCalls>): Promise<void>;
+  record(): Promise<void>;
+  forget(): Promise<void>;
+}
+
+export interface FollowerParts {
+  member: Member;
+  engine: Engine;
+  scratch: string;
+  concurrency: number;
+}
+
+/** The kind of its duty. */
+export const CHAIN = 'chain';
+
+/** Also the name of its service on the bus. */
+export const followerLease = (chain: string): LockName => `chains/${chain}`;
+
+const LOOK_EVERY_MS = 1000;
+const LOOKS_A_NOTE = 15;
+/** A chain that nobody has asked about for so long is no longer followed. */
+const IDLE_MS_MAX = 300_000;
+
+/** One holding of a chain's lease. */
+class Following {
+  readonly #member: Member;
+  readonly #name: string;
+  readonly #chains: Chains;
+  readonly #crew: ClusterCrew;
+  readonly #stop: AbortSignal;
+  /** With the server's variables in place of this worker's. */
+  readonly #store: Member['store'];
+  #setup: string | undefined;
+  #calls = 0;
+  #calledAt = performance.now();
+
+  constructor({ member, engine, scratch, concurrency }: FollowerParts, name: string, lock: Lock, stop: AbortSignal) {
+    this.#member = member;
+    this.#name = name;
+    this.#stop = stop;
+    this.#store = { ...member.store, env: {} };
+    this.#crew = new ClusterCrew(member, name, concurrency, stop);
+    this.#chains = new Chains(this.#store, engine, scratch, member.report, { crew: this.#crew, catalog: lock.catalog });
+  }
+
+  /** Answers calls until it is stopped, or else until the chain is in use no more. */
+  async serve(show: (activity: ChainActivity | null) => void): Promise<'stopped' | 'idle'> {
+    const stop = this.#stop;
+    await this.#look();
+    const hangUp = this.#member.bus.serve(followerLease(this.#name), this.#service());
+    stop.addEventListener('abort', hangUp);
+    try {
+      for (let looks = 1; !stop.aborted; looks++) {
+        if (this.#calls === 0 && performance.now() - this.#calledAt > IDLE_MS_MAX) return 'idle';
+        show(this.#chains.activity.get(this.#name) ?? null);
+        await systemClock.sleep(LOOK_EVERY_MS, stop);
+        // A catalog that fails here soon ends the lease too.
+        if (!stop.aborted) await this.#look().catch(() => undefined);
+        if (looks % LOOKS_A_NOTE === 0) await this.#chains.noteFinality().catch(() => undefined);
+      }
+      return 'stopped';
+    } finally {
+      hangUp();
+    }
+  }
+
+  async close(): Promise<void> {
+    await this.#chains.noteFinality().catch(() => undefined);
+    await this.#chains.close();
+  }
+
+  /** A change of endpoints is also announced, but that may have been lost, or made with no server. */
+  async #look(): Promise<void> {
+    const { workers } = await readRoster(this.#member);
+    this.#crew.resize(sumOf(workers.filter(isOpen), ({ concurrency }) => concurrency));
+    const [before, now] = [this.#setup, await this.#readSetup()];
+    if (before !== undefined && now !== before) await this.#chains.forget(this.#name);
+  }
+
+  async #readSetup(): Promise<string> {
+    this.#store.env = await sharedVariables(this.#store);
+    this.#setup = await setupOf(this.#store, this.#name).then(JSON.stringify, messageOf);
+    return this.#setup;
+  }
+
+  #service(): FollowerCalls {
+    const [chains, name, { bus }] = [this.#chains, this.#name, this.#member];
+    const using = <T>(work: (chain: Awaited<ReturnType<Chains['get']>>) => Promise<T>): Promise<T> => {
+      this.#calls++;
+      return chains
+        .get(name)
+        .then(work)
+        .finally(() => {
+          this.#calls--;
+          this.#calledAt = performance.now();
+        });
+    };
+    return {
+      call: (method, given) => using((chain) => callService(chain, method, given)),
+      cutIfOrphaned: (segment) => using((chain) => chain.cutIfOrphaned(segment)),
+      estimate: (stretches) => using(() => chains.estimate(name, stretches)),
+      lend: (errand, borrower) =>
+        using((chain) => chain.fetching(errand, (asking) => lend(bus, asking, bus.takeUp(borrower).use))),
+      take: (ticket, hand) => this.#crew.take(ticket, hand),
+      record: () => chains.record(),
+      forget: () => this.#readSetup().then(() => chains.forget(name)),
+    };
+  }
+}
+
+export const followerRunner =
+  (parts: FollowerParts): Runner =>
+  async (name, stop, show) => {
+    const { id, store, atOnce } = parts.member;
+    const ticket = await store.locks.assign(followerLease(name));
+    let lock = await store.locks.take(followerLease(name), { holder: id, ticket });
+    while (lock) {
+      const held = lock;
+      const end = await scoped(stop, async (scope) => {
+        setMaxListeners(0, scope.signal);
+        held.lost.addEventListener('abort', () => scope.abort());
+        const following = new Following(parts, name, held, scope.signal);
+        try {
+          return await following.serve(show);
+        } finally {
+          scope.abort();
+          await following.close();
+          if (!held.lost.aborted) await held.release();
+        }
+      });
+      const duty = { kind: CHAIN, name, worker: id };
+      if (end === 'idle') await atOnce(store.catalog.deleteFrom('duties').where((is) => is.and(duty)));
+      // After an outage of the catalog it goes on, unless another worker has taken over.
+      lock = end === 'idle' || stop.aborted ? null : await held.regain();
+    }
+    return { kind: 'stopped' };
+  };

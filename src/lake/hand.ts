@@ -1,0 +1,81 @@
+import { type Spool, withDrafts } from '../base/files.ts';
+import { sumOf } from '../base/lists.ts';
+import type { LogFilter } from '../chain/log-filter.ts';
+import type { Engine } from '../engine/engine.ts';
+import type { Premade, Recipe } from './chain-service.ts';
+import type { Asking, Fetching } from './convert.ts';
+import { type BlocksWanted, type FetchedBlocks, fetchBlocks } from './fetch-blocks.ts';
+import { fetchLogs, type Refusal } from './fetch-logs.ts';
+import { addTraces } from './fetch-traces.ts';
+import type { Draft, Lake, StoredDraft } from './lake.ts';
+import type { Range } from './ranges.ts';
+import type { Piece } from './segment.ts';
+import type { TableName } from './tables.ts';
+
+export interface WholeBlocksWanted extends BlocksWanted {
+  tables: TableName[];
+  /** Those of the tables that someone waits for. */
+  needed: TableName[];
+}
+
+export interface StoredBlocks extends Omit<FetchedBlocks, 'drafts'> {
+  drafts: StoredDraft[];
+  /** In all the tables, whether stored or not. */
+  rows: number;
+}
+
+/**
+ * Fetches, verifies and stores ranges, in this process or another. It records nothing: only the chain's reader does,
+ * so what a hand brings too late is never served.
+ */
+export interface Hand {
+  logs(asking: Asking, filter: LogFilter, range: Range & { rows: number }): Promise<StoredDraft | Refusal>;
+  blocks(asking: Asking, wanted: WholeBlocksWanted): Promise<StoredBlocks>;
+  /** Runs a pipeline's queries ahead of its step. What fails is left out, for the step to do. */
+  transform?(recipe: Recipe, pieces: Piece[][]): Promise<Premade>;
+}
+
+/** Where the ranges of a backfill are done, if not simply all at once in this process. */
+export interface Crew {
+  /** How many it does at once. */
+  readonly width: number;
+  /** `work` may be begun anew, on another hand. */
+  run<T>(range: Range, work: (hand: Hand) => Promise<T>, own: Hand): Promise<T>;
+}
+
+export interface HandParts {
+  lake: Lake;
+  engine: Engine;
+  scratch: string;
+  spool: Spool;
+}
+
+export function ownHand({ lake, engine, scratch, spool }: HandParts): Hand {
+  const fetching = <T>(asking: Asking, work: (parts: Fetching) => Promise<T>): Promise<T> =>
+    withDrafts(scratch, (draft) => work({ ...asking, engine, draft, spool }));
+  const store = async (draft: Draft): Promise<StoredDraft> => ({ ...draft, stored: await lake.store(draft) });
+  const isHeld = async ({ need, from, to }: Draft): Promise<boolean> =>
+    (await lake.segmentsFrom(need, from)).some((held) => held.from <= to);
+
+  return {
+    logs: (asking, filter, range) =>
+      fetching(asking, async (parts) => {
+        const outcome = await fetchLogs(parts, filter, range);
+        return typeof outcome === 'string' ? outcome : store(outcome);
+      }),
+    blocks: (asking, { tables, needed, ...wanted }) =>
+      fetching(asking, async (parts) => {
+        const fetched = await fetchBlocks(
+          parts,
+          tables.filter((table) => table !== 'traces'),
+          wanted,
+        );
+        if (tables.includes('traces')) await addTraces(parts, fetched);
+        const drafts: StoredDraft[] = [];
+        // What came along unasked is kept too, so that no other pipeline has to fetch these blocks.
+        for (const draft of fetched.drafts)
+          if (needed.includes(draft.need.table) || !(await isHeld(draft))) drafts.push(await store(draft));
+        return { ...fetched, drafts, rows: sumOf(fetched.drafts, ({ rows }) => rows) };
+      }),
+  };
+}
