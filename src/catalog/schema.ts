@@ -280,7 +280,15 @@ interface AnswerFilesTable {
 export interface Tables {
   /** These three are only in a cluster's catalog. `seen_at` is by the database's clock. */
   cluster_id: { id: string };
-  workers: { id: string; name: string; capacity: number; concurrency: number; draining: number; started_at: number; seen_at: number };
+  workers: {
+    id: string;
+    name: string;
+    capacity: number;
+    concurrency: number;
+    draining: number;
+    started_at: number;
+    seen_at: number;
+  };
   duties: DutiesTable;
   endpoints: EndpointsTable;
   /** JSON-RPC calls of this month. `day` is in UTC. */

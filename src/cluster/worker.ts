@@ -72,7 +72,8 @@ export async function runWorker(options: WorkerOptions): Promise<void> {
   const shift = new Shift({ member, name, capacityBytes, concurrency, runners });
   try {
     await pollers.serve(queueOf(member.id), { hold: (id: string) => shift.hold(id, pollers.context()) }, DUTIES_MAX);
-    const lendHand = (chain: string, ticket: string): Promise<void> => ranges.lendHand(chain, ticket, pollers.context());
+    const lendHand = (chain: string, ticket: string): Promise<void> =>
+      ranges.lendHand(chain, ticket, pollers.context());
     await pollers.serve(BACKFILL_QUEUE, { lendHand }, concurrency);
     await shift.start();
     await pollers.serve(COMMON_QUEUE, { place: shift.place }, PLACEMENTS_AT_ONCE);

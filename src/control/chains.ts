@@ -228,7 +228,7 @@ export class Chains implements ChainAccess {
       catalog,
       engine: this.#engine,
       clock: systemClock,
-crew: this.#crew,
+      crew: this.#crew,
       folders,
       files: home.files,
     });

@@ -3,8 +3,8 @@ import { withDrafts } from '../base/files.ts';
 import type { Home } from '../base/home.ts';
 import type { Catalog } from '../catalog/schema.ts';
 import { type Engine, openEngine } from '../engine/engine.ts';
-import { writeSegmentFile } from '../lake/convert.ts';
 import type { Premade, Recipe } from '../lake/chain-service.ts';
+import { writeSegmentFile } from '../lake/convert.ts';
 import type { Piece } from '../lake/segment.ts';
 import { keyOf } from '../pipeline/premade.ts';
 import { selectOutput } from '../pipeline/queries.ts';
@@ -30,7 +30,11 @@ export class Premaker {
 
   static async open(home: Home, catalog: Catalog): Promise<Premaker> {
     const { lake, workerScratch, files } = home;
-    return new Premaker(home, catalog, await openEngine({ ...budgetOf(PREMAKING_SIZE), folders: [workerScratch, lake], files }));
+    return new Premaker(
+      home,
+      catalog,
+      await openEngine({ ...budgetOf(PREMAKING_SIZE), folders: [workerScratch, lake], files }),
+    );
   }
 
   /** A query that fails is left out. The step then meets the same, and knows what to do about it. */
@@ -61,7 +65,9 @@ export class Premaker {
     const known = this.#plans.get(name);
     if (known) return known;
     if (this.#plans.size >= PLANS_MAX) this.#plans.clear();
-    const plan = readVersion(this.#catalog, pipeline, version).then((definition) => planPipeline(definition, this.#engine));
+    const plan = readVersion(this.#catalog, pipeline, version).then((definition) =>
+      planPipeline(definition, this.#engine),
+    );
     this.#plans.set(name, plan);
     plan.catch(() => this.#plans.delete(name));
     return plan;

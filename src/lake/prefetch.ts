@@ -8,7 +8,8 @@ export function prefetching(service: ChainService, { lake, files }: LakeHome): C
   if (!files.storage) return service;
   return routedService(async (method, given) => {
     const answer = await callService(service, method, given);
-    const pieces = method === 'load' ? (answer as Slice).pieces.flat() : [];
+    // Whoever has sent a recipe knows best which files it still needs.
+    const pieces = method === 'load' && !(answer as Slice).premade ? (answer as Slice).pieces.flat() : [];
     await pullAll(
       files,
       pieces.map(({ file }) => join(lake, file)),

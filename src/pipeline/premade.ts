@@ -1,6 +1,7 @@
 // In a cluster, the worker that fetches a range also runs the sinks' pure queries over it. That only ever saves the step
 // some work: whatever is missing, fails or has gone, the step makes by itself.
 import { hash } from 'node:crypto';
+import { join } from 'node:path';
 import { pullAll } from '../base/shared/shared-files.ts';
 import type { ChainService, Recipe, Slice } from '../lake/chain-service.ts';
 import { Feed, type Source } from '../lake/feed.ts';
@@ -27,7 +28,7 @@ export function feedFor(bench: Workbench, chain: string, service: ChainService, 
   return new Feed(source, convoy.needs, bench.entryRows);
 }
 
-/** Sends a recipe along with each load, and pulls ahead what is made by it. */
+/** Sends a recipe along with each load, and pulls ahead what the step will read. */
 function withRecipes(bench: Workbench, chain: string, service: ChainService, { lanes, needs }: Convoy): Source {
   const { files, plan, version, outbox } = bench;
   const failures = new Map<string, number>();
@@ -50,17 +51,27 @@ function withRecipes(bench: Workbench, chain: string, service: ChainService, { l
     async load(wanted, from, to, rows) {
       const recipe = recipeAt(from);
       const slice = await service.load(wanted, from, to, rows, recipe.queries.length > 0 ? recipe : undefined);
-      const { premade } = slice;
-      for (const { key, sink } of premade ? recipe.queries : [])
-        failures.set(sink, premade?.[key] ? 0 : (failures.get(sink) ?? 0) + 1);
-      pullAll(files, pathsIn(bench, Object.values(premade ?? {}).flat())).catch(() => undefined);
+      const { premade, pieces } = slice;
+      if (!premade) return slice;
+      for (const { key, sink } of recipe.queries) failures.set(sink, premade[key] ? 0 : (failures.get(sink) ?? 0) + 1);
+      const isWhole = recipe.queries.filter(({ key }) => premade[key]).length === lanes.length;
+      const raw = isWhole && !plan.sources.some(({ misfit }) => misfit) ? [] : pieces.flat();
+      await pullAll(files, [
+        ...pathsIn(bench, Object.values(premade).flat()),
+        ...raw.map(({ file }) => join(bench.lake, file)),
+      ]);
       return slice;
     },
   };
 }
 
 /** A query for the rows that have been made of a slice for an output, if they have and are still there. */
-export async function selectPremade(bench: Workbench, { premade }: Slice, output: Output, inputs: readonly Input[]): Promise<string | null> {
+export async function selectPremade(
+  bench: Workbench,
+  { premade }: Slice,
+  output: Output,
+  inputs: readonly Input[],
+): Promise<string | null> {
   if (!premade) return null;
   const paths = pathsIn(bench, premade[keyOf(bench.plan, output, inputs)] ?? []);
   return paths.length > 0 && (await pullAll(bench.files, paths)) ? `SELECT * FROM ${readParquet(paths)}` : null;

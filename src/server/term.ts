@@ -25,7 +25,9 @@ export interface TermParts {
 
 export async function beginTerm({ store, engine, member, program, report }: TermParts): Promise<Term<Call, Answer>> {
   const cluster = member && { member, ...(await import('../cluster/on-workers.ts')) };
-  const chains: ChainAccess = member ? await (await import('../cluster/chains/routed-chains.ts')).RoutedChains.open({ ...member, store }) : new Chains(store, engine, store.home.server.scratch, report);
+  const chains: ChainAccess = member
+    ? await (await import('../cluster/chains/routed-chains.ts')).RoutedChains.open({ ...member, store })
+    : new Chains(store, engine, store.home.server.scratch, report);
   function place(listener: PlacementListener): Placement {
     const hosts = new Hosts({
       ...listener,

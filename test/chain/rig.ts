@@ -60,7 +60,15 @@ export async function rigOf(chain, endpoints, crewFor = () => undefined) {
   mkdirSync(folders.scratch);
   const [engine, catalog] = await Promise.all([openEngine({ folders: [folder] }), openCatalog(join(folder, 'db'))]);
   const { node, clock } = nodeOf(chain, endpoints);
-  const local = new LocalChain({ node, catalog, engine, clock, crew: crewFor(node, catalog), folders, files: localFiles });
+  const local = new LocalChain({
+    node,
+    catalog,
+    engine,
+    clock,
+    crew: crewFor(node, catalog),
+    folders,
+    files: localFiles,
+  });
   onTestFinished(async () => {
     await local.close();
     engine.close();

@@ -50,7 +50,9 @@ needs(withCluster).describe('a backfill on three workers', () => {
     return {
       ...{ chain, cluster, node, server, workers, url, inCatalog },
       async workerOf(kind) {
-        const [{ name }] = await inCatalog(`SELECT workers.name FROM duties JOIN workers ON worker = workers.id WHERE kind = '${kind}'`);
+        const [{ name }] = await inCatalog(
+          `SELECT workers.name FROM duties JOIN workers ON worker = workers.id WHERE kind = '${kind}'`,
+        );
         return workers.find((worker) => worker.name === name);
       },
       mirrors: (name) =>
@@ -88,7 +90,9 @@ needs(withCluster).describe('a backfill on three workers', () => {
     await mirrors('second');
     chain.mine(10);
     for (const name of ['first', 'second']) await mirrors(name);
-    const asked = chain.calls.slice(receipts).flatMap(({ method, params }) => (method === 'eth_getBlockReceipts' ? params[0] : []));
+    const asked = chain.calls
+      .slice(receipts)
+      .flatMap(({ method, params }) => (method === 'eth_getBlockReceipts' ? params[0] : []));
     expect([chain.count('eth_getLogs'), asked.length]).toEqual([queries, new Set(asked).size]);
     expect(asked).not.toEqual([]);
 
@@ -96,7 +100,11 @@ needs(withCluster).describe('a backfill on three workers', () => {
     const [{ endpoints }] = await server.json('chain', 'list');
     expect(endpoints).toMatchObject([{ health: 'well', limits: { results: 40 } }]);
     expect(endpoints[0].calls.by_purpose.check).toBeGreaterThan(0);
-    await server.until(async () => expect(await (await server.request('/metrics')).text()).toMatch(/rpc_calls_total\{chain="base".*eth_getLogs"\} [1-9]/));
+    await server.until(async () =>
+      expect(await (await server.request('/metrics')).text()).toMatch(
+        /rpc_calls_total\{chain="base".*eth_getLogs"\} [1-9]/,
+      ),
+    );
   });
 
   test("goes on when a range's worker freezes and the follower's is killed, and the late one publishes nothing", async () => {
@@ -108,7 +116,7 @@ needs(withCluster).describe('a backfill on three workers', () => {
     await mirrors('first');
     frozen.thaw();
     await follower.running.stop('SIGKILL');
-    chain.reorg(3, 6);
+    await chain.reorg(3, 6);
     await mirrors('first');
     expect(await workerOf('chain')).not.toBe(follower);
     await expectEachBlockOnce();
@@ -142,6 +150,8 @@ needs(withCluster).describe('a backfill on three workers', () => {
     expect(await server.ok('pipeline', 'logs', 'capped')).toContain('ceiling');
 
     await server.ok('chain', 'update', 'base', '--rpc', await serveChain(chain));
-    await server.until(async () => expect(await query(url, 'SELECT id FROM every')).toHaveLength(chain.transfers().length));
+    await server.until(async () =>
+      expect(await query(url, 'SELECT id FROM every')).toHaveLength(chain.transfers().length),
+    );
   });
 });

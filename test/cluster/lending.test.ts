@@ -28,21 +28,26 @@ needs(realPostgres).describe('ranges on lent endpoints', () => {
     const crewFor = (node, catalog) => {
       const connect = ({ label }) => node.endpoints.find((one) => one.label === label).transport;
       const borrower = new Borrower(worker, catalog, connect);
-      const lent = (own, method) => (asking, ...given) => {
-        const use = (loan) => loans.push(loan) && borrower.use(loan, (copy) => own[method](copy, ...given));
-        return worker.offer({ use }, (offer) => lend(follower, asking, follower.takeUp(offer).use));
-      };
+      const lent =
+        (own, method) =>
+        (asking, ...given) => {
+          const use = (loan) => loans.push(loan) && borrower.use(loan, (copy) => own[method](copy, ...given));
+          return worker.offer({ use }, (offer) => lend(follower, asking, follower.takeUp(offer).use));
+        };
       return { width: 3, run: (_, work, own) => work({ logs: lent(own, 'logs'), blocks: lent(own, 'blocks') }) };
     };
     return { ...(await rigOf(chain, endpoints, crewFor)), loans };
   }
 
   // Every third, as field-faults.test.ts has them all for the fetch itself.
-  test.each(Object.keys(NODE_FAULTS).filter((_, index) => index % 3 === 0))('every log arrives though %s', async (name) => {
-    const { expectWhole, loans } = await lentRig([{ tamper: NODE_FAULTS[name](chain) }]);
-    await expectWhole();
-    expect(loans).not.toEqual([]);
-  });
+  test.each(Object.keys(NODE_FAULTS).filter((_, index) => index % 3 === 0))(
+    'every log arrives though %s',
+    async (name) => {
+      const { expectWhole, loans } = await lentRig([{ tamper: NODE_FAULTS[name](chain) }]);
+      await expectWhole();
+      expect(loans).not.toEqual([]);
+    },
+  );
 
   test('a cap that one borrower meets is known to those after it', async () => {
     const endpoint = { tamper: rangeCap(10, () => ({ error: [-32600, 'eth_getLogs is limited to a 10 range'] })) };
@@ -67,8 +72,13 @@ needs(realPostgres).describe('ranges on lent endpoints', () => {
   test("a borrower's failed sample has the endpoint distrusted for all", async () => {
     const { expectWhole, node, catalog } = await lentRig([{ tamper: losing(() => true) }, {}]);
     await expectWhole();
-    expect(node.endpoints.map(({ health }) => health.distrusted?.cause)).toEqual([expect.stringContaining('eth_getLogs'), undefined]);
-    expect(await catalog.selectFrom('upkeep').select('doubted_at').execute()).toEqual([{ doubted_at: expect.any(Number) }]);
+    expect(node.endpoints.map(({ health }) => health.distrusted?.cause)).toEqual([
+      expect.stringContaining('eth_getLogs'),
+      undefined,
+    ]);
+    expect(await catalog.selectFrom('upkeep').select('doubted_at').execute()).toEqual([
+      { doubted_at: expect.any(Number) },
+    ]);
   });
 
   test("a borrower's fault keeps its kind, its hint and its patience", async () => {
@@ -76,7 +86,8 @@ needs(realPostgres).describe('ranges on lent endpoints', () => {
     const { read, local } = await lentRig([endpoint]);
     await local.state('fresh');
     const spent = refusing({ status: 429, error: [-32005, 'daily request count exceeded, request rate limited'] });
-    endpoint.tamper = (request, honest) => (JSON.stringify(request).includes('eth_getLogs') ? spent(request, honest) : undefined);
+    endpoint.tamper = (request, honest) =>
+      JSON.stringify(request).includes('eth_getLogs') ? spent(request, honest) : undefined;
     await expect(read(0, 99)).rejects.toMatchObject({ patient: true, hint: expect.stringContaining('quota') });
   });
 

@@ -36,7 +36,13 @@ export interface RequestCalls {
 }
 
 export interface LenderCalls {
-  admit(endpoint: number, lessons: Lessons, methods: readonly string[], purpose: Purpose, request: Offer<RequestCalls>): Promise<void>;
+  admit(
+    endpoint: number,
+    lessons: Lessons,
+    methods: readonly string[],
+    purpose: Purpose,
+    request: Offer<RequestCalls>,
+  ): Promise<void>;
   isSampleDue(endpoint: number, ...given: Parameters<Sampling['isDue']>): Promise<boolean>;
   distrust(endpoint: number, cause: string): Promise<void>;
 }

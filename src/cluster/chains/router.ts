@@ -58,7 +58,11 @@ export class Router {
   }
 
   /** One try, if the chain has a follower. */
-  async ifFollowed(chain: string, call: (follower: Follower) => Promise<void>, signal = this.#closed.signal): Promise<void> {
+  async ifFollowed(
+    chain: string,
+    call: (follower: Follower) => Promise<void>,
+    signal = this.#closed.signal,
+  ): Promise<void> {
     const route = await this.#routeTo(chain);
     if (route) await abandonable(this.#follow(chain, route, call), signal);
   }
