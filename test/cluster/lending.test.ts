@@ -88,7 +88,7 @@ needs(realPostgres).describe('ranges on lent endpoints', () => {
     const spent = refusing({ status: 429, error: [-32005, 'daily request count exceeded, request rate limited'] });
     endpoint.tamper = (request, honest) =>
       JSON.stringify(request).includes('eth_getLogs') ? spent(request, honest) : undefined;
-    await expect(read(0, 99)).rejects.toMatchObject({ patient: true, hint: expect.stringContaining('quota') });
+    await expect(read(0, 99)).rejects.toMatchObject({ patient: true, hint: expect.stringContaining('rate limit') });
   });
 
   test('a loan that is over lets no request through', async () => {
