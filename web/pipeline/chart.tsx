@@ -35,6 +35,12 @@ function tickOf(seconds: number, step: number): string {
   return at.toLocaleTimeString(undefined, { weekday, hour: '2-digit', minute: '2-digit', second, hourCycle: 'h23' });
 }
 
+/** A value with a gap on each side makes no line, so it is drawn as a dot. */
+const lonePoints = (values: ArrayLike<number | null | undefined>): number[] =>
+  Array.from(values).flatMap((value, at) =>
+    value !== null && (values[at - 1] ?? values[at + 1] ?? null) === null ? at : [],
+  );
+
 function drawMarks(plot: uPlot, marks: number[], colour: string): void {
   const { ctx, bbox } = plot;
   const size = 4 * uPlot.pxRatio;
@@ -73,7 +79,15 @@ export function Chart({ label, at, values, marks, colour, onPoint }: ChartProps)
         legend: { show: false },
         cursor: { y: false, drag: { x: false }, sync: { key: 'history' } },
         scales: { y: { range: (_, __, most) => [0, Math.max(most * 1.1, 2)] } },
-        series: [{}, { stroke: line, fill, width: 1.5, points: { show: false } }],
+        series: [
+          {},
+          {
+            stroke: line,
+            fill,
+            width: 1.5,
+            points: { show: false, filter: () => lonePoints(current().data[1] ?? []), fill: line },
+          },
+        ],
         axes: [
           {
             ...axis,

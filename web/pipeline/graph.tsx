@@ -58,6 +58,7 @@ function Drawing({ view, selected, shape: { nodes, edges, bottleneck } }: GraphP
             >
               <NodeCard
                 {...node}
+                detail={node.kind === 'sink' && node.detail ? `${node.detail} · ${node.type}` : node.detail}
                 selected={node.name === selected}
                 flag={node.name === bottleneck?.node ? BOTTLENECK : undefined}
               />

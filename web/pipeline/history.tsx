@@ -12,7 +12,7 @@ type Range = NonNullable<InputOf<'pipelineHistory'>['range']>;
 type Series = OutputOf<'pipelineHistory'>;
 
 const REFRESH_MS = 5000;
-const POINTS_MIN = 12;
+const POINTS_MIN = 6;
 const RANGES = (['15m', '1h', '6h', '24h', '7d'] as const).map((id) => ({ id, label: id }));
 const CHARTS = [
   { key: 'rows_per_second', title: 'Rows a second', colour: '--accent' },

@@ -9,7 +9,7 @@ import { Notice } from '../ui/states.tsx';
 
 /** Where a cause that speaks of one of these is mended. */
 const PLACES = [
-  { about: /\bsecret\b/i, label: 'Secrets', href: '/settings' },
+  { about: /\bsecret\b/i, label: 'Secrets', href: '/settings/secrets' },
   { about: /\bendpoints?\b/i, label: 'Chains', href: '/chains' },
 ];
 

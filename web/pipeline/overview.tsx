@@ -69,6 +69,7 @@ function Details({ view }: { view: View }) {
   const facts = {
     Version: view.version,
     Size: view.resource_size ?? DEFAULT_SIZE,
+    Worker: view.worker,
     Process: view.process_id,
     Created: <Ago at={view.created_at} />,
     Updated: <Ago at={view.updated_at} />,

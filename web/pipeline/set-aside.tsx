@@ -10,7 +10,7 @@ import { Button, IconButton } from '../ui/button.tsx';
 import { formatNumber, plural } from '../ui/format.ts';
 import { Card } from '../ui/page.tsx';
 import { type DataRow, RowDialog } from '../ui/rows-table.tsx';
-import { Empty, Loaded } from '../ui/states.tsx';
+import { Empty, Loaded, Notice } from '../ui/states.tsx';
 import { type Column, Table } from '../ui/table.tsx';
 
 const PAGE_ROWS = 50;
@@ -35,7 +35,7 @@ function AsideTable({ rows }: { rows: Aside[] }) {
     },
     { header: 'Sink', minor: true, cell: ({ sink }) => sink },
     { header: 'Failed in', minor: true, cell: ({ stage }) => <Badge>{stage}</Badge> },
-    { header: 'Cause', cell: ({ cause }) => <p className="cause">{cause}</p> },
+    { header: 'Cause', cell: ({ cause }) => <p className="cause clamped">{cause}</p> },
     {
       header: 'Set aside',
       minor: true,
@@ -59,8 +59,7 @@ function AsideTable({ rows }: { rows: Aside[] }) {
         <RowDialog
           title={`A row of block ${formatNumber(opened.block)}`}
           row={valuesOf(opened)}
-          onClose={() => open(undefined)}
-        />
+          onClose={() => open(undefined)}><Notice tone="warning" title={`Set aside for sink ${opened.sink}`}>{opened.cause}</Notice></RowDialog>
       )}
     </>
   );

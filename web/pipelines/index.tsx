@@ -55,8 +55,10 @@ function Listing({ views }: { views: readonly View[] }) {
   const [filter, setFilter] = useState<Filter>('All');
   const [search, setSearch] = useState('');
   const wanted = search.trim().toLowerCase();
-  const found = views.filter(({ name, description, chains }) =>
-    [name, description, ...chains.map(({ chain }) => chain)].some((text) => text?.toLowerCase().includes(wanted)),
+  const found = views.filter(({ name, description, worker, chains }) =>
+    [name, description, worker, ...chains.map(({ chain }) => chain)].some((text) =>
+      text?.toLowerCase().includes(wanted),
+    ),
   );
   const shown = found.filter(FILTERS[filter]).sort(byAttention);
   const options = (Object.keys(FILTERS) as Filter[]).map((id) => ({

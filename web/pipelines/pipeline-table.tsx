@@ -14,7 +14,9 @@ const NOTHING = <span className="faint">–</span>;
 function Name({ view }: { view: View }) {
   const concern = concernOf(view);
   const chains = view.chains.map(({ chain }) => chain).join(', ');
-  const note = concern?.text ?? [`v${view.version}`, chains, view.description].filter(Boolean).join(' · ');
+  const note =
+    concern?.text ??
+    [`v${view.version}`, chains, view.worker && `on ${view.worker}`, view.description].filter(Boolean).join(' · ');
   return (
     <div className="pipeline-name">
       <Link href={addressOf(view.name)} title={concern?.text}>
@@ -47,7 +49,7 @@ export function PipelineTable({ views }: { views: readonly View[] }) {
   const columns: Column<View>[] = [
     { header: 'Pipeline', cell: (view) => <Name view={view} /> },
     { header: 'Desired', minor: true, cell: (view) => <DesiredStatus view={view} /> },
-    { header: 'Execution', cell: (view) => <ExecutionStatus view={view} /> },
+    { header: 'Execution', cell: (view) => (<div className="pipeline-execution"><ExecutionStatus view={view} />{view.status !== 'ACTIVE' && <DesiredStatus view={view} />}</div>) },
     { header: 'Lag', right: true, cell: (view) => <Lag view={view} /> },
     {
       header: 'Rows/s',

@@ -1,24 +1,24 @@
 import { memo } from 'react';
 
 const [WIDTH, HEIGHT, MARGIN] = [112, 26, 2];
+const FLOOR = HEIGHT - MARGIN;
 
-/** A gap in the values is drawn as zero. */
+/** The line begins at the first value. A later gap is drawn as zero. */
 export const Sparkline = memo(({ values = [] }: { values?: readonly (number | null)[] }) => {
-  const floor = HEIGHT - MARGIN;
-  const most = Math.max(0, ...values.map(Number));
-  const line = values
-    .map((value, at) => [(at * WIDTH) / (values.length - 1), floor - (Number(value) / most) * (floor - MARGIN)])
+  const first = values.findIndex((value) => value !== null);
+  const most = Math.max(0, ...values.map(Number)) || 1;
+  const points = values
+    .map((value, at) => [(at * WIDTH) / (values.length - 1), FLOOR - (Number(value) / most) * (FLOOR - MARGIN)])
     .map((point) => point.map((part) => part.toFixed(1)))
-    .join(' ');
+    .slice(first);
   return (
     <svg className="sparkline" width={WIDTH} height={HEIGHT} aria-hidden="true">
-      {most > 0 && values.length > 1 ? (
+      <line x1={0} x2={WIDTH} y1={FLOOR} y2={FLOOR} />
+      {first >= 0 && (
         <>
-          <polygon points={`0,${floor} ${line} ${WIDTH},${floor}`} />
-          <polyline points={line} />
+          <polygon points={`${points[0]?.[0]},${FLOOR} ${points.join(' ')} ${WIDTH},${FLOOR}`} />
+          <polyline points={points.join(' ')} />
         </>
-      ) : (
-        <line x1={0} x2={WIDTH} y1={floor} y2={floor} />
       )}
     </svg>
   );

@@ -10,7 +10,7 @@ const SPANS = [
 ] as const;
 
 export const formatNumber = (value: number): string => WHOLE.format(value);
-export const formatCompact = (value: number): string => COMPACT.format(value);
+export const formatCompact = (value: number): string => COMPACT.format(Number(value.toFixed(value < 1 ? 2 : 1)));
 export const formatTime = (at: string | number): string => DATE_TIME.format(new Date(at));
 export const formatClock = (at: string | number): string => CLOCK.format(new Date(at));
 export const plural = (count: number, noun: string): string =>

@@ -1,26 +1,36 @@
 import { Maximize2 } from 'lucide-react';
-import { useState } from 'react';
+import { type ReactNode, useState } from 'react';
 import { CopyButton, IconButton } from './button.tsx';
 import { Dialog } from './dialog.tsx';
 import { type Column, Table } from './table.tsx';
 
 const CELL_CHARS_MAX = 80;
+/** Hashes, addresses and the ids made of them are told apart by both their ends. */
+const LONG_HEX = /^(\w{0,12}0x[0-9a-f]{6})\w{16,}(\w{8})$/i;
 
 export type DataRow = Record<string, unknown>;
 
 const asText = (value: unknown): string => (typeof value === 'string' ? value : JSON.stringify(value));
 
-/** Chain text may hold marks that turn the text around it, so each value stands apart. */
-function Value({ value, chars }: { value: unknown; chars?: number }) {
-  if (value === null || value === undefined) return <span className="faint">NULL</span>;
-  const text = asText(value);
-  return <bdi>{chars && text.length > chars ? `${text.slice(0, chars)}…` : text}</bdi>;
+function shortened(text: string): string {
+  const short = text.replace(LONG_HEX, '$1…$2');
+  return short.length > CELL_CHARS_MAX ? `${short.slice(0, CELL_CHARS_MAX)}…` : short;
 }
 
-export function RowDialog({ title, row, onClose }: { title: string; row: DataRow; onClose(): void }) {
+/** Chain text may hold marks that turn the text around it, so each value stands apart. */
+function Value({ value, isShort }: { value: unknown; isShort?: boolean }) {
+  if (value === null || value === undefined) return <span className="faint">NULL</span>;
+  const text = asText(value);
+  return <bdi>{isShort ? shortened(text) : text}</bdi>;
+}
+
+interface RowDialogProps { title: string; row: DataRow; onClose(): void; children?: ReactNode }
+
+export function RowDialog({ title, row, onClose, children }: RowDialogProps) {
   return (
     <Dialog wide title={title} onClose={onClose}>
-      <dl className="row-values">
+      {children}
+<dl className="row-values">
         {Object.entries(row).map(([name, value]) => (
           <div key={name}>
             <dt>{name}</dt>
@@ -51,7 +61,7 @@ export function RowsTable({ label, rows, columns = Object.keys(rows[0] ?? {}) }:
     cell: (row) => <IconButton small label="Show the whole row" icon={Maximize2} onClick={() => open(row)} />,
   };
   const values = columns.map(
-    (name): Column<DataRow> => ({ header: name, cell: (row) => <Value value={row[name]} chars={CELL_CHARS_MAX} /> }),
+    (name): Column<DataRow> => ({ header: name, cell: (row) => <Value value={row[name]} isShort /> }),
   );
   return (
     <>

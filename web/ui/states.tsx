@@ -1,6 +1,7 @@
 import type { UseQueryResult } from '@tanstack/react-query';
 import { CircleAlert, CircleCheck, Info, type LucideIcon, RotateCw, TriangleAlert } from 'lucide-react';
 import type { ReactNode } from 'react';
+import { ApiError } from '../api/client.ts';
 import type { Tone } from './badge.tsx';
 import { Button } from './button.tsx';
 
@@ -81,8 +82,16 @@ interface LoadedProps<Data> {
   children(data: Data): ReactNode;
 }
 
-/** What was last read stays in view through an outage, of which the shell tells. */
+const isOutage = (error: Error): boolean => error instanceof ApiError && error.status === 0;
+
+/** What was last read stays in view under a later error. The shell tells of an outage, once for the whole page. */
 export function Loaded<Data>({ query, children }: LoadedProps<Data>) {
-  if (query.data !== undefined) return children(query.data);
-  return query.error ? <ErrorNotice error={query.error} retry={query.refetch} /> : <Loading />;
+  const { data, error, refetch } = query;
+  if (data === undefined) return error ? <ErrorNotice error={error} retry={refetch} /> : <Loading />;
+  return (
+    <>
+      {error && !isOutage(error) && <ErrorNotice error={error} retry={refetch} />}
+      {children(data)}
+    </>
+  );
 }

@@ -1,4 +1,4 @@
-import { type ReactNode, useId } from 'react';
+import { type ReactNode, useEffect, useId } from 'react';
 import { formatCompact } from './format.ts';
 import { moveFocus } from './keys.ts';
 
@@ -15,6 +15,10 @@ const Count = ({ count }: { count?: number }) => (count ? <span className="count
 export function Tabs<Id extends string>(props: Choice<Id> & { children: ReactNode }) {
   const { label, options, value, onChange, children } = props;
   const prefix = useId();
+  // On a phone, the chosen tab may lie beyond the edge.
+  useEffect(() => {
+    document.getElementById(prefix + value)?.scrollIntoView({ block: 'nearest', inline: 'nearest' });
+  }, [prefix, value]);
   return (
     <>
       <div
