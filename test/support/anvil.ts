@@ -34,6 +34,7 @@ export async function tokenChain({ chainId = 8453, seed = 1, recipients = 20 } =
 
   return {
     url: anvil.url,
+    call: anvil.call,
     token,
     addresses,
     mine,

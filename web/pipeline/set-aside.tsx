@@ -59,7 +59,12 @@ function AsideTable({ rows }: { rows: Aside[] }) {
         <RowDialog
           title={`A row of block ${formatNumber(opened.block)}`}
           row={valuesOf(opened)}
-          onClose={() => open(undefined)}><Notice tone="warning" title={`Set aside for sink ${opened.sink}`}>{opened.cause}</Notice></RowDialog>
+          onClose={() => open(undefined)}
+        >
+          <Notice tone="warning" title={`Set aside for sink ${opened.sink}`}>
+            {opened.cause}
+          </Notice>
+        </RowDialog>
       )}
     </>
   );

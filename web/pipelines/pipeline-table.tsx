@@ -49,7 +49,15 @@ export function PipelineTable({ views }: { views: readonly View[] }) {
   const columns: Column<View>[] = [
     { header: 'Pipeline', cell: (view) => <Name view={view} /> },
     { header: 'Desired', minor: true, cell: (view) => <DesiredStatus view={view} /> },
-    { header: 'Execution', cell: (view) => (<div className="pipeline-execution"><ExecutionStatus view={view} />{view.status !== 'ACTIVE' && <DesiredStatus view={view} />}</div>) },
+    {
+      header: 'Execution',
+      cell: (view) => (
+        <div className="pipeline-execution">
+          <ExecutionStatus view={view} />
+          {view.status !== 'ACTIVE' && <DesiredStatus view={view} />}
+        </div>
+      ),
+    },
     { header: 'Lag', right: true, cell: (view) => <Lag view={view} /> },
     {
       header: 'Rows/s',

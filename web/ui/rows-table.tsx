@@ -24,13 +24,18 @@ function Value({ value, isShort }: { value: unknown; isShort?: boolean }) {
   return <bdi>{isShort ? shortened(text) : text}</bdi>;
 }
 
-interface RowDialogProps { title: string; row: DataRow; onClose(): void; children?: ReactNode }
+interface RowDialogProps {
+  title: string;
+  row: DataRow;
+  onClose(): void;
+  children?: ReactNode;
+}
 
 export function RowDialog({ title, row, onClose, children }: RowDialogProps) {
   return (
     <Dialog wide title={title} onClose={onClose}>
       {children}
-<dl className="row-values">
+      <dl className="row-values">
         {Object.entries(row).map(([name, value]) => (
           <div key={name}>
             <dt>{name}</dt>
