@@ -41,6 +41,7 @@ async function bundleProgram(esbuild) {
     entryPoints: {
       main: 'src/cli/main.ts',
       'script-thread': 'src/pipeline/stages/script-thread.ts',
+      'trial-process': 'src/control/drafts/trial-process.ts',
       'lines-thread': 'src/lake/lines-thread.ts',
     },
     outdir: join(DIST, 'cli'),

@@ -27,6 +27,8 @@ interface Receipt {
 }
 
 const POLL_MS = 25;
+/** The request has to hold the file twice. */
+const KEPT_TEXT_LENGTH_MAX = 2 ** 20;
 const HTTP_NOT_FOUND = 404;
 /** `--wait` gives up on a pipeline that has been failing for this long. */
 const FAILING_MS_MAX = 15_000;
@@ -95,10 +97,11 @@ export async function report(printing: Printing, receipt: Receipt, done: string)
   await show(printing, { ...receipt, pipeline }, () => [...(receipt.request ? [done] : []), ...receipt.notes]);
 }
 
-export async function applyDocument({ data, explain }: DefinitionDocument, flags: ApplyFlags): Promise<string> {
+export async function applyDocument({ data, text, explain }: DefinitionDocument, flags: ApplyFlags): Promise<string> {
   const named = variablesNamedIn(data);
   const input: InputOf<'applyPipeline'> = {
     definition: data,
+    text: text && text.length <= KEPT_TEXT_LENGTH_MAX ? text : undefined,
     cwd: process.cwd(),
     variables: Object.fromEntries(Object.entries(process.env).filter(([name]) => named.includes(name))) as Record<
       string,
@@ -153,5 +156,5 @@ export async function applyFile(file: string, flags: ApplyFlags): Promise<string
 /** Applies data that the command line has made. */
 export async function applyData(data: object, flags: ApplyFlags): Promise<string> {
   const { parseDocument } = await import('../definition/load.ts');
-  return applyDocument(parseDocument(await toYaml(data), 'definition'), flags);
+  return applyDocument({ ...parseDocument(await toYaml(data), 'definition'), text: undefined }, flags);
 }

@@ -2,10 +2,8 @@ import { KNOWN_CHAINS } from '../chain/known-chains.ts';
 import type { Dataset } from '../datasets/dataset.ts';
 import { DATASETS, findDataset } from '../datasets/datasets.ts';
 import { parseDatasetName } from '../definition/dataset-name.ts';
-import type { ColumnType } from '../engine/columns.ts';
+import { typeName } from '../engine/columns.ts';
 import { type Printing, show, showTable } from './output.ts';
-
-const typeName = (type: ColumnType): string => (type.kind === 'list' ? `list of ${typeName(type.item)}` : type.kind);
 
 export function listDatasets(printing: Printing): Promise<void> {
   const rows = KNOWN_CHAINS.flatMap((chain) =>

@@ -6,7 +6,9 @@ import { count } from '../base/units.ts';
 import { budgetOf } from '../control/budget.ts';
 import { Chains } from '../control/chains.ts';
 import { type NodePreview, type Preview, preview, type Trial } from '../control/preview.ts';
+import { readSecretsOf } from '../control/secrets.ts';
 import { openStore } from '../control/store.ts';
+import { takeVariables } from '../control/variables.ts';
 import { readDocument } from '../definition/load.ts';
 import { openEngine } from '../engine/engine.ts';
 import { loadPlan } from './load-plan.ts';
@@ -52,7 +54,13 @@ export async function previewFile(file: string, flags: Printing & Trial): Promis
   const scratch = await mkdtemp(join(home.root, 'preview-'));
   const chains = new Chains(store, engine, scratch);
   try {
-    const found = await preview({ store, engine, scratch, definition, plan, chains }, flags);
+    const ofTransforms = { ...definition, sinks: [] };
+    const secrets = { ...(await readSecretsOf(store, ofTransforms)), ...takeVariables(ofTransforms, process.env) };
+    const chain = (name: string) => chains.get(name);
+    const found = await preview(
+      { engine, scratch, definition, plan, chain, secrets, lake: home.lake, files: home.files },
+      flags,
+    );
     await show(flags, found, () => describePreview(found));
     const failed = found.nodes.find(({ error }) => error);
     if (failed) {

@@ -11,7 +11,7 @@ const isTemplate = (text: string): boolean =>
 
 const hidden = (text: string): string => (isTemplate(text) ? text : MASK);
 
-function masked(text: string, path: readonly string[]): string {
+export function masked(text: string, path: readonly string[]): string {
   if (path.at(-2) === 'headers' || INLINE_CREDENTIAL.test(path.at(-1) ?? '')) return hidden(text);
   if (CODE.includes(path.at(-1) ?? '')) return text;
   const withoutUser = text.replace(/(?<=:\/\/)[^\s/]*(?=@)/g, hidden);

@@ -95,10 +95,7 @@ export async function removePipeline(db: Catalog, name: string): Promise<void> {
   await forgetPipeline(db, name);
   for (const table of ['versions', 'snapshots', 'logs', 'metrics'] as const)
     await db.deleteFrom(table).where('pipeline', '=', name).execute();
-  await db
-    .deleteFrom('vault')
-    .where((is) => is.and({ kind: 'variables', name }))
-    .execute();
+  await db.deleteFrom('vault').where('kind', 'in', ['variables', 'text']).where('name', '=', name).execute();
   await db.deleteFrom('pipelines').where('name', '=', name).execute();
 }
 

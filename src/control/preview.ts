@@ -1,11 +1,13 @@
 import { systemClock } from '../base/clock.ts';
 import { critical } from '../base/errors.ts';
+import type { Home } from '../base/home.ts';
 import { count } from '../base/units.ts';
 import { type LogFilter, matchesNothing } from '../chain/log-filter.ts';
 import type { SourceDefinition } from '../definition/definition.ts';
 import { CHAIN_ORDER, POSITION } from '../engine/columns.ts';
 import { quoteName, quoteText } from '../engine/quote.ts';
 import { valueFaultIn } from '../engine/value-fault.ts';
+import type { ChainService } from '../lake/chain-service.ts';
 import { TUNING } from '../pipeline/pipeline.ts';
 import { type Input, selectLast, selectOutput } from '../pipeline/queries.ts';
 import { readAgain } from '../pipeline/recall.ts';
@@ -15,15 +17,22 @@ import { Stages } from '../pipeline/stages/stages.ts';
 import type { Output, Plan, PlannedSource } from '../transforms/plan.ts';
 import { planTap, rowAsJson, selectShown, shownColumns } from './inspect.ts';
 import { chainsOf } from './planning.ts';
-import { readSecretsOf } from './secrets.ts';
 import type { Starting } from './starting.ts';
-import { takeVariables } from './variables.ts';
 
 export interface Trial {
   blocks: number;
   from?: number | undefined;
   limit: number;
   nodes?: string[] | undefined;
+}
+
+/** What a preview runs with. */
+export interface Bench extends Pick<Starting, 'definition' | 'plan' | 'engine' | 'scratch'> {
+  lake: string;
+  files: Home['files'];
+  chain(name: string): Promise<ChainService>;
+  /** Those of its transforms, and their variables. */
+  secrets: Record<string, string>;
 }
 
 interface Blocks {
@@ -51,7 +60,7 @@ interface Shown extends Pick<NodePreview, 'name' | 'kind'> {
   output: Output;
 }
 
-async function nodesToShow({ definition, plan, engine }: Starting, wanted: Trial['nodes']): Promise<Shown[]> {
+async function nodesToShow({ definition, plan, engine }: Bench, wanted: Trial['nodes']): Promise<Shown[]> {
   const { sources, transforms, sinks } = definition;
   // For a name that there is not, this says which there are.
   for (const name of wanted ?? []) await planTap(definition, name, engine);
@@ -81,12 +90,12 @@ function matching({ addresses, topics }: LogFilter): string {
 }
 
 async function readChain(
-  { chains, definition }: Starting,
+  { chain: serviceOf, definition }: Bench,
   chain: string,
   sources: readonly PlannedSource[],
   trial: Trial,
 ): Promise<{ blocks: Blocks; inputs: Input[] }> {
-  const service = await chains.get(chain);
+  const service = await serviceOf(chain);
   const { head } = await service.state('fresh');
   const ranges = await Promise.all(
     sources.map(async (source) => {
@@ -119,7 +128,7 @@ async function readChain(
 }
 
 async function rowsOf(
-  { engine, store }: Starting,
+  { engine, lake }: Bench,
   { name, kind, plan, output }: Shown,
   { stages, read }: { stages: Stages; read: readonly { blocks: Blocks; inputs: Input[] }[] },
   limit: number,
@@ -131,7 +140,7 @@ async function rowsOf(
   const selects: string[] = [];
   for (const { blocks, inputs } of read) {
     const { bound } = await stages.run(output, { ...blocks, plan, inputs, lane: 0, pass: 'first', onFailing });
-    selects.push(`(${selectOutput(plan, bound, inputs, store.home.lake)})`);
+    selects.push(`(${selectOutput(plan, bound, inputs, lake)})`);
   }
   if (failure) return { name, kind, total: 0, rows: [], error: failure };
   const all = selectShown(
@@ -154,38 +163,36 @@ async function rowsOf(
 }
 
 /** Handlers are asked, and their answers last as long as the trial. Dynamic tables start empty. */
-async function trialStages({ store, engine, scratch, definition, plan }: Starting): Promise<Stages> {
-  const ofTransforms = { ...definition, sinks: [] };
-  const secrets = { ...(await readSecretsOf(store, ofTransforms)), ...takeVariables(ofTransforms, store.env) };
+function trialStages({ engine, scratch, definition, plan, lake, files, secrets }: Bench): Stages {
   return new Stages({
     ...{ engine, scratch, plan, pipeline: definition.name, catalog: null, clock: systemClock },
-    ...{ lake: store.home.lake, files: store.home.files, answers: scratch, secret: (name) => secrets[name] },
+    ...{ lake, files, answers: scratch, secret: (name) => secrets[name] },
   });
 }
 
 /** Each node's rows for a few blocks. It touches no sink, and no pipeline's state. */
-export async function preview(starting: Starting, trial: Trial): Promise<Preview> {
-  const shown = await nodesToShow(starting, trial.nodes);
+export async function preview(bench: Bench, trial: Trial): Promise<Preview> {
+  const shown = await nodesToShow(bench, trial.nodes);
   const needed = shown.flatMap(({ plan, output }) => plan.sources.filter(({ name }) => output.sources.includes(name)));
   // Each is fetched as the pipeline would, unless no sink reads it.
-  const sources = starting.definition.sources.flatMap(({ name }) => {
+  const sources = bench.definition.sources.flatMap(({ name }) => {
     const isIt = (source: PlannedSource): boolean => source.name === name;
-    return needed.some(isIt) ? (starting.plan.sources.find(isIt) ?? (needed.find(isIt) as PlannedSource)) : [];
+    return needed.some(isIt) ? (bench.plan.sources.find(isIt) ?? (needed.find(isIt) as PlannedSource)) : [];
   });
   const read = await Promise.all(
     chainsOf({ sources }).map((chain) =>
       readChain(
-        starting,
+        bench,
         chain,
         sources.filter((source) => source.chain === chain),
         trial,
       ),
     ),
   );
-  const stages = await trialStages(starting);
+  const stages = trialStages(bench);
   const nodes: NodePreview[] = [];
   try {
-    for (const node of shown) nodes.push(await rowsOf(starting, node, { stages, read }, trial.limit));
+    for (const node of shown) nodes.push(await rowsOf(bench, node, { stages, read }, trial.limit));
   } finally {
     stages.close();
   }

@@ -4,7 +4,7 @@ import { critical } from '../base/errors.ts';
 import type { Home } from '../base/home.ts';
 import type { Catalog } from '../catalog/schema.ts';
 
-export type Kind = 'secret' | 'variables' | 'run' | 'chain' | 'recipient' | 'setting';
+export type Kind = 'secret' | 'variables' | 'text' | 'run' | 'chain' | 'recipient' | 'setting';
 
 export interface Item<Shown> {
   name: string;

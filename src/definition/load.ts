@@ -16,6 +16,8 @@ export const MAX_FILE_BYTES = 4 * 1024 * 1024;
 export interface DefinitionDocument {
   /** The file as plain JSON, not yet checked. */
   data: unknown;
+  /** Where a person wrote it, with its comments. */
+  text?: string | undefined;
   /** Makes one error that shows each problem at its place in the file. */
   explain(problems: readonly Problem[]): MirrorError;
 }
@@ -42,13 +44,15 @@ export async function readDocument(file: string): Promise<DefinitionDocument> {
   return parseDocument(content, file);
 }
 
+export const tidyText = (content: string): string => content.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n');
+
 export function parseDocument(content: string, fileName: string): DefinitionDocument {
   if (Buffer.byteLength(content) > MAX_FILE_BYTES) {
     throw critical(`${fileName}: the file is larger than ${MAX_FILE_BYTES / 1024 / 1024} MiB`, {
       hint: 'Check that it is a pipeline file, or split it into several pipelines.',
     });
   }
-  const file = { name: fileName, text: content.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n') };
+  const file = { name: fileName, text: tidyText(content) };
   const { document, data } = parseYaml(file);
   const explain = (problems: readonly Problem[]): MirrorError => {
     const { asWritten } = modernize(data);
@@ -59,7 +63,7 @@ export function parseDocument(content: string, fileName: string): DefinitionDocu
       problems.length - MAX_LISTED,
     );
   };
-  return { data, explain };
+  return { data, text: file.text, explain };
 }
 
 function unreadable(file: string, error: NodeJS.ErrnoException): MirrorError {

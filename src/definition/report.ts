@@ -1,4 +1,4 @@
-import { critical, type MirrorError } from '../base/errors.ts';
+import { MirrorError } from '../base/errors.ts';
 import { ourSpelling } from './dialects.ts';
 import type { Place } from './locate.ts';
 import type { Problem } from './problem.ts';
@@ -19,11 +19,16 @@ const CONTEXT = 80;
 const HIDDEN = '\0';
 const KEY = /(?<=^|[\s{,])(?:"([\w.$<-]+)" ?:|'?([\w.$<-]+)'? ?:(?=\s|$))/g;
 
+export class FileError extends MirrorError {
+  /** For an editor, which shows them in place. */
+  findings: readonly Finding[] = [];
+}
+
 /** One error that lists the findings in the file's order, each with its line and its next step. */
 export function report(file: SourceFile, findings: readonly Finding[], unlisted = 0): MirrorError {
   const parts = findings.toSorted((a, b) => a.at - b.at).map((finding) => describe(file, finding));
   if (unlisted > 0) parts.push(`${file.name}: and ${unlisted} more`);
-  return critical(parts.join('\n\n'));
+  return Object.assign(new FileError('critical', parts.join('\n\n')), { findings });
 }
 
 function describe({ name, text }: SourceFile, { at, query, path, message, hint }: Finding): string {

@@ -29,6 +29,9 @@ export interface Column {
   type: ColumnType;
 }
 
+export const typeName = (type: ColumnType): string =>
+  type.kind === 'list' ? `list of ${typeName(type.item)}` : type.kind;
+
 /**
  * The DuckDB type that holds a column in an outbox file. Lists and structs are JSON text there, with wide and
  * decimal numbers as strings, so every stored value is a scalar that survives a trip through text.

@@ -4,6 +4,7 @@ import { ALERT_OPERATIONS } from './alert-operations.ts';
 import { AUDIT_OPERATIONS } from './audit-operations.ts';
 import { CHAIN_OPERATIONS } from './chain-operations.ts';
 import { CHECK_OPERATIONS } from './check-operations.ts';
+import { DRAFT_OPERATIONS } from './draft-operations.ts';
 import type { Operation } from './operation.ts';
 import { PIPELINE_OPERATIONS } from './pipeline-operations.ts';
 import type { OperationName } from './routes.ts';
@@ -17,6 +18,7 @@ export const OPERATIONS = {
   ...SERVER_OPERATIONS,
   ...PIPELINE_OPERATIONS,
   ...WATCH_OPERATIONS,
+  ...DRAFT_OPERATIONS,
   ...AUDIT_OPERATIONS,
   ...SET_ASIDE_OPERATIONS,
   ...SECRET_OPERATIONS,

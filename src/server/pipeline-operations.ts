@@ -1,6 +1,8 @@
 import * as z from 'zod';
 import { withAbis } from '../control/abis.ts';
-import { apply } from '../control/apply.ts';
+import { type Applied, apply } from '../control/apply.ts';
+import { keepText } from '../control/drafts/kept-text.ts';
+import { readDraft } from '../control/drafts/reading.ts';
 import { describeEstimate } from '../control/estimate.ts';
 import { withoutCredentials } from '../control/masking.ts';
 import { checkedPlan } from '../control/planning.ts';
@@ -29,6 +31,22 @@ const estimate = z.object({
   remote: z.boolean(),
   text: z.string(),
 });
+export const applied = receipt.extend({
+  outcome: z.enum(['created', 'updated', 'unchanged', 'dry run', 'needs confirmation']),
+  estimates: z.array(estimate),
+  question: z.string().nullable(),
+});
+export const toApplied = (result: Applied): z.output<typeof applied> => ({
+  ...result,
+  estimates: result.estimates.map((one) => ({ ...one, text: describeEstimate(one) })),
+});
+export const APPLY_OPTIONS = {
+  status: statusSchema.optional(),
+  from_snapshot: fromSnapshot,
+  start_at: text.optional(),
+  dry_run: z.boolean().optional(),
+  force: z.boolean().optional().describe('Agrees to the question that would be asked.'),
+};
 const snapshot = z.object({ id: z.number(), created_at: time, reason: z.string(), version: z.number(), blocks });
 
 const LOG_LINES_MAX = 1000;
@@ -77,21 +95,15 @@ export const PIPELINE_OPERATIONS = {
       definition: z.unknown().describe("The file's data."),
       cwd: text.optional().describe("What relative paths in it are taken from; by default the server's folder."),
       variables: z.record(text, text).optional().describe('The value of each variable that the file names.'),
-      status: statusSchema.optional(),
-      from_snapshot: fromSnapshot,
-      start_at: text.optional(),
+      text: z.string().optional().describe('The file itself, which is kept for its comments.'),
       adopt: z.boolean().optional(),
-      dry_run: z.boolean().optional(),
-      force: z.boolean().optional().describe('Agrees to the question that would be asked.'),
+      ...APPLY_OPTIONS,
     },
-    receipt.extend({
-      outcome: z.enum(['created', 'updated', 'unchanged', 'dry run', 'needs confirmation']),
-      estimates: z.array(estimate),
-      question: z.string().nullable(),
-    }),
+    applied,
     async (input, context) => {
-      const applied = await apply(serverOf(context), input);
-      return { ...applied, estimates: applied.estimates.map((one) => ({ ...one, text: describeEstimate(one) })) };
+      const result = await apply(serverOf(context), input);
+      if (input.text) await keepText(context.store, result, readDraft(input.text));
+      return toApplied(result);
     },
   ),
 

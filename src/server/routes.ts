@@ -31,6 +31,14 @@ export const ROUTES = {
   pipelineHistory: ['GET', '/pipelines/:name/history'],
   listSparklines: ['GET', '/sparklines'],
 
+  pipelineText: ['GET', '/pipelines/:name/text'],
+  draftParts: ['GET', '/drafts/parts'],
+  abiEvents: ['POST', '/drafts/events'],
+  editDraft: ['POST', '/drafts/edit'],
+  checkDraft: ['POST', '/drafts/check'],
+  previewDraft: ['POST', '/drafts/preview'],
+  deployDraft: ['POST', '/drafts/deploy'],
+
   listSetAside: ['GET', '/set-aside/:name'],
   replaySetAside: ['POST', '/set-aside/:name/replay'],
 
@@ -71,7 +79,13 @@ export const ROUTES = {
 
 export type OperationName = keyof typeof ROUTES;
 
-const READING: readonly OperationName[] = ['validatePipeline', 'createSignInCode', 'signIn', 'signOut'];
+const READING: readonly OperationName[] = [
+  'validatePipeline',
+
+  'createSignInCode',
+  'signIn',
+  'signOut',
+];
 
 /** Whether a read-only token may call it. */
 export const onlyReads = (name: OperationName): boolean => ROUTES[name][0] === 'GET' || READING.includes(name);

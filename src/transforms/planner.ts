@@ -6,7 +6,7 @@ import type {
 } from '../definition/definition.ts';
 import { DefinitionError } from '../definition/problem.ts';
 import { didYouMean } from '../definition/values.ts';
-import { HIDDEN_PREFIX } from '../engine/columns.ts';
+import { type Column, HIDDEN_PREFIX } from '../engine/columns.ts';
 import type { Engine } from '../engine/engine.ts';
 import { checkUseOfTotals } from './aggregates/groups.ts';
 import { withTotals } from './aggregates/totals.ts';
@@ -18,6 +18,7 @@ import { inDefinition, Refusal } from './refusal.ts';
 import type { Relation } from './relation.ts';
 import { planSource } from './source.ts';
 import { type GraphAccess, StagePlanner } from './stages/stage-planner.ts';
+import { columnTypeOf } from './storage.ts';
 import { parseQuery } from './syntax.ts';
 import type { Located } from './tree.ts';
 import { Binder } from './value.ts';
@@ -62,6 +63,13 @@ class Graph {
     const transform = this.#transforms.get(sink.from.toLowerCase());
     const output = planOutput(sink, input, transform ? ['transforms', transform.name] : ['sources', sink.from]);
     return withTotals(output, input, this.#binder.engine);
+  }
+
+  /** A column that no sink could hold is left out. */
+  columnsOf(name: string): Column[] {
+    const fields = this.#relations.get(name.toLowerCase())?.fields ?? [];
+    const columns = fields.map((field) => ({ name: field.name, type: columnTypeOf(field.type) }));
+    return columns.filter((column): column is Column => Boolean(column.type));
   }
 
   /** Those that the sinks read. */
@@ -155,4 +163,12 @@ export async function planPipeline(definition: Definition, engine: Engine): Prom
   const outputs: Output[] = [];
   for (const sink of definition.sinks) outputs.push(await graph.planSink(sink));
   return { sources: graph.sources(), outputs };
+}
+
+/** Checks every source and transform, and gives the columns of each. */
+export async function columnsOfNodes(definition: Definition, engine: Engine): Promise<Map<string, Column[]>> {
+  checkNodes(definition);
+  const graph = new Graph(definition, engine);
+  await graph.planNodes();
+  return new Map([...definition.sources, ...definition.transforms].map(({ name }) => [name, graph.columnsOf(name)]));
 }

@@ -67,14 +67,15 @@ export async function startServer(space, settings = {}) {
 
 /** A webhook that keeps the bodies posted to it, for the length of one test. */
 export async function startWebhook(path = '/hook') {
-  const posts = [];
+  const [posts, requests] = [[], []];
   const server = createServer(async (request, reply) => {
+    requests.push({ url: request.url, headers: request.headers });
     posts.push(await json(request));
     reply.end('ok');
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   onTestFinished(() => server.close().closeAllConnections());
-  return { url: `http://127.0.0.1:${server.address().port}${path}`, posts };
+  return { url: `http://127.0.0.1:${server.address().port}${path}`, posts, requests };
 }
 
 /** Makes the next write to a table hang. Answers once one does, with a function that lets it go on. */

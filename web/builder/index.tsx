@@ -1,5 +1,40 @@
+import './builder.css';
+import { useQuery } from '@tanstack/react-query';
+import { Lock } from 'lucide-react';
+import { Route } from 'wouter';
+import { call } from '../api/client.ts';
+import { useOperation } from '../api/hooks.ts';
+import { useReadOnly } from '../sign-in/signing.ts';
 import { Page } from '../ui/page.tsx';
+import { Empty, Loaded } from '../ui/states.tsx';
+import { blankText } from './starters.ts';
+import { Workbench } from './workbench.tsx';
+
+async function baseOf(pipeline: string | undefined): Promise<string> {
+  if (pipeline) return (await call('pipelineText', { name: pipeline })).text;
+  return blankText((await call('listPipelines', {})).map(({ name }) => name));
+}
+
+function Opened({ pipeline }: { pipeline: string | undefined }) {
+  const parts = useOperation('draftParts', {});
+  // A draft must not begin from a text that an earlier visit read.
+  const base = useQuery({ queryKey: ['base', pipeline], queryFn: () => baseOf(pipeline), gcTime: 0 });
+  const isReadOnly = useReadOnly();
+  if (parts.data && base.data && !isReadOnly)
+    return <Workbench pipeline={pipeline} base={base.data} parts={parts.data} />;
+  return (
+    <Page title={pipeline ?? 'New pipeline'}>
+      {isReadOnly ? (
+        <Empty icon={Lock} title="Your access is read-only">
+          Sign in with a token that can write to build or change a pipeline.
+        </Empty>
+      ) : (
+        <Loaded query={base}>{() => <Loaded query={parts}>{() => null}</Loaded>}</Loaded>
+      )}
+    </Page>
+  );
+}
 
 export default function Builder() {
-  return <Page title="Builder">{null}</Page>;
+  return <Route path="/:name?">{({ name }) => <Opened key={name} pipeline={name} />}</Route>;
 }

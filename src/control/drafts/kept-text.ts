@@ -1,0 +1,113 @@
+import { isMap, isScalar, isSeq, Lexer, stringify } from 'yaml';
+import { MirrorError } from '../../base/errors.ts';
+import type { Fields } from '../../definition/check-keys.ts';
+import { ourSpelling } from '../../definition/dialects.ts';
+import { MASK } from '../../definition/http.ts';
+import { DEFAULT_SIZE } from '../../definition/sizes.ts';
+import type { Applied } from '../apply.ts';
+import { masked, withoutCredentials } from '../masking.ts';
+import { isPartial } from '../merge.ts';
+import type { Kept } from '../pipelines.ts';
+import type { Store } from '../store.ts';
+import { type Draft, nodesOf, readDraft } from './reading.ts';
+import { rewrite } from './rewrite.ts';
+import { type Splice, spliced } from './splices.ts';
+
+/** A line that was commented out, or a note, that gives a credential its value. */
+const CREDENTIAL_IN_COMMENT =
+  /(?<=(?:auth\w{0,20}|token|secret\w{0,20}|passw\w{0,3}|cookie|(?<!primary[_ ]?)key(?:_?id)?|\bx-[\w-]{1,40})(?<!secret_?name)["']? ?[:=] {0,9})\S.*|(?<=\b(?:bearer|basic) )[\w+/=.~-]{16,}/gi;
+
+function maskedComment(comment: string, credentials: readonly string[]): string {
+  const known = credentials.reduce((text, credential) => text.replaceAll(credential, MASK), comment);
+  return known
+    .replace(/\S+/g, (word) => (word.includes('://') ? masked(word, ['url']) : word))
+    .replace(CREDENTIAL_IN_COMMENT, MASK);
+}
+
+/** By the tree and not by the data, which lacks a value that a merge supplies and a key overrides. */
+function maskedValues(node: unknown, path: readonly string[], found: (splice: Splice, value: string) => void): void {
+  if (isSeq(node)) for (const item of node.items) maskedValues(item, path, found);
+  if (isMap(node)) {
+    for (const { key, value } of node.items) {
+      const name = isScalar(key) ? (key.source ?? '') : '';
+      maskedValues(value, name === '<<' ? path : [...path, ourSpelling(name)], found);
+    }
+  }
+  if (!isScalar(node) || !node.range || node.value === null || typeof node.value === 'boolean') return;
+  const [value, [from, end]] = [String(node.value), node.range];
+  const shown = masked(value, path);
+  const lineBreak = node.type?.startsWith('BLOCK') ? '\n' : '';
+  if (shown !== value) found({ from, to: end, insert: JSON.stringify(shown) + lineBreak }, value);
+}
+
+/** Shorter values, such as `1` or `json`, would be found in any comment. */
+const CREDENTIAL_LENGTH_MIN = 8;
+
+/** Masks what `pipeline get` does, and what looks like a credential in a comment. */
+export function maskedText({ text, document }: Draft): string {
+  const [splices, credentials]: [Splice[], string[]] = [[], []];
+  maskedValues(document.contents, [], (splice, value) => {
+    splices.push(splice);
+    credentials.push(...value.split(' ').filter(({ length }) => length >= CREDENTIAL_LENGTH_MIN));
+  });
+  let isValue = false;
+  const lexemes = [...new Lexer().lex(spliced(text, splices))].map((lexeme) => {
+    const isComment = !isValue && lexeme.startsWith('#');
+    // The lexer adds control characters of its own, one of them before each scalar.
+    isValue = lexeme === '\x1f';
+    if (['\x02', '\x18', '\x1f'].includes(lexeme)) return '';
+    return isComment ? maskedComment(lexeme, credentials) : lexeme;
+  });
+  return lexemes.join('');
+}
+
+/** Keeps the text of a whole file for its comments and its layout. Its credentials are in the pipeline's data alone. */
+export async function keepText({ vault }: Store, { name, outcome }: Applied, draft: Draft): Promise<void> {
+  if (outcome === 'dry run' || outcome === 'needs confirmation' || isPartial(draft.data)) return;
+  await vault.put('text', name, maskedText(draft), {});
+}
+
+function brought(text: string, data: Fields, status: string): string {
+  const draft = readDraft(text);
+  const { version, $schema, resource_size } = draft.data;
+  const isUsualSize = resource_size == null && data.resource_size === DEFAULT_SIZE;
+  return rewrite(draft, {
+    ...data,
+    ...(isUsualSize && { resource_size }),
+    ...(draft.data.status != null && { status }),
+    version,
+    $schema,
+  }).text;
+}
+
+/**
+ * A pipeline as it is now, in the text that was last applied. The data decides, since a partial file, a resize or a
+ * cancelled update changes it and not the text. Keys that only asked for something, such as a restore, are dropped.
+ */
+export async function textOf({ vault }: Store, { name, data: whole, lifecycle }: Kept): Promise<string> {
+  const { abis: _, ...data } = withoutCredentials(whole);
+  const text = await vault.open('text', name);
+  try {
+    if (text !== undefined) return brought(text, data, lifecycle.status);
+  } catch (error) {
+    if (!(error instanceof MirrorError)) throw error;
+  }
+  return stringify({ name, ...data }, { lineWidth: 0, aliasDuplicateObjects: false });
+}
+
+/** The kept data under the draft's names, so that a node's masked values follow it through a rename. */
+export function underNamesOf(data: Fields, kept: Fields): Fields {
+  const addressOf = ({ type, url, bucket, endpoint }: Fields): string => JSON.stringify([type, url, bucket, endpoint]);
+  const [now, before] = [nodesOf(data), nodesOf(kept)];
+  const lacks = (nodes: typeof now, one: (typeof now)[number]): boolean =>
+    !nodes.some(({ section, name }) => section === one.section && name === one.name);
+  const result = structuredClone(kept);
+  const gone = before.filter((node) => lacks(now, node));
+  for (const { section, name, fields } of now.filter((node) => lacks(before, node))) {
+    const [earlier, other] = gone.filter(
+      (node) => node.section === section && addressOf(withoutCredentials(node.fields)) === addressOf(fields),
+    );
+    if (earlier && !other) Object.assign(result[section] as Fields, { [name]: earlier.fields });
+  }
+  return result;
+}

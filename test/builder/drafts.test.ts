@@ -1,0 +1,111 @@
+import { describe, expect, test } from 'vitest';
+import { useServers } from '../support/served.ts';
+import { commandsIn, startWebhook } from '../support/server.ts';
+
+const draft = (transforms, sinks = 'out: { type: blackhole, from: transfers }') => `name: draft
+apiVersion: 3
+sources:
+  transfers: { dataset_name: base.erc20_transfers }
+transforms:
+  ${transforms}
+sinks:
+  ${sinks}
+`;
+
+describe("the builder's operations", () => {
+  const setUp = useServers();
+
+  test('find each problem of a draft at its line, and preview what is sound, whatever a query does', async () => {
+    const { server, chain } = await setUp(1);
+    const text = draft(
+      `good: { sql: 'SELECT id, amount - 1 AS less FROM transfers' }
+  typo:
+    sql: |
+      SELECT id,
+        amont FROM transfers
+  after: { sql: SELECT * FROM typo }
+  keyless: { sql: SELECT amount FROM transfers }
+  endless: { type: script, from: transfers, language: js, script: 'function invoke() { for (;;); }' }`,
+      `one: { type: print, from: keyless }
+  two: { type: postgres, from: good, secret_name: NONE, schema: public, table: t }
+  three: { type: postgres, from: good }`,
+    );
+    const { problems, columns } = await server.call('checkDraft', { text });
+    expect(problems.map(({ line, path }) => `${line} ${path.join('.')}`)).toEqual([
+      '10 transforms.typo.sql',
+      '12 transforms.keyless.primary_key',
+      '16 sinks.two.secret_name',
+      '17 sinks.three.secret_name',
+      '17 sinks.three.schema',
+      '17 sinks.three.table',
+    ]);
+    expect(text.slice(problems[0].at)).toMatch(/^amont/);
+    expect(columns.map(({ node }) => node)).toEqual(['transfers', 'good', 'keyless', 'endless']);
+
+    const preview = (name, more) =>
+      server.call('previewDraft', { text, node: { section: 'transforms', name }, blocks: 1000, limit: 500, ...more });
+    const lessened = chain.transfers().map(({ id, amount }) => ({ id, less: String(BigInt(amount) - 1n) }));
+    expect(await preview('good')).toMatchObject({ error: null, rows: lessened.slice(0, 500) });
+    await expect(preview('after')).rejects.toThrow('amont');
+    await expect(preview('endless', { seconds: 1 })).rejects.toThrow('The trial was stopped. It took over');
+    expect((await preview('good')).total).toBe(lessened.length);
+
+    const broken = `${text}  four: [`;
+    expect(
+      await server.call('editDraft', { text: broken, edits: [{ kind: 'set', node: null, key: 'name', value: 'x' }] }),
+    ).toMatchObject({ text: broken, outline: null, fault: { line: 18 } });
+  });
+
+  test('open a pipeline with its comments and no credential, and deploy it again with both', async () => {
+    const { server, space } = await setUp(2);
+    const hook = await startWebhook('/hook?key=SECRET1');
+    const file = `# Why this is here.
+name: hooks
+status: INACTIVE
+restart: true
+description: A note
+definition:
+  sources:
+    - referenceName: base.blocks # the legacy dialect
+      type: dataset
+  sinks:
+    - referenceName: hook
+      type: webhook
+      sourceStreamName: base.blocks
+      url: ${hook.url}
+      headers:
+        Authorization: Bearer SECRET2 # ours
+        X-Tenant: \${TENANT}
+`;
+    space.env.TENANT = 'SECRET3';
+    const { apply, ok } = commandsIn(space);
+    await apply(file, '--force');
+    await ok('pipeline', 'resize', 'hooks', 'm');
+    const { text } = await server.call('pipelineText', { name: 'hooks' });
+    const masked = file.replace(hook.url, `"${hook.url.replace('SECRET1', '***')}"`).replace('Bearer SECRET2', '"***"');
+    expect(text).toBe(`${masked.replace('restart: true\n', '')}resource_size: m\n`);
+
+    const edits = [
+      { kind: 'rename', node: { section: 'sinks', name: 'hook' }, to: 'renamed' },
+      { kind: 'set', node: null, key: 'description', value: null },
+    ];
+    const given = { text: (await server.call('editDraft', { text, edits })).text, pipeline: 'hooks' };
+    expect(await server.call('checkDraft', given)).toMatchObject({
+      problems: [],
+      variables: [{ name: 'TENANT', is_kept: true }],
+    });
+    await expect(server.call('deployDraft', { text: given.text })).rejects.toThrow('exists already');
+    const deploy = (force) => server.call('deployDraft', { ...given, status: 'ACTIVE', force });
+    expect(await deploy(false)).toMatchObject({
+      outcome: 'needs confirmation',
+      question: expect.stringContaining('whole history'),
+    });
+    await deploy(true);
+    await server.until(() => expect(hook.posts).not.toEqual([]));
+    expect(hook.requests[0]).toMatchObject({
+      url: '/hook?key=SECRET1',
+      headers: { authorization: 'Bearer SECRET2', 'x-tenant': 'SECRET3' },
+    });
+    expect((await server.call('pipelineText', { name: 'hooks' })).text).toBe(given.text.replace('INACTIVE', 'ACTIVE'));
+  });
+});
