@@ -1,15 +1,11 @@
 // Times one backfill in the embedded mode and on clusters of some sizes, and checks every value that each wrote.
 // Usage: node bench/cluster.mjs --pg postgres://user@127.0.0.1/postgres --temporal 127.0.0.1:7233 [embedded 1 3]
 // The node is slow and each process takes few ranges at once, so that one machine's cores are not the ceiling.
-import { spawn } from 'node:child_process';
-import { randomUUID } from 'node:crypto';
-import { once } from 'node:events';
-import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { createChain } from './chain.mjs';
 import { JOBS } from './jobs.mjs';
-import { expectationOf, inNewPlace, MAIN, medianOf, OPTIONS, POSTGRES, pipelineOf, sumWritten } from './rig.mjs';
-import { until, withServer } from './served.mjs';
+import { expectationOf, inNewPlace, medianOf, OPTIONS, POSTGRES, pipelineOf, sumWritten } from './rig.mjs';
+import { withServer, withWorkers } from './served.mjs';
 
 const { values: options, positionals } = parseArgs({
   allowPositionals: true,
@@ -30,34 +26,6 @@ const [job, chain] = [JOBS[options.job], createChain(Number(options.blocks))];
 const expected = expectationOf(job, chain);
 const ways = { latencyMs: Number(options.latency), blocksMax: Number(options['max-range']) };
 
-/** Gives `work` the place with so many workers, each with a home of its own. */
-async function withWorkers(place, count, work) {
-  const env = {
-    ...place.env,
-    CHAINMIRROR_CATALOG: place.env.CHAINMIRROR_SECRET_DB,
-    CHAINMIRROR_LAKE: join(place.folder, 'shared'),
-    CHAINMIRROR_TEMPORAL: options.temporal,
-    CHAINMIRROR_KEY: randomUUID(),
-  };
-  const workers = Array.from({ length: count }, (_, index) => {
-    const home = join(place.folder, `worker-${index}`);
-    const child = spawn(process.execPath, [MAIN, 'worker'], { env: { ...env, CHAINMIRROR_HOME: home } });
-    const worker = { child, ended: once(child, 'close'), said: '' };
-    child.stderr.on('data', (text) => (worker.said += text));
-    return worker;
-  });
-  try {
-    await until(() => {
-      for (const { child, said } of workers) if (child.exitCode !== null) throw new Error(said);
-      return workers.every(({ said }) => said.includes('has joined'));
-    });
-    return await work({ ...place, env });
-  } finally {
-    for (const { child } of workers) child.kill();
-    await Promise.all(workers.map(({ ended }) => ended));
-  }
-}
-
 /** From the request that creates the pipeline until its sink has acknowledged the head. */
 async function backfill(place) {
   const { api, allAre, node } = place;
@@ -72,7 +40,9 @@ function runOn(workers) {
   const run = (place) => {
     place.env.CHAINMIRROR_CONCURRENCY = options.concurrency;
     if (workers === 'embedded') return withServer(place, backfill);
-    return withWorkers(place, Number(workers), (joined) => withServer(joined, backfill));
+    return withWorkers(place, { count: Number(workers), temporal: options.temporal }, (joined) =>
+      withServer(joined, backfill),
+    );
   };
   return inNewPlace(options.pg, chain, run, ways);
 }

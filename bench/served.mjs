@@ -1,5 +1,6 @@
 // A server for a benchmark, and ways to wait for its pipelines.
 import { spawn } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -28,9 +29,12 @@ export async function withServer(place, work) {
   const child = spawn(process.execPath, [MAIN, 'server', 'start', '--foreground', '--port', '0'], { env: place.env });
   const ended = once(child, 'close');
   try {
-    const word = String(await once(child.stderr, 'data'));
-    if (!word.includes('listening')) throw new Error(word);
-    child.stderr.resume();
+    let said = '';
+    child.stderr.on('data', (text) => (said += text));
+    await until(() => {
+      if (child.exitCode !== null) throw new Error(said);
+      return said.includes('listening');
+    });
     const api = apiOf(place.env.CHAINMIRROR_HOME);
     const allAre = (isSo) =>
       until(async () => {
@@ -45,5 +49,33 @@ export async function withServer(place, work) {
   } finally {
     child.kill();
     await ended;
+  }
+}
+
+/** Gives `work` the place with so many workers, each with a home of its own. */
+export async function withWorkers(place, { count, temporal }, work) {
+  const env = {
+    ...place.env,
+    CHAINMIRROR_CATALOG: place.env.CHAINMIRROR_SECRET_DB,
+    CHAINMIRROR_LAKE: join(place.folder, 'shared'),
+    CHAINMIRROR_TEMPORAL: temporal,
+    CHAINMIRROR_KEY: randomUUID(),
+  };
+  const workers = Array.from({ length: count }, (_, index) => {
+    const home = join(place.folder, `worker-${index}`);
+    const child = spawn(process.execPath, [MAIN, 'worker'], { env: { ...env, CHAINMIRROR_HOME: home } });
+    const worker = { child, ended: once(child, 'close'), said: '' };
+    child.stderr.on('data', (text) => (worker.said += text));
+    return worker;
+  });
+  try {
+    await until(() => {
+      for (const { child, said } of workers) if (child.exitCode !== null) throw new Error(said);
+      return workers.every(({ said }) => said.includes('has joined'));
+    });
+    return await work({ ...place, env, workers });
+  } finally {
+    for (const { child } of workers) child.kill();
+    await Promise.all(workers.map(({ ended }) => ended));
   }
 }

@@ -37,7 +37,7 @@ function longChain(length) {
 /** The endpoint goes by `address`, while its transport leads to a node on loopback. */
 async function chainAt(address, length) {
   const local = new URL(await serveChain(longChain(length)));
-  const { env } = workspace({ CHAINMIRROR_SECRET_DATABASE: 'postgres://unused' });
+  const { env } = workspace({ CHAINMIRROR_SECRET_DATABASE: 'postgres://unused', CHAINMIRROR_RPC_BASE: address });
   const home = openHome(env);
   const folders = { lake: home.lake, scratch: home.server.scratch };
   mkdirSync(folders.scratch);
@@ -89,7 +89,8 @@ test.each(['ACTIVE', 'INACTIVE'])(
     const { chain, store, engine } = await chainAt('https://node.invalid', 1_200_000);
     const handled = [];
     const supervisor = { find: () => undefined, inTurn: (work) => work(), handle: (_, event) => handled.push(event) };
-    const control = { store, engine, supervisor, chains: { get: async () => chain } };
+    const chains = { get: async () => chain, estimate: (_, stretches) => estimateChain(chain, stretches) };
+    const control = { store, engine, supervisor, chains };
     const application = { definition: logsPipeline(BLOCKS), status };
     expect(await apply(control, application)).toMatchObject({ outcome: 'needs confirmation', request: null });
     expect(handled).toEqual([]);
