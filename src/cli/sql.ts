@@ -32,7 +32,7 @@ export async function sql(text: string, { output }: { output: 'table' | 'json' }
   const engine = await openEngine({ folders: [home.lake], files: home.files, threads: availableParallelism() });
   const release = markInUse(home.lakeReaders);
   try {
-    const query = await rewriteLakeQuery(text, engine, (name) => selectLakeTable(catalog, home, name));
+    const query = await rewriteLakeQuery(text, engine, (name, bounds) => selectLakeTable(catalog, home, name, bounds));
     const columns = await engine.describe(query);
     const cells = columns.map(({ type }, index) => {
       const cell = `c${index}`;

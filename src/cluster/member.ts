@@ -5,6 +5,7 @@ import type { ClusterSettings } from '../base/cluster-settings.ts';
 import { Pool } from '../catalog/postgres/pool.ts';
 import { reachCatalog } from '../catalog/postgres/server.ts';
 import type { Catalog } from '../catalog/schema.ts';
+import { joinStorage } from '../control/storage.ts';
 import type { Store } from '../control/store.ts';
 import { Bus } from './bus.ts';
 import { openClient, type TemporalAccess, temporalAccess } from './temporal.ts';
@@ -47,6 +48,7 @@ export async function join(store: Store, report: Member['report']): Promise<Memb
     openClient(access, id),
     store.catalog.transaction().execute(clusterId),
     reachCatalog(url),
+    joinStorage(store.home, report),
   ]);
   const [bus, pool] = [await Bus.open({ connection, key, address: id }), new Pool(connection, 2)];
   return {

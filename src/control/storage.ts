@@ -1,8 +1,10 @@
 // A cluster's storage, as the catalog knows it.
+
 import { randomUUID } from 'node:crypto';
 import { readdir } from 'node:fs/promises';
 import { join, relative, sep } from 'node:path';
 import pLimit from 'p-limit';
+import { isTransient } from '../base/errors.ts';
 import type { Home } from '../base/home.ts';
 import type { SharedStorage } from '../base/shared/storage.ts';
 import type { Catalog } from '../catalog/schema.ts';
@@ -20,9 +22,12 @@ export async function claimStorage(catalog: Catalog, storage: SharedStorage): Pr
   if (marked === 0) await catalog.updateTable('storage').set({ marked: 1 }).execute();
 }
 
-/** Fails now, and not at the first file, if the storage is out of reach or not this cluster's. */
-export async function joinStorage({ home }: { home: Home }): Promise<void> {
-  await home.files.storage?.ready();
+/** Fails at the start if the storage refuses, or is another cluster's. An outage is only told of, as it may pass. */
+export async function joinStorage({ files }: Home, report: (message: string) => void): Promise<void> {
+  await files.storage?.ready().catch((error: unknown) => {
+    if (!isTransient(error)) throw error;
+    report([error.message, error.hint ?? []].flat().join('\n'));
+  });
 }
 
 /** Copies an embedded home's segments, outbox files and answers to a cluster, under their names. Answers how many. */

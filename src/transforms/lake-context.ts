@@ -3,6 +3,7 @@ import { HIDDEN_PREFIX } from '../engine/columns.ts';
 import { quoteName } from '../engine/quote.ts';
 import { select, star, subquery } from './build.ts';
 import { kindOfFunction } from './function-names.ts';
+import type { ColumnBounds } from './lake-bounds.ts';
 import { printQuery } from './syntax.ts';
 import type { ColumnRef, Query, Table } from './tree.ts';
 import { selectTyped } from './types.ts';
@@ -10,17 +11,21 @@ import type { Binder } from './value.ts';
 
 export type Columns = { name: string; type: DuckDBType }[];
 
+/** Gives the query behind a table's name. It may leave out the rows that lie outside the bounds. */
+export type Resolve = (name: string, bounds: ColumnBounds) => Promise<string>;
+
 const PROBE = `${HIDDEN_PREFIX}probe`;
 
 /** The lake's tables that one query reads. Each gets a name of ours, so DuckDB never sees the user's. */
 export class LakeTables {
   readonly binder: Binder;
-  readonly #resolve: (name: string) => Promise<string>;
+  readonly #resolve: Resolve;
+  readonly #written = new Set<string>();
   readonly #tables = new Map<string, { name: string; sql: string; standIn: string }>();
   readonly #kinds = new Map<string, string | undefined>();
   #namesGiven = 0;
 
-  constructor(binder: Binder, resolve: (name: string) => Promise<string>) {
+  constructor(binder: Binder, resolve: Resolve) {
     this.binder = binder;
     this.#resolve = resolve;
   }
@@ -29,18 +34,20 @@ export class LakeTables {
     return `${HIDDEN_PREFIX}table_${this.#namesGiven++}`;
   }
 
-  async nameOf(written: string): Promise<string> {
-    const known = this.#tables.get(written.toLowerCase());
+  async nameOf(written: string, bounds: ColumnBounds): Promise<string> {
+    const key = JSON.stringify([written.toLowerCase(), bounds]);
+    const known = this.#tables.get(key);
     if (known) return known.name;
-    const [name, sql] = [this.newName(), await this.#resolve(written)];
-    this.#tables.set(written.toLowerCase(), { name, sql, standIn: selectTyped(await this.binder.describe(sql)) });
+    const [name, sql] = [this.newName(), await this.#resolve(written, bounds)];
+    this.#written.add(written.toLowerCase());
+    this.#tables.set(key, { name, sql, standIn: selectTyped(await this.binder.describe(sql)) });
     return name;
   }
 
   /** `base.logs.id` is `logs.id`, since a table goes by the last part of its name. */
   shorten(node: ColumnRef): ColumnRef {
     const parts = node.column_names;
-    const namesTable = parts.length > 2 && this.#tables.has(parts.slice(0, 2).join('.').toLowerCase());
+    const namesTable = parts.length > 2 && this.#written.has(parts.slice(0, 2).join('.').toLowerCase());
     return namesTable ? { ...node, column_names: parts.slice(1) } : node;
   }
 

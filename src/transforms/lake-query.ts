@@ -5,7 +5,8 @@ import { named, select, star, subquery, table } from './build.ts';
 import { someWide, unify, wouldRound } from './exact.ts';
 import { rewrite, rewriteAll, rewriteCondition } from './expression.ts';
 import { words } from './function-names.ts';
-import { after, beside, type Columns, type Context, columnsOf, LakeTables } from './lake-context.ts';
+import { boundsIn } from './lake-bounds.ts';
+import { after, beside, type Columns, type Context, columnsOf, LakeTables, type Resolve } from './lake-context.ts';
 import { checkMeeting, lakeScope } from './lake-scope.ts';
 import { Refusal } from './refusal.ts';
 import { sameName } from './relation.ts';
@@ -97,7 +98,8 @@ async function rewriteTableFunction(call: tree.Call, scope: Scope): Promise<tree
   return tree.withChildren(call, nodesOf(operands)) as tree.Call;
 }
 
-async function rewriteTable(from: tree.Table, context: Context): Promise<tree.Table> {
+/** `where` is a condition that every row which is used of it meets. */
+async function rewriteTable(from: tree.Table, context: Context, where?: tree.Expression | null): Promise<tree.Table> {
   const scope = scopeOver({ type: 'EMPTY' }, context);
   switch (from.type) {
     case 'EMPTY':
@@ -106,9 +108,11 @@ async function rewriteTable(from: tree.Table, context: Context): Promise<tree.Ta
       if (from.at_clause) throw new Refusal('AT is not supported.', 'Filter on block_number.');
       const { path } = from.qualified_name;
       const written = path.join('.');
-      const name = context.withNames.get(written.toLowerCase()) ?? (await context.tables.nameOf(written));
       const { sample, column_name_alias = [] } = from;
-      return { ...table(name), alias: from.alias || (path.at(-1) as string), sample, column_name_alias };
+      const alias = from.alias || (path.at(-1) as string);
+      const bounds = sample || column_name_alias.length > 0 ? {} : boundsIn(where, alias);
+      const name = context.withNames.get(written.toLowerCase()) ?? (await context.tables.nameOf(written, bounds));
+      return { ...table(name), alias, sample, column_name_alias };
     }
     case 'SUBQUERY':
       return { ...from, subquery: { node: await rewriteQuery(from.subquery.node, context) } };
@@ -145,7 +149,7 @@ async function rewriteItem(node: tree.Expression, aliases: Map<string, DuckDBTyp
 }
 
 async function rewriteSelect(query: tree.Select, context: Context): Promise<tree.Select> {
-  const from = await rewriteTable(query.from_table, context);
+  const from = await rewriteTable(query.from_table, context, query.sample ? null : query.where_clause);
   const aliases = new Map<string, DuckDBType>();
   const [plain, late] = scopesOver(from, aliases, context);
   const list: tree.Expression[] = [];
@@ -200,15 +204,8 @@ async function rewriteQuery(written: tree.Query, outer: Context): Promise<tree.Q
   return { ...query, cte_map: { map } };
 }
 
-/**
- * Makes one SELECT over the lake's tables ready to run, with the exact arithmetic of transforms.
- * `resolve` gives the query behind a table's name.
- */
-export async function rewriteLakeQuery(
-  sql: string,
-  engine: Engine,
-  resolve: (name: string) => Promise<string>,
-): Promise<string> {
+/** Makes one SELECT over the lake's tables ready to run, with the exact arithmetic of transforms. */
+export async function rewriteLakeQuery(sql: string, engine: Engine, resolve: Resolve): Promise<string> {
   const tables = new LakeTables(new Binder(engine), resolve);
   const context: Context = { tables, withNames: new Map(), enclose: (query) => query };
   const query = await rewriteQuery(await parseQuery(engine, sql), context);

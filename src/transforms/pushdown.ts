@@ -26,7 +26,7 @@ function leadingTopics(pattern: string): Reach {
 }
 
 /** Which ends a comparison with the column on its left sets, and whether it includes the constant. */
-const BOUNDS: Record<string, { mirror: string; from?: 'at' | 'past'; to?: 'at' | 'past' }> = {
+export const BOUNDS: Record<string, { mirror: string; from?: 'at' | 'past'; to?: 'at' | 'past' }> = {
   COMPARE_EQUAL: { mirror: 'COMPARE_EQUAL', from: 'at', to: 'at' },
   COMPARE_GREATERTHAN: { mirror: 'COMPARE_LESSTHAN', from: 'past' },
   COMPARE_GREATERTHANOREQUALTO: { mirror: 'COMPARE_LESSTHANOREQUALTO', from: 'at' },

@@ -1,8 +1,10 @@
 // The built program with its catalog in Postgres and its files in MinIO. Each command has a new, empty home.
+
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { DeleteObjectCommand, ListObjectsV2Command, PutObjectCommand } from '@aws-sdk/client-s3';
 import { afterAll, beforeAll, expect } from 'vitest';
+import { filesIn } from '../lake/mirrored.ts';
 import { serveHandler } from '../stages/rig.ts';
 import { eventually } from '../support/eventually.ts';
 import { BUCKET as Bucket, MINIO_KEYS, startMinio, withMinio } from '../support/minio.ts';
@@ -32,7 +34,10 @@ needs({ ...realPostgres, ...withMinio }).describe("a cluster's files in S3", () 
         CHAINMIRROR_LAKE: `s3://${Bucket}/${prefix}`,
         CHAINMIRROR_SECRET_DB: database,
       },
-      ...{ CHAINMIRROR_TEMPORAL: 'unused.invalid', CHAINMIRROR_KEY: 'the key of a cluster that lasts for one test' },
+      ...{
+        CHAINMIRROR_TEMPORAL: `127.0.0.1:${proxy.port}`,
+        CHAINMIRROR_KEY: 'the key of a cluster that lasts for one test',
+      },
       ...{ AWS_ACCESS_KEY_ID: MINIO_KEYS.accessKeyId, AWS_SECRET_ACCESS_KEY: MINIO_KEYS.secretAccessKey },
       ...{ AWS_ENDPOINT_URL: `http://127.0.0.1:${proxy.port}`, CHAINMIRROR_RPC_MODEL: await serveChain(chain) },
     };
@@ -100,6 +105,12 @@ needs({ ...realPostgres, ...withMinio }).describe("a cluster's files in S3", () 
     expect(handler.requests).toHaveLength(asked);
     const listing = 'SELECT id FROM model.erc20_transfers ORDER BY id';
     expect(await anywhere().json('sql', listing)).toEqual(wanted());
+    const small = commandsIn(machine({ CHAINMIRROR_CACHE_SIZE: '1kB' }));
+    expect(await small.refused('sql', listing)).toContain('this machine keeps at most 1 kB');
+    const reader = machine();
+    const last = await commandsIn(reader).json('sql', `SELECT hash FROM model.blocks WHERE number = ${chain.head}`);
+    expect(last).toEqual([{ hash: chain.blocks.at(-1).hash }]);
+    expect(filesIn(reader.home)).toHaveLength(1);
     const previewing = machine();
     expect(await commandsIn(previewing).ok('pipeline', 'preview', previewing.write(file()))).toContain('tagged');
 
@@ -137,6 +148,9 @@ needs({ ...realPostgres, ...withMinio }).describe("a cluster's files in S3", () 
     const { code, stderr } = await run(fileOf(), machine({ AWS_SECRET_ACCESS_KEY: 'hunter2-hunter2' })).ended;
     expect([code, stderr]).toEqual([1, expect.stringMatching(/credentials were refused[\s\S]*AWS_SECRET_ACCESS_KEY/)]);
     expect(stderr).not.toContain('hunter2');
+    expect(await commandsIn(machine({ AWS_ACCESS_KEY_ID: 'nobody' })).refused('worker')).toContain(
+      'credentials were refused',
+    );
     expect(await query(catalog, "SELECT id FROM chainmirror.segments WHERE absence = 'lost'")).toEqual([]);
   });
 });

@@ -107,3 +107,22 @@ test.each([
   expect(error).toBeInstanceOf(MirrorError);
   expect(error.message).toMatch(message);
 });
+
+test.each([
+  ['WHERE block_number BETWEEN 5 AND 9 AND amount > 0', [5, 9]],
+  ['t WHERE 5 < T.Block_Number AND block_number <= 9 AND block_number < 20', [5, 9]],
+  ['WHERE block_number = 7', [7, 7]],
+  ['WHERE block_number NOT BETWEEN 5 AND 9', undefined],
+  ['WHERE block_number = 7 OR log_index = 1', undefined],
+  ['WHERE block_number <> 7 AND block_number > 1.5', [0, Number.MAX_SAFE_INTEGER]],
+  ['t(log_index, block_number) WHERE block_number = 7', undefined],
+  ['t, range(2) r(n) WHERE block_number = 7', undefined],
+  ['o WHERE EXISTS (SELECT 1 FROM base.transfers i WHERE o.block_number = 7)', undefined],
+])('the blocks that a query is known to need: %s', async (rest, wanted) => {
+  const asked = [];
+  await rewriteLakeQuery(`SELECT 1 FROM base.transfers ${rest}`, engine, (name, { block_number }) => {
+    asked.push(block_number && [block_number.from, block_number.to]);
+    return resolve(name);
+  });
+  expect(asked).toEqual([wanted]);
+});

@@ -22,6 +22,7 @@ async function matches(path: string, name: string): Promise<boolean> {
 /** A cluster's files, through a folder on this machine that may lose any of them at any time. */
 export class CachedFiles implements SharedFiles {
   readonly storage: SharedStorage;
+  readonly bytesMax: number;
   readonly #folder: string;
   readonly #trimmer: Trimmer;
   readonly #inTurn = pLimit(PULLS_AT_ONCE);
@@ -32,6 +33,7 @@ export class CachedFiles implements SharedFiles {
 
   constructor(storage: SharedStorage, folder: string, bytesMax: number) {
     this.storage = storage;
+    this.bytesMax = bytesMax;
     this.#folder = folder;
     this.#trimmer = new Trimmer(folder, bytesMax);
   }

@@ -12,6 +12,8 @@ import type { SharedStorage } from './storage.ts';
 export interface SharedFiles {
   /** Where a cluster keeps them; null where the home folder has the only copy. */
   readonly storage: SharedStorage | null;
+  /** How much of them this machine may hold. */
+  readonly bytesMax: number;
   /**
    * Takes over a finished file for good, and answers its path, which begins with `stem`. Only then may the catalog
    * name it. A SHA-256 that is given becomes part of the name.
@@ -48,6 +50,7 @@ export const NO_HOLD: Hold = {
 /** Files that stay where they are written. */
 export const localFiles: SharedFiles = {
   storage: null,
+  bytesMax: Number.POSITIVE_INFINITY,
   async publish(draft, stem, digest) {
     const path = `${stem}${digest ? `-${digest.slice(0, DIGEST_CHARS)}` : ''}.parquet`;
     await publishFile(draft, path);
