@@ -1,4 +1,4 @@
-# A whole cluster on one machine. See docs/deploying.md.
+# A whole cluster on one machine. See docs/clusters.md.
 name: chainmirror
 
 x-chainmirror: &chainmirror

@@ -11,7 +11,7 @@ import { LEADER, type Lock } from '../catalog/locks.ts';
 import { hasMoved, readMark, writeMark } from '../catalog/moved.ts';
 import type { Catalog } from '../catalog/schema.ts';
 import { lockHome } from './home-locks.ts';
-import { copyFilesIn, joinStorage } from './storage.ts';
+import { copyFilesIn } from './storage.ts';
 import type { Store } from './store.ts';
 import { seal, unseal } from './vault.ts';
 
@@ -73,7 +73,7 @@ async function transfer(source: Catalog, from: Home, to: Store): Promise<Move['o
 
   await requireUnused(to.catalog);
   const vault = await resealed(source, from, to);
-  await joinStorage(to);
+  await to.home.files.storage?.ready();
   const held: Lock[] = [];
   try {
     const catalog = await excludeOthers(to, held);

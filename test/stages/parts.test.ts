@@ -1,4 +1,4 @@
-import { mkdtempSync, readdirSync, rmSync } from 'node:fs';
+import { mkdtempSync, readdirSync, renameSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import fc from 'fast-check';
@@ -94,6 +94,16 @@ test('answers written a few at a time are merged into few files, each kept once'
     `SELECT block::INT AS block FROM (${await store.select({ from: 10, to: 98 })}) ORDER BY 1`,
   );
   expect(found).toEqual(Array.from({ length: 89 }, (_, index) => ({ block: 10 + index })));
+
+  // Rows whose file has gone are answered anew, and the old answers do not count again when it is put back.
+  const lostIn = (name) => name.startsWith('99-99-');
+  const lost = join(own, readdirSync(own).find(lostIn));
+  renameSync(lost, `${lost}-away`);
+  await store.add(engine, folder, [{ block: 99, digest: 'd', rows: ['"anew"'] }]);
+  renameSync(`${lost}-away`, lost);
+  expect(await engine.all(`SELECT row FROM (${await store.select({ from: 99, to: 99 })})`)).toEqual([
+    { row: '"anew"' },
+  ]);
   await catalog.destroy();
 });
 

@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { mkdir, readFile, rename, rm, stat } from 'node:fs/promises';
 import { dirname, join, relative, sep } from 'node:path';
 import pLimit from 'p-limit';
-import { critical, transient } from '../errors.ts';
+import { critical, type MirrorError, transient } from '../errors.ts';
 import { keepTouching, Trimmer, touch } from './cache.ts';
 import { DIGEST_CHARS, digestOf, type Hold, localFiles, NO_HOLD, type SharedFiles } from './shared-files.ts';
 import type { SharedStorage } from './storage.ts';
@@ -14,10 +14,8 @@ const REMOVALS_AT_ONCE = 4;
 const CHECKED_MAX = 20_000;
 const DIGEST_IN_NAME = new RegExp(`-([0-9a-f]{${DIGEST_CHARS}})\\.parquet$`);
 
-async function matches(path: string, name: string): Promise<boolean> {
-  const content = await readFile(path).catch(() => null);
-  return content !== null && digestOf(content).startsWith(DIGEST_IN_NAME.exec(name)?.[1] ?? '');
-}
+const matches = async (path: string, name: string): Promise<boolean> =>
+  digestOf(await readFile(path)).startsWith(DIGEST_IN_NAME.exec(name)?.[1] ?? '');
 
 /** A cluster's files, through a folder on this machine that may lose any of them at any time. */
 export class CachedFiles implements SharedFiles {
@@ -88,7 +86,8 @@ export class CachedFiles implements SharedFiles {
     if (isHere && this.#checked.has(path)) return true;
     return this.#inTurn(async () => {
       // Outbox files and answers that came from an embedded home have no digest to be checked by.
-      if (!isHere || !DIGEST_IN_NAME.test(path) || !(await matches(path, path))) return this.#download(path);
+      if (!isHere || !DIGEST_IN_NAME.test(path) || !(await matches(path, path).catch(() => false)))
+        return this.#download(path);
       this.#noteChecked(path);
       return true;
     });
@@ -97,14 +96,20 @@ export class CachedFiles implements SharedFiles {
   /** A copy that is wrong twice is wrong in the storage, and not on the way. */
   async #download(path: string): Promise<boolean> {
     const [name, draft] = [this.#nameOf(path), join(this.#folder, randomUUID())];
-    await mkdir(this.#folder, { recursive: true });
     try {
+      await mkdir(this.#folder, { recursive: true });
       for (let tries = 0; tries < 2; tries++) {
-        if (!(await this.storage.download(name, draft))) return false;
+        // A folder answers the same whichever end of a copy is missing.
+        if (!(await this.storage.download(name, draft))) {
+          if (await this.storage.has(name)) throw this.#emptied();
+          return false;
+        }
         if (!(await matches(draft, name))) continue;
         await this.#keep(draft, path);
         return true;
       }
+    } catch (error) {
+      throw this.#explained(error);
     } finally {
       await rm(draft, { force: true });
     }
@@ -119,10 +124,22 @@ export class CachedFiles implements SharedFiles {
   }
 
   async #keep(draft: string, path: string): Promise<void> {
-    const [{ size }] = await Promise.all([stat(draft), touch(draft), mkdir(dirname(path), { recursive: true })]);
-    await rename(draft, path);
+    try {
+      const [{ size }] = await Promise.all([stat(draft), touch(draft), mkdir(dirname(path), { recursive: true })]);
+      await rename(draft, path);
+      this.#trimmer.added(size);
+    } catch (error) {
+      throw this.#explained(error);
+    }
     this.#noteChecked(path);
-    this.#trimmer.added(size);
+  }
+
+  #explained(error: unknown): unknown {
+    return (error as NodeJS.ErrnoException).code === 'ENOENT' ? this.#emptied() : error;
+  }
+
+  #emptied(): MirrorError {
+    return transient(`The cache ${this.#folder} was emptied while it was in use.`);
   }
 
   #noteChecked(path: string): void {
