@@ -14,6 +14,7 @@ import { Outbox } from './outbox.ts';
 import { asOwner } from './owner.ts';
 import { NO_PROGRESS, type Progress, type Trouble } from './progress.ts';
 import { followRenames } from './renames.ts';
+import { dropHeldTables } from './revise.ts';
 import { type Outcome, Session } from './session.ts';
 import { tablesOf } from './stages/tables.ts';
 import type { Surroundings, Tuning } from './surroundings.ts';
@@ -91,7 +92,9 @@ export class Pipeline {
     const { home, engine, clock, log, tuning } = this.#world;
     const { name } = this.#definition;
     const { scratch, outbox } = home.pipeline(name);
-    await rm(scratch, { recursive: true, force: true });
+    // After a lost lease, a fetch of this process may still be at work in the scratch folder.
+    if (this.#session) await dropHeldTables({ engine });
+    else await rm(scratch, { recursive: true, force: true });
     await mkdir(scratch, { recursive: true });
     const version = await recordVersion(catalog, this.#definition, clock.now());
     const plans = new Map([[version, this.#plan]]);

@@ -35,6 +35,12 @@ async function holdInMemory({ engine }: Workbench, query: string): Promise<Made>
   return { draft: { table }, rows: Number(Count), deletes: 0 };
 }
 
+/** For a start after one that ended in this process. The outbox's record can make their rows again. */
+export async function dropHeldTables({ engine }: Pick<Workbench, 'engine'>): Promise<void> {
+  const held = "SELECT table_name AS name FROM duckdb_tables() WHERE table_name LIKE 'entry %'";
+  for (const { name } of await engine.all<{ name: string }>(held)) await engine.run(`DROP TABLE ${quoteName(name)}`);
+}
+
 /** A revision where a key belongs to one block: the new rows, and a delete for each old key that they lack. */
 export async function revisePlain(revision: Revision): Promise<Made> {
   const { bench, lane, track, arriving, leaving, draft } = revision;

@@ -101,6 +101,7 @@ needs(realPostgres).describe('in a cluster', () => {
     const { machine, catalog } = await setUp(2);
     expect(await machine().run('secret', 'list')).toMatchObject({ code: 0 });
     const { secret: stranger } = await db.role();
+    await db.sql("CREATE DATABASE latin ENCODING 'LATIN1' TEMPLATE template0");
     const at = (url) => ({ CHAINMIRROR_CATALOG: url });
     for (const [variables, message] of [
       [{ CHAINMIRROR_KEY: 'hunter2' }, /not the key of this cluster/],
@@ -109,6 +110,7 @@ needs(realPostgres).describe('in a cluster', () => {
       [at('postgres://me:hunter2/x@db.invalid/x'), /CHAINMIRROR_CATALOG: it is not a valid URL/],
       [at(stranger.replace('hunter2', 'hunter2x')), /authentication failed.*\n.*password in CHAINMIRROR_CATALOG/],
       [at(stranger), /permission denied.*\n.*GRANT CREATE/],
+      [at(catalog.replace(/\w+$/, 'latin')), /encoding LATIN1/],
       [at(`${catalog}_not`), /does not exist.*\n.*Create the database/],
     ]) {
       const { code, stderr } = await machine(variables).run('secret', 'list');

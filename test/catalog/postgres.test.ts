@@ -3,8 +3,12 @@ import { once } from 'node:events';
 import fc from 'fast-check';
 import { sql } from 'kysely';
 import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
+import { systemClock } from '../../src/base/clock.ts';
+import { localFiles } from '../../src/base/shared/shared-files.ts';
 import { waitForLock } from '../../src/catalog/locks.ts';
 import { openPostgresState } from '../../src/catalog/postgres/open.ts';
+import { ALL_LOGS } from '../../src/chain/log-filter.ts';
+import { Lake } from '../../src/lake/lake.ts';
 import { KeyedStore } from '../../src/pipeline/keyed-store.ts';
 import { saveAside } from '../../src/pipeline/set-aside.ts';
 import { type Postgres, realPostgres, startPostgres } from '../support/postgres.ts';
@@ -57,6 +61,18 @@ test('a holder that has been replaced writes nothing, even in a transaction that
   if (!old.lost.aborted) await once(old.lost, 'abort');
   await expect(write(old.catalog, 'old')).rejects.toMatchObject({ kind: 'transient' });
   expect(await written(one.catalog)).toEqual(['new']);
+});
+
+test('a follower that has been replaced publishes no segment', async () => {
+  const [one, other] = await pair();
+  const old = await one.locks.take('a', { ticket: await one.locks.assign('a') });
+  const lake = new Lake(old.catalog, { lake: '', files: localFiles }, { name: 'base', id: 1 }, systemClock);
+  const need = { table: 'logs', filter: ALL_LOGS };
+  const add = (block) => lake.add({ need, from: block, to: block, links: [], level: 'proven', endpoint: '', rows: 0 });
+  await add(1);
+  await other.locks.assign('a');
+  await expect(add(2)).rejects.toMatchObject({ kind: 'transient' });
+  expect(await other.catalog.selectFrom('segments').select('to_block').execute()).toEqual([{ to_block: 1 }]);
 });
 
 test('only the newest ticket takes a lease, and a lease that is not renewed runs out', async () => {
@@ -131,6 +147,8 @@ test('any text and any safe integer come back as they were, in the order of thei
     );
   });
   await fc.assert(property, { seed: 1, numRuns: 40 });
+  const inserted = catalog.insertInto('deleted').values({ pipeline: '', epoch: 1.75 }).returning('epoch');
+  expect(await inserted.execute()).toEqual([{ epoch: 2 }]);
 });
 
 test('keys and members may be longer than an index takes', async () => {

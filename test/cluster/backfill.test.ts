@@ -43,7 +43,7 @@ needs(withCluster).describe('a backfill on three workers', () => {
     await server.ok('secret', 'create', '--name', 'DB', '--value', url);
     await server.apply(twoSinks('first'));
     await server.until(() => expect(node.held).toHaveLength(workers.length));
-    const inCatalog = (sql) => query(cluster.env.CHAINMIRROR_CATALOG, `SET search_path = chainmirror; ${sql}`);
+    const inCatalog = (sql) => query(cluster.env.CHAINMIRROR_CATALOG, `SET search_path = chainmirror_catalog; ${sql}`);
     const read = async (table, key) =>
       Object.fromEntries((await query(url, `SELECT * FROM ${table}`)).map((row) => [row[key], row.amount]));
     const wanted = (key) => Object.fromEntries(chain.transfers().map((row) => [row[key], row.amount]));

@@ -151,6 +151,6 @@ needs({ ...realPostgres, ...withMinio }).describe("a cluster's files in S3", () 
     expect(await commandsIn(machine({ AWS_ACCESS_KEY_ID: 'nobody' })).refused('worker')).toContain(
       'credentials were refused',
     );
-    expect(await query(catalog, "SELECT id FROM chainmirror.segments WHERE absence = 'lost'")).toEqual([]);
+    expect(await query(catalog, "SELECT id FROM chainmirror_catalog.segments WHERE absence = 'lost'")).toEqual([]);
   });
 });

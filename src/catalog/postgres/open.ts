@@ -13,6 +13,21 @@ import { SHARED_TURN } from './turns.ts';
 
 const CONNECTIONS = { work: 6, leases: 2 };
 
+async function prepareSchema(db: Catalog): Promise<void> {
+  const { schema, encoding } = await db
+    .selectNoFrom([
+      sql<string | null>`current_schema()`.as('schema'),
+      sql<string>`getdatabaseencoding()`.as('encoding'),
+    ])
+    .executeTakeFirstOrThrow();
+  if (!['UTF8', 'SQL_ASCII'].includes(encoding))
+    throw critical(`The catalog's database has the encoding ${encoding}, which cannot hold all of a chain's text.`, {
+      hint: "Give CHAINMIRROR_CATALOG a database that was created with ENCODING 'UTF8'.",
+    });
+  // IF NOT EXISTS would ask for the privilege to create, of a role that has been given its schema.
+  if (!schema) await db.schema.createSchema(SCHEMA).execute();
+}
+
 /** The first process leaves a digest of its key, so that one with another key writes nothing. */
 async function checkKey(db: Catalog, key: string): Promise<void> {
   const digest = createHmac('sha256', key).update('key check').digest('hex');
@@ -31,9 +46,7 @@ export async function openPostgresState({ catalog: url, key }: ClusterSettings):
   const catalog = catalogOn(work, [SHARED_TURN], undefined, close);
   try {
     await catalog.transaction().execute(async (db) => {
-      // IF NOT EXISTS would ask for the privilege to create, of a role that has been given its schema.
-      const { rows } = await sql<{ schema: string | null }>`SELECT current_schema() AS schema`.execute(db);
-      if (!rows[0]?.schema) await db.schema.createSchema(SCHEMA).execute();
+      await prepareSchema(db);
       await migrateWithin(db);
       await sql.raw(LEASES_TABLE).execute(db);
       await checkKey(db, key);

@@ -1,5 +1,6 @@
 import pg from 'pg';
 import { systemClock } from '../../base/clock.ts';
+import { clamp } from '../../base/lists.ts';
 import { backoffMs } from '../../base/retry.ts';
 import { CatalogLost } from '../locks.ts';
 import { explain } from './server.ts';
@@ -18,6 +19,8 @@ const SESSION = `SET search_path = ${SCHEMA}; SET jit = off; SET random_page_cos
 
 // Postgres has no NUL in text. It is stored as \1\1, and \1 as \1\2, which keeps the order of texts.
 const encode = (value: unknown): unknown => {
+  // Every number in the catalog is whole, and a time that comes of a backoff or of "1.5s" may not be.
+  if (typeof value === 'number') return clamp(Math.round(value), Number.MIN_SAFE_INTEGER, Number.MAX_SAFE_INTEGER);
   if (Array.isArray(value)) return value.map(encode);
   return typeof value === 'string' ? value.replaceAll('\x01', '\x01\x02').replaceAll('\0', '\x01\x01') : value;
 };
