@@ -140,9 +140,13 @@ needs({ chromium, ...realPostgres }).describe("a pipeline's page, on a model cha
     await shows(page.getByRole('region', { name: 'History' }), /\d+ reorg/);
     await page.getByRole('img', { name: 'Rows a second over time' }).locator('canvas').waitFor();
 
-    await button(page, 'Pause').click();
-    await shows(page, /waiting for the sinks to take \d+ committed/);
-    await button(page, 'Cancel request').click();
+    // A request waits for a hung sink for some seconds only, so a click that comes too late gets another.
+    await server.until(async () => {
+      if (!(await server.view('drawn')).request) await server.call('restartPipeline', { name: 'drawn' });
+      const notice = page.getByRole('status').filter({ has: page.getByRole('progressbar'), hasText: 'in flight: restart' });
+      await button(notice, 'Cancel request').click({ timeout: 5000 });
+      await page.getByText('Cancelled. drawn stays as it was.').waitFor({ timeout: 5000 });
+    });
     await server.reaches('drawn', { last_request: { cancelled: true } });
     await release();
     await server.mirrors('drawn');
