@@ -143,7 +143,9 @@ needs({ chromium, ...realPostgres }).describe("a pipeline's page, on a model cha
     // A request waits for a hung sink for some seconds only, so a click that comes too late gets another.
     await server.until(async () => {
       if (!(await server.view('drawn')).request) await server.call('restartPipeline', { name: 'drawn' });
-      const notice = page.getByRole('status').filter({ has: page.getByRole('progressbar'), hasText: 'in flight: restart' });
+      const notice = page
+        .getByRole('status')
+        .filter({ has: page.getByRole('progressbar'), hasText: 'in flight: restart' });
       await button(notice, 'Cancel request').click({ timeout: 5000 });
       await page.getByText('Cancelled. drawn stays as it was.').waitFor({ timeout: 5000 });
     });

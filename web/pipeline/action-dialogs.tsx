@@ -23,7 +23,7 @@ export function RestartDialog({ view: { name }, onClose }: Props) {
         type="radio"
         name="from"
         label="From where it is"
-        hint="No row is lost or sent twice."
+        hint="It goes on after the last rows that its sinks have taken."
         checked={!startsOver}
         onChange={() => setStartsOver(false)}
       />

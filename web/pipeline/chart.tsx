@@ -75,7 +75,7 @@ export function Chart({ label, at, values, marks, colour, onPoint }: ChartProps)
       {
         width,
         height: HEIGHT,
-        padding: [12, 20, 0, 0],
+        padding: [12, 30, 0, 0],
         legend: { show: false },
         cursor: { y: false, drag: { x: false }, sync: { key: 'history' } },
         scales: { y: { range: (_, __, most) => [0, Math.max(most * 1.1, 2)] } },

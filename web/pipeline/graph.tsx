@@ -91,7 +91,7 @@ export function Graph({ view, selected }: GraphProps) {
           <p className="graph-note">
             <Gauge />
             <span>
-              <strong>{bottleneck.node} sets the pace.</strong> {bottleneck.reason}
+              <strong>The bottleneck is {bottleneck.node}.</strong> {bottleneck.reason}
             </span>
           </p>
         )}

@@ -44,7 +44,7 @@ export default function Pipeline({ params: { name, tab } }: { params: { name: st
       <Page title={name} parent={PARENT}>
         <Card>
           <Empty icon={SearchX} title="No such pipeline" actions={<LinkButton href="/">All pipelines</LinkButton>}>
-            {status.error.message}
+            It may have been deleted, or its name mistyped.
           </Empty>
         </Card>
       </Page>

@@ -52,12 +52,12 @@ function Backfill({ chain: { chain, block, target, percent, seconds_left } }: { 
         <p>
           <strong>Backfill of {chain}</strong>{' '}
           <span className="muted figure">
-            {target !== null && `block ${formatNumber(Math.max(0, block))} of ${formatNumber(target)}`}
+            {target !== null && `· block ${formatNumber(Math.max(0, block))} of ${formatNumber(target)}`}
           </span>
         </p>
         <p className="figure">
           <strong>{Math.floor(percent ?? 0)}%</strong>{' '}
-          <span className="muted">{seconds_left ? `${formatDuration(seconds_left)} left` : ''}</span>
+          <span className="muted">{seconds_left ? `· ${formatDuration(seconds_left)} left` : ''}</span>
         </p>
       </div>
       <Progress label={`Backfill of ${chain}`} fraction={(percent ?? 0) / 100} />

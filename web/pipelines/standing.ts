@@ -10,9 +10,9 @@ export const addressOf = (name: string, tab?: string): string =>
 
 export const isUp = ({ execution_status }: View): boolean => execution_status !== 'TERMINATED';
 
-/** A first backfill, and not a pipeline that is a block or two behind. */
+/** The chains on which it has yet to catch up. */
 export const backfillsOf = (view: View): View['chains'] =>
-  isUp(view) && !view.lagging ? view.chains.filter(({ lag_blocks }) => Number(lag_blocks) > 100) : [];
+  view.backfilling ? view.chains.filter(({ lag_blocks }) => lag_blocks) : [];
 
 export function lagOf(view: View): number | null {
   const lags = isUp(view) ? view.chains.flatMap(({ lag_blocks }) => lag_blocks ?? []) : [];
