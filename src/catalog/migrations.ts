@@ -151,6 +151,7 @@ function lakeAndOutbox(db: Catalog): Statement[] {
       level: 'text',
       endpoint: 'text',
       rows: 'bigint',
+      weight: 'bigint',
       file: 'text?',
       bytes: 'bigint',
       digest: 'text?',

@@ -115,6 +115,8 @@ interface SegmentsTable {
   level: string;
   endpoint: string;
   rows: number;
+  /** Its rows, of which wide ones count as several. */
+  weight: number;
   /** Relative to the lake; null for a range without rows. */
   file: string | null;
   bytes: number;

@@ -6,6 +6,7 @@ import { examineBody } from '../chain/proof/examine.ts';
 import type { Finding } from '../chain/proof/finding.ts';
 import { proveQuickly, type QuickLog } from '../chain/proof/quick-proof.ts';
 import { asJsonLines } from '../chain/reply.ts';
+import { weightOf } from './segment.ts';
 import { fieldNames } from './tables.ts';
 
 /** Blocks to examine, and the files that their rows are added to. It is plain data, so any thread can do it. */
@@ -17,7 +18,7 @@ export interface LinesJob {
 
 export interface LinesDone {
   findings: Finding[];
-  /** Transactions and logs that were read, and those that were written. */
+  /** Transactions and logs that were read, and the weight of those that were written. */
   items: number;
   rows: number;
   repeatsLogIndex: boolean;
@@ -64,17 +65,17 @@ function quickLogLine({ number, hash, timestamp }: Header, log: QuickLog): strin
 /** Strings above about 128 kB each get memory of their own from the system, which costs more than writing them. */
 const PIECE_LENGTH = 60_000;
 
-/** Adds a line to a file for each item, and answers how many. */
+/** Adds a line to a file for each item, and answers their weight. */
 function append<Item>(file: string | undefined, items: readonly Item[], lineOf: (item: Item) => string): number {
   if (!file) return 0;
-  let piece = '';
+  let [piece, bytes] = ['', 0];
   for (const [index, item] of items.entries()) {
     piece += `${lineOf(item)}\n`;
     if (piece.length < PIECE_LENGTH && index < items.length - 1) continue;
     appendFileSync(file, piece);
-    piece = '';
+    [piece, bytes] = ['', bytes + piece.length];
   }
-  return items.length;
+  return weightOf(items.length, bytes);
 }
 
 export function writeLines({ bodies, filter, files }: LinesJob): LinesOutcome {

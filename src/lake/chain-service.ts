@@ -24,7 +24,7 @@ export interface Slice {
   links: Link[];
   /** For each need, in the order asked. They may hold more than its filter lets through. */
   pieces: Piece[][];
-  /** At most this many, in all the pieces. */
+  /** At most this many, in all the pieces. Wide rows count as several. */
   rows: number;
   /** The lake's revision before it was read. */
   revision: number;

@@ -7,7 +7,8 @@ import type { ChainView } from '../chain/heads.ts';
 import type { Prover } from '../chain/proof/prover.ts';
 import type { Engine } from '../engine/engine.ts';
 import { quoteText } from '../engine/quote.ts';
-import { readParquet } from './lake.ts';
+import { type Draft, readParquet } from './lake.ts';
+import { weightOf } from './segment.ts';
 import { selectFromJson, selectLowercase, selectMisfit, type TableName } from './tables.ts';
 
 /** An endpoint, and what its answers are held against. */
@@ -40,10 +41,10 @@ export async function convert(
   json: string,
   place: string,
   isKnownToFit = false,
-): Promise<{ path: string; rows: number }> {
+): Promise<Pick<Draft, 'path' | 'rows' | 'weight'>> {
   const path = draft();
   const { size } = await stat(json);
-  if (size === 0) return { path, rows: 0 };
+  if (size === 0) return { path, rows: 0, weight: 0 };
   const write = (objectBytes: number): Promise<number> =>
     writeSegmentFile(engine, selectFromJson(table, json, objectBytes), path);
   const rows = await write(OBJECT_BYTES.usual)
@@ -57,13 +58,14 @@ export async function convert(
       endpoint.learned.needsParsing ||= said.includes('JSON');
       throw endpoint.fault('garbled', place, `the ${table} do not fit the schema: ${said}`);
     });
-  if (rows === 0 || isKnownToFit || !(await misfitIn(engine, table, path))) return { path, rows };
+  const weight = weightOf(rows, size);
+  if (rows === 0 || isKnownToFit || !(await misfitIn(engine, table, path))) return { path, rows, weight };
   // Few nodes write checksummed addresses, so letter case is seen to only once a value has failed.
   const lowered = draft();
   await writeSegmentFile(engine, selectLowercase(table, readParquet([path])), lowered);
   const misfit = await misfitIn(engine, table, lowered);
   if (misfit) throw endpoint.fault('garbled', place, `${table}.${misfit} is missing or malformed`);
-  return { path: lowered, rows };
+  return { path: lowered, rows, weight };
 }
 
 async function misfitIn(engine: Engine, table: TableName, path: string): Promise<string | undefined> {

@@ -12,7 +12,7 @@ import { blockLines, type LinesDone, type LinesJob, writeLines } from './block-l
 import { convert, describeRange, type Fetching } from './convert.ts';
 import type { Draft } from './lake.ts';
 import { writeLinesOnThread } from './lines-pool.ts';
-import type { Level } from './segment.ts';
+import { type Level, weightOf } from './segment.ts';
 import type { BlockTable } from './tables.ts';
 
 /** About so many transactions and logs are in memory at once, for each range being fetched. */
@@ -78,7 +78,7 @@ async function takeGroup(
   if ('problem' in outcome) throw misfit(endpoint, outcome.block, outcome.problem);
   const level = await prover.judge({ endpoint, headers, head: view.head.number }, [...ofHeaders, ...outcome.findings]);
   if (files.blocks) await appendFile(files.blocks, blockLines(headers));
-  return { ...outcome, level };
+  return { ...outcome, items: weightOf(outcome.items, bytes), level };
 }
 
 /** Fetches whole blocks and proves them, as far as the chain allows, into one draft for each table. */

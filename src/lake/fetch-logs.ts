@@ -21,9 +21,7 @@ import { mergeLinks } from './segment.ts';
 /** Why a range has to be read from receipts. */
 export type Refusal = 'one block is too much' | 'log indexes repeat' | 'the endpoint is distrusted';
 
-interface Download {
-  path: string;
-  rows: number;
+interface Download extends Pick<Draft, 'path' | 'rows' | 'weight'> {
   /** Absent where one query went unparsed into the file, and so had no witness. */
   answers?: Answer[] | undefined;
 }
@@ -79,7 +77,7 @@ async function tryRange(fetching: Fetching, wanted: Query, rowsABlock: number): 
   const reply = await download(fetching, source, wanted, rowsABlock);
   if (typeof reply !== 'object') return reply;
 
-  let { path, rows, answers } = reply;
+  let { path, rows, weight, answers } = reply;
   const to = answers?.at(-1)?.to ?? wanted.to;
   const place = describeRange(from, to);
   const blocks = rows > 0 ? await summarize(fetching, path) : [];
@@ -107,7 +105,8 @@ async function tryRange(fetching: Fetching, wanted: Query, rowsABlock: number): 
   if (!all) throw endpoint.fault('refused', place, 'the chain changed while they were read');
   if (endpoint.health.distrusted) throw endpoint.fault('distrusted', place, 'another range has failed its sample');
   const links = all.filter(({ number }) => number < from || number === to || (number > view.settled && number < to));
-  return { need: { table: 'logs', filter }, from, to, links, level: 'checked', endpoint: endpoint.label, rows, path };
+  const need = { table: 'logs', filter } as const;
+  return { need, from, to, links, level: 'checked', endpoint: endpoint.label, rows, weight, path };
 }
 
 /**

@@ -21,7 +21,7 @@ export interface WholeBlocksWanted extends BlocksWanted {
 export interface StoredBlocks extends Omit<FetchedBlocks, 'drafts'> {
   drafts: StoredDraft[];
   /** In all the tables, whether stored or not. */
-  rows: number;
+  weight: number;
 }
 
 /**
@@ -75,7 +75,7 @@ export function ownHand({ lake, engine, scratch, spool }: HandParts): Hand {
         // What came along unasked is kept too, so that no other pipeline has to fetch these blocks.
         for (const draft of fetched.drafts)
           if (needed.includes(draft.need.table) || !(await isHeld(draft))) drafts.push(await store(draft));
-        return { ...fetched, drafts, rows: sumOf(fetched.drafts, ({ rows }) => rows) };
+        return { ...fetched, drafts, weight: sumOf(fetched.drafts, ({ weight }) => weight) };
       }),
   };
 }

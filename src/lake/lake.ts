@@ -25,6 +25,7 @@ export interface Draft {
   level: Level;
   endpoint: string;
   rows: number;
+  weight: number;
   path: string;
 }
 
@@ -47,6 +48,7 @@ export const toSegment = (row: Selectable<Tables['segments']>): Segment => ({
   links: (JSON.parse(row.links) as Link[]).filter(({ number }) => number <= row.to_block),
   level: row.level as Level,
   rows: row.rows,
+  weight: row.weight,
   file: row.file,
   digest: row.digest,
 });
@@ -159,6 +161,7 @@ export class Lake {
         level: draft.level,
         endpoint: draft.endpoint,
         rows: draft.rows,
+        weight: draft.weight,
         confirmed: 0,
         read_at: this.clock.now(),
         created_at: this.clock.now(),

@@ -162,7 +162,7 @@ export class ChainReader {
       const links =
         fresh?.links ?? (await vouchFor({ lake, endpoint, areCanonical, head: view.head.number }, runs, from, to));
       const pieces = runs.map((run) => piecesOf(run, from, to));
-      return { from, to, links, pieces, rows: sumOf(runs.flat(), ({ rows }) => rows) };
+      return { from, to, links, pieces, rows: sumOf(runs.flat(), ({ weight }) => weight) };
     };
     const methods = job.route.tables.includes('traces') ? TRACE_METHODS : undefined;
     return node.using(work, { purpose: from > view.final ? 'head' : 'backfill', methods }).catch((error: unknown) => {
@@ -192,7 +192,7 @@ export class ChainReader {
         [to, tables] = [outcome === 'the endpoint is distrusted' ? to : from, ['blocks', 'logs']];
         break;
       }
-      this.#paceOf(need).observe(outcome.to - from + 1, outcome.rows);
+      this.#paceOf(need).observe(outcome.to - from + 1, outcome.weight);
       found.set(need, [await lake.add(outcome)]);
       [to, fetches] = [outcome.to, fetches + 1];
     }
@@ -216,7 +216,7 @@ export class ChainReader {
       kept.failed(to - from + 1);
       throw error;
     });
-    kept.observe(fetched.to - from + 1, fetched.to - from + 1 + fetched.rows);
+    kept.observe(fetched.to - from + 1, fetched.to - from + 1 + fetched.weight);
     read.observe(fetched.to - from + 1, fetched.items);
     this.#repeatsLogIndex ||= fetched.repeatsLogIndex;
     return fetched;

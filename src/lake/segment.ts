@@ -29,9 +29,16 @@ export interface Segment {
   links: Link[];
   level: Level;
   rows: number;
+  /** See `weightOf`. */
+  weight: number;
   file: string | null;
   digest: string | null;
 }
+
+const BYTES_A_USUAL_ROW = 1200;
+
+/** Work is sized in rows, so wide ones count as several. `bytes` are those of their JSON. */
+export const weightOf = (rows: number, bytes: number): number => Math.max(rows, Math.ceil(bytes / BYTES_A_USUAL_ROW));
 
 /** The rows of some blocks in one file. */
 export interface Piece {
@@ -80,9 +87,9 @@ export function coverageFrom(candidates: readonly Segment[], from: number, to: n
         ? segment.from === next && hashAt(segment.links, next - 1) === hashAt(previous.links, next - 1)
         : segment.from <= next && segment.to >= next;
     const [found] = candidates.filter(continues).sort((a, b) => b.to - a.to);
-    if (!found || (previous && rows + found.rows > rowsMax)) break;
+    if (!found || (previous && rows + found.weight > rowsMax)) break;
     run.push(found);
-    rows += found.rows;
+    rows += found.weight;
     next = found.to + 1;
   }
   return run.length > 0 ? { run } : { heldFrom: Math.min(...candidates.map((segment) => segment.from)) };

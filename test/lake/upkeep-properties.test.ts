@@ -5,6 +5,7 @@ import { parseSize } from '../../src/base/units.ts';
 import { dueAt } from '../../src/control/upkeep.ts';
 import { atOdds } from '../../src/lake/checks/parent-links.ts';
 import { blocksWithin, fewest, unbroken } from '../../src/lake/ranges.ts';
+import { coverageFrom, weightOf } from '../../src/lake/segment.ts';
 import { planCompaction } from '../../src/lake/upkeep/compact.ts';
 import { batchesOf } from '../../src/lake/upkeep/inspect.ts';
 
@@ -30,7 +31,7 @@ const segments = fc
       const from = to + 1 + skip;
       to = from + more;
       const links = numbersFrom(from - 1, to).map((number) => ({ number, hash: fork + number }));
-      return { ...rest, id, from, to, level, fork, links, bytes: 100 * rest.rows };
+      return { ...rest, id, from, to, level, fork, links, bytes: 100 * rest.rows, weight: rest.rows };
     });
   });
 
@@ -85,4 +86,18 @@ test('a check is due after a day, at once after a doubt, and ever more seldom wh
 test('a size is read as people write it', () => {
   expect(['500MB', ' 1.5 tb', '2GiB', '20G'].map(parseSize)).toEqual([5e8, 1.5e12, 2 ** 31, 2e10]);
   expect(['', '20', '0GB', '-1GB', '1,5GB', 'GB'].map(parseSize)).toEqual(Array(6).fill(null));
+});
+
+test('wide rows are read and joined fewer at a time', () => {
+  const tenOf = (bytesARow) =>
+    numbersFrom(1, 10).map((block) => ({
+      ...{ id: block, from: block, to: block, level: 'proven', rows: 1000, bytes: 1000 },
+      links: [block - 1, block].map((number) => ({ number, hash: `${number}` })),
+      weight: weightOf(1000, 1000 * bytesARow),
+    }));
+  const sizesOf = (all) => [coverageFrom(all, 1, 10, 40_000).run.length, planCompaction(all).flat().length];
+  expect([800, 24_000].map(tenOf).map(sizesOf)).toEqual([
+    [10, 10],
+    [2, 0],
+  ]);
 });

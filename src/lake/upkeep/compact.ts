@@ -10,7 +10,7 @@ import { amend, awaitsSecondReading, beginGrace, type Stored, selectStored, toSt
 import type { Workshop } from './workshop.ts';
 
 /** A segment is read, and repaired, whole. One that is past half of any of these is left as it is. */
-const JOINED_MAX = { rows: 40_000, bytes: 32e6, blocks: 10_000, segments: 500 };
+const JOINED_MAX = { weight: 40_000, bytes: 32e6, blocks: 10_000, segments: 500 };
 const SEGMENTS_MIN = 8;
 /** A segment so many times the size of those after it waits for more, so that no row is written again and again. */
 const OUTWEIGHS = 2;
@@ -36,7 +36,7 @@ function continues({ segments, end }: Run, next: Stored): boolean {
     hash === hashAt(end.links, edge) &&
     all.length <= JOINED_MAX.segments &&
     next.to - (all[0] as Stored).from < JOINED_MAX.blocks &&
-    sumOf(all, ({ rows }) => rows) <= JOINED_MAX.rows &&
+    sumOf(all, ({ weight }) => weight) <= JOINED_MAX.weight &&
     sumOf(all, ({ bytes }) => bytes) <= JOINED_MAX.bytes
   );
 }
@@ -49,7 +49,7 @@ export function planCompaction(small: readonly Stored[]): Stored[][] {
     if (!run || !continues(run, next)) runs.push({ segments: [next], end: next });
     else [run.segments, run.end] = [[...run.segments, next], next.to > run.end.to ? next : run.end];
   }
-  const weigh = (segments: readonly Stored[]): number => sumOf(segments, ({ rows }) => rows + 1);
+  const weigh = (segments: readonly Stored[]): number => sumOf(segments, ({ weight }) => weight + 1);
   return runs.flatMap(({ segments }) => {
     const first = segments.findIndex((one, index) => weigh([one]) <= OUTWEIGHS * weigh(segments.slice(index + 1)));
     return first >= 0 && segments.length - first >= SEGMENTS_MIN ? [segments.slice(first)] : [];
@@ -91,13 +91,13 @@ async function joinFiles(lake: Lake, { lendEngine, scratch }: Workshop, segments
     return { ...(await lake.store({ ...first, ...spanOf(segments), need: first.collection, rows, path })), rows };
   });
   for (const segment of segments) await beginGrace(lake, segment);
-  await merge(lake, segments, content);
+  await merge(lake, segments, { ...content, weight: sumOf(segments, ({ weight }) => weight) });
 }
 
 /** Under a low cap, segments from the head are evicted before they settle. */
 async function joinEvicted(lake: Lake, small: readonly Stored[]): Promise<void> {
   const fileless = small.filter(({ level, absence, file }) => level !== 'checked' && (absence === 'evicted' || !file));
-  const weightless = fileless.map((segment) => ({ ...segment, rows: 0, bytes: 0 }));
+  const weightless = fileless.map((segment) => ({ ...segment, weight: 0, bytes: 0 }));
   for (const run of planCompaction(weightless).filter((one) => one.some(({ absence }) => absence))) {
     const ids = new Set(run.map(({ id }) => id));
     const rows = sumOf(fileless, (one) => (ids.has(one.id) ? one.rows : 0));
@@ -115,7 +115,7 @@ async function smallSegments(lake: Lake, collection: Collection): Promise<Stored
       is.or([
         is('absence', '=', 'evicted').and('level', '!=', 'checked'),
         is('absence', 'is', null)
-          .and('rows', '<', JOINED_MAX.rows / 2)
+          .and('weight', '<', JOINED_MAX.weight / 2)
           .and('bytes', '<', JOINED_MAX.bytes / 2),
       ]),
     )

@@ -23,7 +23,7 @@ export function batchesOf(segments: readonly Stored[]): Stored[][] {
     const batch = found ?? { segments: [], rows: 0, bytes: 0 };
     if (!found) for (const list of [batches, open]) list.push(batch);
     batch.segments.push(segment);
-    batch.rows += segment.rows;
+    batch.rows += segment.weight;
     batch.bytes += segment.bytes;
     open = open.filter(
       (one) => one.rows < BATCH_MAX.rows && one.bytes < BATCH_MAX.bytes && one.segments.length < BATCH_MAX.segments,

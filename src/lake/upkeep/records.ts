@@ -69,8 +69,8 @@ export async function beginGrace({ folder, clock }: Lake, { file }: Segment): Pr
 
 /** Serves a draft in a segment's place and, in the same transaction, tells every pipeline which blocks differ. */
 export async function replace(lake: Lake, old: Stored, draft: Draft, differing: readonly Range[]): Promise<boolean> {
-  const { to, links, level, endpoint, rows } = draft;
-  const content = { ...(await lake.store(draft)), rows, absence: null, fingerprint: null };
+  const { to, links, level, endpoint, rows, weight } = draft;
+  const content = { ...(await lake.store(draft)), rows, weight, absence: null, fingerprint: null };
   const record = { ...content, fetched_to: to, links: JSON.stringify(links), level, endpoint };
   await beginGrace(lake, old);
   return lake.catalog.transaction().execute(async (db) => {

@@ -1,6 +1,7 @@
 import { abandonable } from '../../base/changes.ts';
 import { isTransient, transient } from '../../base/errors.ts';
 import { Spool } from '../../base/files.ts';
+import { sumOf } from '../../base/lists.ts';
 import { backoffMs } from '../../base/retry.ts';
 import type { Link } from '../../chain/headers.ts';
 import type { Engine } from '../../engine/engine.ts';
@@ -101,5 +102,5 @@ export async function reread(rereading: Rereading, wanted: Wanted): Promise<Draf
   const path = rereading.draft();
   const rows = await writeSegmentFile(rereading.engine, selectDrafts(wanted.need, drafts), path);
   const level = WEAKEST_FIRST.find((weak) => drafts.some((one) => one.level === weak)) as Level;
-  return { ...first, to: wanted.to, links, level, rows, path };
+  return { ...first, to: wanted.to, links, level, rows, weight: sumOf(drafts, ({ weight }) => weight), path };
 }
