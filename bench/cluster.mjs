@@ -1,5 +1,6 @@
 // Times one backfill in the embedded mode and on clusters of some sizes, and checks every value that each wrote.
 // Usage: node bench/cluster.mjs --pg postgres://user@127.0.0.1/postgres --temporal 127.0.0.1:7233 [embedded 1 3]
+// With --lake s3://bucket and the AWS variables the clusters' files are in S3, and otherwise in a folder.
 // The node is slow and each process takes few ranges at once, so that one machine's cores are not the ceiling.
 import { parseArgs } from 'node:util';
 import { createChain } from './chain.mjs';
@@ -12,6 +13,7 @@ const { values: options, positionals } = parseArgs({
   options: {
     ...OPTIONS,
     temporal: { type: 'string' },
+    lake: { type: 'string' },
     job: { type: 'string', default: 'transfers' },
     blocks: { type: 'string', default: '10000' },
     runs: { type: 'string', default: '1' },
@@ -40,7 +42,7 @@ function runOn(workers) {
   const run = (place) => {
     place.env.CHAINMIRROR_CONCURRENCY = options.concurrency;
     if (workers === 'embedded') return withServer(place, backfill);
-    return withWorkers(place, { count: Number(workers), temporal: options.temporal }, (joined) =>
+    return withWorkers(place, { count: Number(workers), temporal: options.temporal, lake: options.lake }, (joined) =>
       withServer(joined, backfill),
     );
   };

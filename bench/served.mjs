@@ -53,11 +53,11 @@ export async function withServer(place, work) {
 }
 
 /** Gives `work` the place with so many workers, each with a home of its own. */
-export async function withWorkers(place, { count, temporal }, work) {
+export async function withWorkers(place, { count, temporal, lake }, work) {
   const env = {
     ...place.env,
     CHAINMIRROR_CATALOG: place.env.CHAINMIRROR_SECRET_DB,
-    CHAINMIRROR_LAKE: join(place.folder, 'shared'),
+    CHAINMIRROR_LAKE: lake ? `${lake}/${randomUUID()}` : join(place.folder, 'shared'),
     CHAINMIRROR_TEMPORAL: temporal,
     CHAINMIRROR_KEY: randomUUID(),
   };

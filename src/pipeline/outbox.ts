@@ -1,6 +1,6 @@
 import { mkdir, readdir } from 'node:fs/promises';
 import { basename, join } from 'node:path';
-import { Changes } from '../base/changes.ts';
+import { allFinished, Changes } from '../base/changes.ts';
 import type { Clock } from '../base/clock.ts';
 import { pullAll, type SharedFiles } from '../base/shared/shared-files.ts';
 import type { Catalog } from '../catalog/schema.ts';
@@ -131,6 +131,7 @@ export class Outbox {
   async append(parts: readonly NewEntry[]): Promise<void> {
     const entry = this.#lastEntry + 1;
     const parcels = new Map<NewEntry, Parcel>();
+    const uploads: Promise<void>[] = [];
     for (const part of parts) {
       const { lane, chain, rows, deletes, repeat, inputs } = part;
       const checkpoint = { ...part.checkpoint, stamp: Math.max(this.#clock.now() * 1000, lane.checkpoint.stamp + 1) };
@@ -151,10 +152,11 @@ export class Outbox {
         const { from, links } = spanOf(part);
         parcel.remake = { version: this.#version, inputs, from, end: links.at(-1) as Link, ...part.draft };
       } else if (rows > 0) {
-        parcel.file = basename(await this.#files.publish(part.draft, this.pathOf(`${entry}-${lane.id}`)));
+        uploads.push(this.#publish(part.draft, lane, parcel));
       }
       parcels.set(part, parcel);
     }
+    await allFinished(uploads);
     await this.#catalog.transaction().execute(async (db) => {
       for (const [part, parcel] of parcels) await insertEntry(db, part, parcel, this.#version);
     });
@@ -214,6 +216,10 @@ export class Outbox {
       for (const entry of due) await settleEntry(db, trackOf(checkpoint, entry.chain), entry, rowsMax);
     });
     await this.#remove(due.map((entry) => parcelIn(entry).file));
+  }
+
+  async #publish(draft: string, { id }: Cursor, parcel: Parcel): Promise<void> {
+    parcel.file = basename(await this.#files.publish(draft, this.pathOf(`${parcel.entry}-${id}`)));
   }
 
   #remove(files: readonly (string | null)[]): Promise<void> {

@@ -1,4 +1,6 @@
-import { cpSync, readdirSync, rmSync } from 'node:fs';
+import { randomUUID } from 'node:crypto';
+import { cpSync, existsSync, readdirSync, renameSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { transient } from '../../src/base/errors.ts';
 import { DEPTHS } from '../../src/chain/heads.ts';
@@ -190,6 +192,24 @@ describe('when the home folder and the sink disagree', () => {
     await sim.catchUp(parts());
     for (const folder of [sim.home.lake, sim.home.pipeline('sim').outbox]) rmSync(folder, { recursive: true });
     await sim.catchUp(parts());
+    expectRight();
+  });
+
+  test.each([
+    ['caches', 'are deleted'],
+    ['files', 'are lost, with their copies'],
+  ])("a cluster's %s %s while it runs and entries wait, and no gap is left", async (lost) => {
+    const { sim, parts, expectRight } = setUp({ ...SETTLING_AT_ONCE, entryRows: 40 });
+    sim.roam({ chance: () => false });
+    const shared = ['lake', 'pipelines'].map((folder) => join(sim.roaming.storage.place, folder));
+    let writes = 0;
+    sim.onPoint = (name) => {
+      if (name !== 'before sink write' || ![3, 6, 9].includes(++writes)) return;
+      for (const folder of [...sim.roaming.caches, ...(lost === 'files' ? shared : [])])
+        if (existsSync(folder)) renameSync(folder, join(sim.folder, randomUUID()));
+    };
+    await sim.catchUp(parts());
+    expect(writes).toBeGreaterThan(9);
     expectRight();
   });
 

@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { mkdir, readFile, rename, rm, stat } from 'node:fs/promises';
 import { dirname, join, relative, sep } from 'node:path';
 import pLimit from 'p-limit';
-import { critical, type MirrorError, transient } from '../errors.ts';
+import { critical, type MirrorError, messageOf, transient } from '../errors.ts';
 import { keepTouching, Trimmer, touch } from './cache.ts';
 import { DIGEST_CHARS, digestOf, type Hold, localFiles, NO_HOLD, type SharedFiles } from './shared-files.ts';
 import type { SharedStorage } from './storage.ts';
@@ -63,10 +63,14 @@ export class CachedFiles implements SharedFiles {
     try {
       const pulled = await Promise.all(paths.map((path) => this.pull(path)));
       const explain = (cause: unknown): never => {
-        const gone = paths.find((path, index) => !pulled[index] || !existsSync(path));
-        if (!gone) throw cause;
-        const place = pulled[paths.indexOf(gone)] ? this.#folder : this.storage.place;
-        throw transient(`The file ${this.#nameOf(gone)} has gone from ${place}.`, { cause });
+        const gone = paths.find((_, index) => !pulled[index]);
+        if (gone) throw transient(`The file ${this.#nameOf(gone)} has gone from ${this.storage.place}.`, { cause });
+        // By now another query may have pulled the file again.
+        const said = messageOf(cause);
+        const wasMissed = paths.some(
+          (path) => !existsSync(path) || (said.startsWith('IO Error') && said.includes(path)),
+        );
+        throw wasMissed ? this.#emptied() : cause;
       };
       return { release, explain };
     } catch (error) {
