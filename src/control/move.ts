@@ -10,7 +10,10 @@ import { copyCatalog, isUnused } from '../catalog/copy.ts';
 import { LEADER, type Lock } from '../catalog/locks.ts';
 import { hasMoved, readMark, writeMark } from '../catalog/moved.ts';
 import type { Catalog } from '../catalog/schema.ts';
+import { DefinitionError } from '../definition/problem.ts';
 import { lockHome } from './home-locks.ts';
+import { requireSharedSinks } from './local-sinks.ts';
+import { loadPipelines } from './pipelines.ts';
 import { copyFilesIn } from './storage.ts';
 import type { Store } from './store.ts';
 import { seal, unseal } from './vault.ts';
@@ -47,6 +50,18 @@ async function resealed(source: Catalog, from: Home, { home, env }: Store): Prom
   });
 }
 
+async function requireRunnable(source: Catalog, { home }: Store): Promise<void> {
+  for (const { name, definition, lifecycle } of await loadPipelines(source)) {
+    if (lifecycle.status === 'INACTIVE') continue;
+    await requireSharedSinks(home, definition).catch((error: unknown) => {
+      if (!(error instanceof DefinitionError)) throw error;
+      throw critical(`Pipeline ${name} cannot run in this cluster. ${error.problems[0]?.message}`, {
+        hint: `Give it another sink, or stop it first: chainmirror pipeline stop ${name}`,
+      });
+    });
+  }
+}
+
 async function markAsMoving(db: Catalog, from: Home, { catalog }: ClusterSettings): Promise<string> {
   const [id, { host, port, database }] = [randomUUID(), parseServer(catalog)];
   await db.insertInto('moves').values({ id, done: 0 }).execute();
@@ -72,6 +87,7 @@ async function transfer(source: Catalog, from: Home, to: Store): Promise<Move['o
   if (begun?.done) return 'moved already';
 
   await requireUnused(to.catalog);
+  await requireRunnable(source, to);
   const vault = await resealed(source, from, to);
   await to.home.files.storage?.ready();
   const held: Lock[] = [];

@@ -46,6 +46,8 @@ needs(withCluster).describe('an embedded home', () => {
     await embedded.ok('secret', 'create', '--name', 'DB', '--value', url);
     await embedded.apply(definition, '--force');
     await embedded.acknowledges('pipe', chain.head);
+    const sqlite = { out: { type: 'sqlite', from: 'transfers', path: 'out.db', table: 'out' } };
+    await embedded.apply({ ...twoSinks('local'), status: 'PAUSED', transforms: {}, sinks: sqlite }, '--force');
     await embedded.ok('pipeline', 'snapshots', 'create', 'pipe');
     const snapshots = await embedded.get('pipelines', 'pipe', 'snapshots');
     const machine = cluster.machine();
@@ -57,11 +59,20 @@ needs(withCluster).describe('an embedded home', () => {
     const epochs = () => query(url, 'SELECT sink, epoch FROM chainmirror.positions ORDER BY sink');
     const before = await epochs();
 
+    const bucket = {
+      CHAINMIRROR_LAKE: 's3://bucket/lake',
+      AWS_ENDPOINT_URL: 'http://s3.invalid',
+      AWS_ACCESS_KEY_ID: 'id',
+      AWS_SECRET_ACCESS_KEY: 'key',
+    };
+    const unshared = await commandsIn(cluster.machine(bucket)).refused('move-to-cluster', old.home);
+    expect(unshared).toMatch(/local cannot run in this cluster.*SQLite/);
+
     const here = commandsIn(old);
     await cutOffMove(machine, old.home);
-    expect(await here.refused('run', 'pipeline.yaml')).toMatch(/handed over to the cluster.*\n.*move-to-cluster/);
+    expect(await here.refused('run', old.write(definition))).toMatch(/handed over to the cluster.*\n.*move-to-cluster/);
     expect(await there.json('secret', 'list')).toEqual([]);
-    const moved = { outcome: 'moved', pipelines: ['pipe'], secrets: 1, snapshots: snapshots.length };
+    const moved = { outcome: 'moved', pipelines: ['local', 'pipe'], secrets: 1, snapshots: snapshots.length };
     expect(await there.json('move-to-cluster', old.home)).toEqual(moved);
     expect(await there.json('move-to-cluster', old.home)).toEqual({ ...moved, outcome: 'moved already' });
     expect(await here.refused('server', 'start', '--foreground', '--port', '0')).toMatch(/handed over/);
@@ -77,7 +88,10 @@ needs(withCluster).describe('an embedded home', () => {
     expect(await epochs()).toEqual(before);
     expect(await server.get('pipelines', 'pipe', 'snapshots')).toEqual(expect.arrayContaining(snapshots));
     // This home has no server, and finds the cluster's.
-    expect(await there.json('pipeline', 'list')).toMatchObject([{ name: 'pipe', status: 'ACTIVE' }]);
+    expect(await there.json('pipeline', 'list')).toMatchObject([
+      { name: 'local', status: 'PAUSED' },
+      { name: 'pipe', status: 'ACTIVE' },
+    ]);
 
     const asked = handler.requests.length;
     await query(url, 'DROP TABLE pipe_every');

@@ -33,15 +33,15 @@ interface Writer {
   pool: Pool;
   turns: readonly number[];
   fence: Fence | undefined;
-  /** Settles when the writes that have been begun are over. */
-  queue: Promise<void>;
+  /** Settles when the writes that have been begun are over: with an error, if the last gave up while another waited. */
+  queue: Promise<CatalogLost | null>;
 }
 
 /** Keeps what SQLite promises: one write at a time, in the order in which they were begun, and reads that see them. */
 class Connection implements DatabaseConnection {
   readonly #writer: Writer;
   #loan: Loan | undefined;
-  #passOn = (): void => undefined;
+  #passOn = (_outage: CatalogLost | null): void => undefined;
 
   constructor(writer: Writer) {
     this.#writer = writer;
@@ -75,11 +75,14 @@ class Connection implements DatabaseConnection {
 
   async begin(): Promise<void> {
     const { pool, turns, fence, queue } = this.#writer;
-    this.#writer.queue = new Promise((resolve) => {
+    const own = new Promise<CatalogLost | null>((resolve) => {
       this.#passOn = resolve;
     });
-    await queue;
+    this.#writer.queue = own;
+    const outage = await queue;
     try {
+      // Were each to wait in its turn, the queue would grow for as long as the outage lasts.
+      if (outage) throw outage;
       const beginning = pool.patiently(
         () => beginInTurn(pool, turns, fence?.check ?? 'SELECT 1', fence?.lost),
         fence?.lost,
@@ -89,7 +92,7 @@ class Connection implements DatabaseConnection {
       if (!passed) fence?.lose();
       fence?.lost.throwIfAborted();
     } catch (error) {
-      this.#end(false);
+      this.#end(false, error instanceof CatalogLost && this.#writer.queue !== own ? error : null);
       throw error;
     }
   }
@@ -105,10 +108,10 @@ class Connection implements DatabaseConnection {
     if (this.#loan) this.#end(await this.#loan.query('ROLLBACK', [], READ_MS).then(Boolean, () => false));
   }
 
-  #end(isClean: boolean): void {
+  #end(isClean: boolean, outage: CatalogLost | null = null): void {
     this.#loan?.giveBack(isClean);
     this.#loan = undefined;
-    this.#passOn();
+    this.#passOn(outage);
   }
 
   /** A commit may have gone through unanswered. The holder of a lease then knows too little to write any more. */
@@ -133,7 +136,7 @@ class Compiler extends PostgresQueryCompiler {
 }
 
 export function catalogOn(pool: Pool, turns: readonly number[], fence?: Fence, close?: () => Promise<void>): Catalog {
-  const writer: Writer = { pool, turns, fence, queue: Promise.resolve() };
+  const writer: Writer = { pool, turns, fence, queue: Promise.resolve(null) };
   const nothing = async (): Promise<void> => undefined;
   const driver: Driver = {
     init: nothing,
