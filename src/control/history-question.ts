@@ -44,7 +44,9 @@ export async function questionAboutHistory(
       const readers = begun.filter((one) => one.source === source);
       if (readers.some((reader) => !sink || reader.sink === sink || reader.start > 0)) continue;
       const remedy =
-        readers.length > 0 ? 'give it a source of its own, with start_at: latest' : 'give --start-at latest';
+        readers.length > 0
+          ? 'give it a source of its own, with start_at: latest'
+          : 'set start_at to latest, or give --start-at latest';
       return `Source ${source} has no start_at, so ${title} would be sent its whole history. For new blocks only, ${remedy}.`;
     }
   }

@@ -1,6 +1,5 @@
 import * as z from 'zod';
 import { declaredEvents } from '../control/abi-events.ts';
-import { Drafts } from '../control/drafts/drafts.ts';
 import { edited, editSchema, nodeName } from '../control/drafts/edits.ts';
 import { type Form, type FormField, nodeForms, settingsForm } from '../control/drafts/forms.ts';
 import { textOf } from '../control/drafts/kept-text.ts';
@@ -13,7 +12,7 @@ import { FileError } from '../definition/report.ts';
 import { entriesOf } from '../transforms/abi/abi.ts';
 import { PURE_FUNCTIONS } from '../transforms/function-names.ts';
 import { FUNCTIONS } from '../transforms/functions/functions.ts';
-import { type Context, name, operation, serverOf, text, whole } from './operation.ts';
+import { name, operation, serverOf, text, whole } from './operation.ts';
 import { APPLY_OPTIONS, applied, toApplied } from './pipeline-operations.ts';
 
 const EDITS_MAX = 2000;
@@ -69,16 +68,6 @@ const outline = z.object({
     nodeName.extend({ type: z.string(), fields, inputs: z.array(z.string()), sql_name: z.string(), at: z.number() }),
   ),
 });
-
-/** Made when a server is first asked about a draft. Its processes end by themselves. */
-const made = new WeakMap<object, Drafts>();
-
-function draftsOf(context: Context): Drafts {
-  const server = serverOf(context);
-  const drafts = made.get(server) ?? new Drafts(server);
-  made.set(server, drafts);
-  return drafts;
-}
 
 function draftOrFault(typed: string): Draft | PlacedProblem {
   try {
@@ -152,7 +141,7 @@ export const DRAFT_OPERATIONS = {
       columns: z.array(z.object({ node: z.string(), columns })),
       variables: z.array(z.object({ name: z.string(), is_kept: z.boolean() })),
     }),
-    (input, context) => draftsOf(context).check(input),
+    (input, context) => serverOf(context).drafts.check(input),
   ),
 
   previewDraft: operation(
@@ -175,7 +164,7 @@ export const DRAFT_OPERATIONS = {
       error: z.string().nullable(),
     }),
     ({ node, blocks, from, limit, seconds, ...input }, context) =>
-      draftsOf(context).preview(input, node, { blocks, from, limit }, seconds * 1000),
+      serverOf(context).drafts.preview(input, node, { blocks, from, limit }, seconds * 1000),
   ),
 
   deployDraft: operation(
@@ -183,6 +172,6 @@ export const DRAFT_OPERATIONS = {
     { ...given, variables, ...APPLY_OPTIONS },
     applied,
     async ({ text: typed, pipeline, variables: values, ...options }, context) =>
-      toApplied(await draftsOf(context).deploy({ text: typed, pipeline, variables: values }, options)),
+      toApplied(await serverOf(context).drafts.deploy({ text: typed, pipeline, variables: values }, options)),
   ),
 };

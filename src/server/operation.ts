@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { critical } from '../base/errors.ts';
 import type { WorkerView } from '../cluster/worker-view.ts';
 import type { AuditJobs } from '../control/audit/jobs.ts';
+import type { Drafts } from '../control/drafts/drafts.ts';
 import type { Control } from '../control/requests.ts';
 import type { Caller } from '../control/sessions.ts';
 import type { Store } from '../control/store.ts';
@@ -20,7 +21,7 @@ export interface Context {
   store: Store;
   caller?: Caller;
   self?: Self;
-  server?: Control & { upkeep: Upkeep; audits: AuditJobs };
+  server?: Control & { upkeep: Upkeep; audits: AuditJobs; drafts: Drafts };
 }
 
 export interface Operation<Input extends z.ZodObject = z.ZodObject, Output extends z.ZodType = z.ZodType> {

@@ -3,6 +3,7 @@ import type { Term } from '../cluster/leadership.ts';
 import type { Member } from '../cluster/member.ts';
 import { AuditJobs } from '../control/audit/jobs.ts';
 import { type ChainAccess, Chains } from '../control/chains.ts';
+import { Drafts } from '../control/drafts/drafts.ts';
 import { Hosts } from '../control/hosts.ts';
 import type { Placement, PlacementListener } from '../control/placement.ts';
 import type { Store } from '../control/store.ts';
@@ -41,10 +42,12 @@ export async function beginTerm({ store, engine, member, program, report }: Term
   }
   const supervisor = new Supervisor({ store, place, report });
   const upkeep = new Upkeep({ store, chains, log: (_, message) => report(message) });
-  const server = { store, chains, engine, supervisor, upkeep, audits: new AuditJobs() };
+  const drafts = new Drafts({ store, chains, engine, supervisor });
+  const server = { store, chains, engine, supervisor, upkeep, drafts, audits: new AuditJobs() };
   const metrics = createMetrics(server);
 
   async function close(): Promise<void> {
+    drafts.close();
     await Promise.all([supervisor.close(), upkeep.close()]);
     await chains.close();
   }

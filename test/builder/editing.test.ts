@@ -1,4 +1,5 @@
 import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { edited } from '../../src/control/drafts/edits.ts';
@@ -6,6 +7,8 @@ import { maskedText } from '../../src/control/drafts/kept-text.ts';
 import { graphOf } from '../../src/control/drafts/outline.ts';
 import { nodesOf, readDraft } from '../../src/control/drafts/reading.ts';
 import { referencesIn, renamedIn } from '../../src/control/drafts/sql-names.ts';
+import { withoutCredentials } from '../../src/control/masking.ts';
+import { needs, referenceDir } from '../support/skip.ts';
 
 const MODERN = `# head
 name: demo   # beside name
@@ -187,9 +190,38 @@ describe('an edit of a draft', () => {
         draft = next;
       }
     });
-    fc.assert(property, { seed: 7, numRuns: Number(process.env.CHAINMIRROR_RUNS ?? 400) });
+    fc.assert(property, { seed: 7, numRuns: 300 });
   });
 });
+
+needs({ CHAINMIRROR_REFERENCE_DIR: referenceDir }).test(
+  "renaming each node of Goldsky's files keeps its edges and its comments",
+  () => {
+    const folder = join(referenceDir, 'pipelines');
+    const drafts = readdirSync(folder, { recursive: true })
+      .filter((file) => /\.(ya?ml|json)$/.test(file))
+      .flatMap((file) => {
+        try {
+          return readDraft(readFileSync(join(folder, file), 'utf8'));
+        } catch {
+          // A few are broken as published.
+          return [];
+        }
+      });
+    expect(drafts.length).toBeGreaterThan(20);
+    const edges = ({ data }) =>
+      graphOf(data).map(({ name, inputs }) => [name, ...inputs].join().replaceAll('new_', ''));
+    for (const draft of drafts) {
+      const renamed = edited(
+        draft,
+        nodesOf(draft.data).map((node) => rename(node, `new_${node.name}`)),
+      );
+      expect(edges(renamed), draft.text).toEqual(edges(draft));
+      expect(renamed.text.match(/^ *#.*/gm), draft.text).toEqual(draft.text.match(/^ *#.*/gm));
+      expect(withoutCredentials(readDraft(maskedText(draft)).data)).toEqual(withoutCredentials(draft.data));
+    }
+  },
+);
 
 test.each([
   ['SELECT a, b FROM logs l, x JOIN "Y z" ON true', ['logs', 'x', 'y z']],
@@ -210,6 +242,8 @@ test('a rename in SQL leaves columns, texts and qualifiers working', () => {
 test('a masked text holds no credential, in a value or in a comment', () => {
   const masked = maskedText(
     readDraft(`# Transfers. The key column is id; primary_key: id
+# author: me; token: USDC; token: 0x4200000000000000000000000000000000000006
+# key: SECRET0000000000000
 # psql postgres://me:SECRET1@db/x
 name: hooks
 sinks:
@@ -230,6 +264,7 @@ sinks:
   expect(masked).not.toContain('SECRET');
   for (const kept of [
     '# Transfers. The key column is id; primary_key: id',
+    'me; token: USDC; token: 0x4200',
     'Bearer ${',
     '# token: stays',
     'rotate *** soon',

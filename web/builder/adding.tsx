@@ -33,7 +33,14 @@ export function Adding({ disabled }: { disabled: boolean }) {
       <Menu small icon={Plus} label="Add a transform" items={transforms} disabled={disabled || !input}>
         Transform
       </Menu>
-      <Button small icon={Plus} aria-label="Add a sink" disabled={disabled || !input} onClick={() => open('sink')}>
+      <Button
+        small
+        icon={Plus}
+        variant={input && !outline.nodes.some(({ section }) => section === 'sinks') ? 'primary' : 'secondary'}
+        aria-label="Add a sink"
+        disabled={disabled || !input}
+        onClick={() => open('sink')}
+      >
         Sink
       </Button>
       {dialog === 'source' && <SourceDialog way="dataset" onClose={close} />}

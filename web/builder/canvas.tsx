@@ -12,12 +12,13 @@ import {
 } from '@xyflow/react';
 import { Maximize, Minus, Plus } from 'lucide-react';
 import { useEffect } from 'react';
-import { layOut, NODE_SIZE, type Point } from '../graph/layout.ts';
+import { NODE_SIZE, type Point } from '../graph/layout.ts';
 import { NodeCard } from '../graph/node-card.tsx';
 import { IconButton } from '../ui/button.tsx';
 import { plural } from '../ui/format.ts';
 import { FirstSource } from './adding.tsx';
 import { useBench } from './context.ts';
+import { placesOf, useIsDownward } from './placing.ts';
 import { type DraftNode, idOf, isAt, KINDS, nameOf } from './types.ts';
 import { labelOf } from './words.ts';
 
@@ -37,6 +38,7 @@ function detailOf({ section, type, fields }: DraftNode): string {
 }
 
 function Card({ data: { node, problems }, selected }: NodeProps<CardNode>) {
+  const [inlet, outlet] = useIsDownward() ? [Position.Top, Position.Bottom] : [Position.Left, Position.Right];
   const flag = problems > 0 ? { tone: 'danger' as const, text: plural(problems, 'problem') } : undefined;
   return (
     <NodeCard
@@ -47,8 +49,8 @@ function Card({ data: { node, problems }, selected }: NodeProps<CardNode>) {
       selected={selected}
       flag={flag}
     >
-      {node.section !== 'sources' && <Handle type="target" position={Position.Left} isConnectable={takesEdge(node)} />}
-      {node.section !== 'sinks' && <Handle type="source" position={Position.Right} />}
+      {node.section !== 'sources' && <Handle type="target" position={inlet} isConnectable={takesEdge(node)} />}
+      {node.section !== 'sinks' && <Handle type="source" position={outlet} />}
     </NodeCard>
   );
 }
@@ -72,13 +74,14 @@ function Zooming({ shape }: { shape: string }) {
 
 export function Canvas({ isFrozen }: { isFrozen: boolean }) {
   const { draft, outline, problems, selected, select } = useBench();
-  if (outline.nodes.length === 0) return <div className="builder-canvas dotted">{!isFrozen && <FirstSource />}</div>;
+  const isDownward = useIsDownward();
+  if (outline.nodes.length === 0) return <div className="builder-canvas">{!isFrozen && <FirstSource />}</div>;
 
   const byId = new Map(outline.nodes.map((node) => [idOf(node), node]));
   const links = outline.nodes.flatMap((node) =>
     node.inputs.map((name) => ({ from: idOf({ section: 'sources', name }), to: idOf(node) })),
   );
-  const places = layOut([...byId.keys()], links);
+  const places = placesOf([...byId.keys()], links, isDownward);
   const nodes = [...byId].map(([id, node]): CardNode => {
     const own = problems.filter((problem) => isAt(problem, node)).length;
     return {
@@ -97,6 +100,7 @@ export function Canvas({ isFrozen }: { isFrozen: boolean }) {
   return (
     <div className="builder-canvas dotted" inert={isFrozen}>
       <ReactFlow
+        key={String(isDownward)}
         nodes={nodes}
         edges={edges}
         nodeTypes={NODE_TYPES}

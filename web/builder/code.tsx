@@ -4,7 +4,7 @@ import { yaml } from '@codemirror/lang-yaml';
 import { lintGutter, setDiagnostics } from '@codemirror/lint';
 import type { Extension } from '@codemirror/state';
 import { EditorView } from '@codemirror/view';
-import { type RefObject, useEffect, useMemo, useRef } from 'react';
+import { type RefObject, useEffect, useEffectEvent, useMemo, useRef, useState } from 'react';
 import { CodeEditor } from '../ui/code-editor.tsx';
 import { type Bench, columnsOf, useBench } from './context.ts';
 import { hasRows } from './starters.ts';
@@ -17,7 +17,6 @@ const DIALECT = SQLDialect.define({
   types: 'string varchar int bigint decimal numeric double boolean timestamp bytes array',
   identifierQuotes: '"`',
 });
-const YAML = [yaml(), lintGutter()];
 
 interface Names {
   tables: { name: string; written: string; columns: Column[] }[];
@@ -122,8 +121,20 @@ export function CodeInput({ node, language, problems, ...rest }: CodeInputProps)
 }
 
 export function YamlEditor({ text, cursor }: { text: string; cursor: { at: number } | undefined }) {
-  const { draft, problems, runPreview } = useBench();
+  const { draft, outline, problems, selected, select, runPreview } = useBench();
   const view = useRef<EditorView>(null);
+  const follow = useEffectEvent((lineEnd: number) => {
+    const node = outline.nodes.toSorted((a, b) => a.at - b.at).findLast(({ at }) => at <= lineEnd);
+    if (node !== selected) select(node);
+  });
+  // The node at the cursor is the chosen one, so that its form and its rows are at hand.
+  const [extensions] = useState(() => [
+    yaml(),
+    lintGutter(),
+    EditorView.updateListener.of(({ transactions, state }) => {
+      if (transactions.some((one) => one.isUserEvent('select'))) follow(state.doc.lineAt(state.selection.main.head).to);
+    }),
+  ]);
   useMarks(
     view,
     problems.map((problem) => [problem.at, problem] as const),
@@ -141,7 +152,7 @@ export function YamlEditor({ text, cursor }: { text: string; cursor: { at: numbe
       label="YAML text"
       className="builder-yaml"
       value={text}
-      extensions={YAML}
+      extensions={extensions}
       onChange={(typed) => draft.type(typed)}
       onRun={runPreview}
     />

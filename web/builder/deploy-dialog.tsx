@@ -135,7 +135,6 @@ export function DeployDialog({ onClose }: { onClose(): void }) {
       </div>
       {trial.error && <ErrorNotice error={trial.error} retry={trial.refetch} />}
       {trial.isLoading && <Loading />}
-      {trial.data && <Consequences {...trial.data} />}
       {question && (
         <Notice tone="warning" title={question}>
           <Checkbox
@@ -145,6 +144,7 @@ export function DeployDialog({ onClose }: { onClose(): void }) {
           />
         </Notice>
       )}
+      {trial.data && <Consequences {...trial.data} />}
     </Dialog>
   );
 }

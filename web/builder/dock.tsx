@@ -48,11 +48,11 @@ interface DockProps {
 }
 
 export function Dock({ tab, onTab, preview, onShow }: DockProps) {
-  const { selected, problems, outline } = useBench();
+  const { selected, problems } = useBench();
   const options = [
     { id: 'preview', label: 'Preview' },
     { id: 'columns', label: 'Columns' },
-    { id: 'problems', label: 'Problems', count: outline.nodes.length > 0 ? problems.length : 0 },
+    { id: 'problems', label: 'Problems', count: problems.length },
   ] as const;
   const ofNode = (node: DraftNode) =>
     tab === 'preview' ? <Preview node={node} {...preview} /> : <Columns node={node} />;
@@ -63,7 +63,7 @@ export function Dock({ tab, onTab, preview, onShow }: DockProps) {
         {tab !== 'problems' && selected && ofNode(selected)}
         {tab !== 'problems' && !selected && (
           <Empty icon={MousePointerClick} title="No node is chosen">
-            Choose one on the canvas to see its {tab === 'preview' ? 'rows' : 'columns'}.
+            Choose one to see its {tab === 'preview' ? 'rows' : 'columns'}.
           </Empty>
         )}
       </Tabs>

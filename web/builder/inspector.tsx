@@ -10,13 +10,13 @@ import { type DraftNode, type Form, type FormField, isAt, KINDS, nameOf, type Pr
 import { labelOf, sentence } from './words.ts';
 
 /** These are in view even when they are optional and unset, in this order and before the rest. */
-const LEADING = ['dataset_name', 'event', 'address', 'from', 'sql', 'secret_name', 'start_at', 'filter'];
+const LEADING = ['dataset_name', 'event', 'address', 'from', 'sql', 'url', 'secret_name', 'start_at', 'filter'];
 
 function isUsual({ key, required }: FormField, { section, type, fields }: DraftNode): boolean {
   if (required || fields[key] != null) return true;
   if (key === 'primary_key') return section === 'transforms';
   if (key === 'address') return fields.event != null;
-  if (key === 'from') return false;
+  if (key === 'from' || key === 'url') return false;
   return (key !== 'event' && LEADING.includes(key)) || (type === 'sqs' && key === 'queue_url');
 }
 

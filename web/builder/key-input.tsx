@@ -16,8 +16,11 @@ interface KeyInputProps extends ValueProps {
 }
 
 const LABELS: Record<string, string> = { secret_name: 'Secret', from: 'Reads from' };
-/** The schemas' own words speak of the command line's variables. */
-const HINTS: Record<string, string> = { secret_name: 'The connection, which the server keeps encrypted.' };
+/** The schemas' own words for these speak of the command line's environment. */
+const hintOf = ({ key, about, required }: FormField): string =>
+  key === 'secret_name' && about.includes('CHAINMIRROR')
+    ? `The connection, which the server keeps encrypted.${required ? '' : ' Optional.'}`
+    : about.replace(/variables? of the environment/, (words) => `${words.split(' ')[0]}, as \${NAME}`);
 
 function DatasetInputs({ value, onChange, error }: ValueProps & { error: string }) {
   const { datasets } = useBench().parts;
@@ -57,7 +60,7 @@ function Control({ field: { key, kind, options, required }, node, form, value, o
 export function KeyInput(props: KeyInputProps) {
   const { field, problems, node, value, onChange } = props;
   const { key, kind } = field;
-  const [label, hint] = [LABELS[key] ?? labelOf(key), HINTS[key] ?? field.about];
+  const [label, hint] = [LABELS[key] ?? labelOf(key), hintOf(field)];
   const error = problems
     .map((one) =>
       one.message === 'is missing' && one.path.length < 4
@@ -92,6 +95,7 @@ export function KeyInput(props: KeyInputProps) {
           language={key === 'script' ? 'script' : 'sql'}
           value={asText(value)}
           problems={problems}
+          placeholder={key === 'filter' ? 'block_number >= 1000' : undefined}
           onChange={(typed) => onChange(typed || null)}
         />
       ) : (

@@ -26,7 +26,6 @@ import { sentence } from './words.ts';
 
 const CHECK_AFTER_MS = 250;
 const NO_OUTLINE: Outline = { settings: {}, nodes: [] };
-const NO_PROBLEMS: Problem[] = [];
 const VIEWS = [
   { id: 'canvas', label: 'Canvas' },
   { id: 'yaml', label: 'YAML' },
@@ -67,7 +66,10 @@ export function Workbench({ pipeline, base, parts }: { pipeline: string | undefi
   );
   const isChecked =
     pending.length === 0 && (fault ? read === text : checked === text && check.isSuccess && !check.isPlaceholderData);
-  const problems = useMemo(() => (fault ? [fault] : (check.data?.problems ?? NO_PROBLEMS)), [fault, check.data]);
+  // That there is no source or sink yet is a next step, and not a fault.
+  const problems = fault
+    ? [fault]
+    : (check.data?.problems ?? []).filter(({ message }) => !message.includes('needs at least one'));
   const outline = useMemo(() => withPending(state.outline ?? NO_OUTLINE, pending), [state.outline, pending]);
   const selected = chosen && outline.nodes.find((node) => idOf(node) === idOf(chosen));
   const preview = usePreview({ draft, pipeline, variables, selected });
@@ -113,16 +115,13 @@ export function Workbench({ pipeline, base, parts }: { pipeline: string | undefi
   const name = String(outline.settings.name ?? pipeline ?? 'pipeline');
   const isBlank = outline.nodes.length === 0 && !fault;
   const isEdited = text !== state.base || pending.length > 0;
+  const hasSink = outline.nodes.some(({ section }) => section === 'sinks');
   const standing =
-    problems.length > 0 ? (
-      <Badge tone="danger" dot>
-        {plural(problems.length, 'problem')}
-      </Badge>
-    ) : (
-      <Badge tone="success" dot>
-        Valid
-      </Badge>
-    );
+    problems.length > 0
+      ? { tone: 'danger' as const, text: plural(problems.length, 'problem') }
+      : hasSink
+        ? { tone: 'success' as const, text: 'Valid' }
+        : { tone: 'accent' as const, text: 'Needs a sink' };
   const actions = (
     <>
       <IconButton
@@ -150,7 +149,7 @@ export function Workbench({ pipeline, base, parts }: { pipeline: string | undefi
           },
         ]}
       />
-      <Button variant="primary" icon={Rocket} disabled={isBlank} onClick={deploy}>
+      <Button variant="primary" icon={Rocket} disabled={!hasSink && !fault} onClick={deploy}>
         Deploy
       </Button>
     </>
@@ -160,12 +159,16 @@ export function Workbench({ pipeline, base, parts }: { pipeline: string | undefi
     <BenchContext value={bench}>
       <Page
         fill
-        title={pipeline ? 'Edit' : 'New pipeline'}
-        parent={pipeline ? { label: pipeline, href: `~/pipelines/${pipeline}` } : undefined}
+        title={pipeline ? `Edit ${pipeline}` : 'New pipeline'}
+        parent={pipeline ? { label: 'Pipeline', href: `~/pipelines/${pipeline}` } : undefined}
         badges={
           <span className="row builder-standing" role="status" aria-busy={!isChecked}>
             {isEdited && <Badge title="Kept in this browser until it is deployed">Draft</Badge>}
-            {!isBlank && (check.data || fault) && standing}
+            {!isBlank && (check.data || fault) && (
+              <Badge dot tone={standing.tone}>
+                {standing.text}
+              </Badge>
+            )}
           </span>
         }
         actions={actions}
@@ -220,7 +223,7 @@ export function Workbench({ pipeline, base, parts }: { pipeline: string | undefi
           >
             <Inspector key={formKey} />
           </aside>
-          <Dock tab={tab} onTab={setTab} preview={preview} onShow={show} />
+          {(!isBlank || problems.length > 0) && <Dock tab={tab} onTab={setTab} preview={preview} onShow={show} />}
         </div>
         {isDeploying && <DeployDialog onClose={() => setDeploying(false)} />}
       </Page>

@@ -107,6 +107,10 @@ export class Drafts {
     return applied;
   }
 
+  close(): void {
+    for (const one of Object.values(this.#processes)) one.close();
+  }
+
   async #open({
     text,
     pipeline,

@@ -13,9 +13,17 @@ import { type Draft, nodesOf, readDraft } from './reading.ts';
 import { rewrite } from './rewrite.ts';
 import { type Splice, spliced } from './splices.ts';
 
+const GIVEN = `["']? ?[:=] {0,9}`;
+
 /** A line that was commented out, or a note, that gives a credential its value. */
-const CREDENTIAL_IN_COMMENT =
-  /(?<=(?:auth\w{0,20}|token|secret\w{0,20}|passw\w{0,3}|cookie|(?<!primary[_ ]?)key(?:_?id)?|\bx-[\w-]{1,40})(?<!secret_?name)["']? ?[:=] {0,9})\S.*|(?<=\b(?:bearer|basic) )[\w+/=.~-]{16,}/gi;
+const CREDENTIAL_IN_COMMENT = new RegExp(
+  [
+    String.raw`(?<=(?:authorization|secret|access_?key(?:_?id)?|api[ _-]?key|passw(?:or)?d|cookie|\bx-[\w-]{1,40})${GIVEN})\S.*`,
+    // "token: USDC" and "key: block_number" are notes, and an address is public.
+    String.raw`(?<=(?:(?:token|key|auth)${GIVEN}["']?|\b(?:bearer|basic) ))(?!0x[\da-f]{40}\b|[a-z]+(?:_[a-z]+)+\b)[\w+/=.~-]{16,}`,
+  ].join('|'),
+  'gi',
+);
 
 function maskedComment(comment: string, credentials: readonly string[]): string {
   const known = credentials.reduce((text, credential) => text.replaceAll(credential, MASK), comment);

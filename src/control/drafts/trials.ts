@@ -47,16 +47,16 @@ export class TrialProcess {
       await Promise.race([ready, death]);
       const overdue = setTimeout(() => {
         cause = `It took over ${duration(timeMs)}.`;
-        this.#kill();
+        this.close();
       }, timeMs).unref();
       return Promise.race([work(calls), death]).finally(() => {
         clearTimeout(overdue);
-        this.#idle = setTimeout(() => this.#kill(), IDLE_MS).unref();
+        this.#idle = setTimeout(() => this.close(), IDLE_MS).unref();
       });
     });
   }
 
-  #kill(): void {
+  close(): void {
     this.#running?.child.kill('SIGKILL');
     this.#running = undefined;
   }
@@ -66,9 +66,6 @@ export class TrialProcess {
       serialization: 'advanced',
       stdio: ['ignore', 'ignore', 'inherit', 'ipc'],
     });
-    // It does not keep the server from ending, and ends with it.
-    child.unref();
-    child.channel?.unref();
     const calls = connect<TrialCalls, Pick<ServerCalls, 'chain'>>(child, { chain: this.#chain }, []);
     const ended = once(child, 'exit')
       .catch(() => undefined)
