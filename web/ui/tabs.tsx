@@ -17,7 +17,9 @@ export function Tabs<Id extends string>(props: Choice<Id> & { children: ReactNod
   const prefix = useId();
   // On a phone, the chosen tab may lie beyond the edge.
   useEffect(() => {
-    document.getElementById(prefix + value)?.scrollIntoView({ block: 'nearest', inline: 'nearest' });
+    const tab = document.getElementById(prefix + value);
+    const list = tab?.parentElement;
+    if (tab && list) list.scrollLeft = tab.offsetLeft - (list.clientWidth - tab.offsetWidth) / 2;
   }, [prefix, value]);
   return (
     <>
