@@ -4,25 +4,12 @@ import { useAction, useOperation } from '../api/hooks.ts';
 import type { View } from '../pipelines/standing.ts';
 import { useReadOnly } from '../sign-in/signing.ts';
 import { Button } from '../ui/button.tsx';
-import { Dialog } from '../ui/dialog.tsx';
+import { Confirm } from '../ui/confirm.tsx';
 import { Card } from '../ui/page.tsx';
 import { Empty, ErrorNotice, Loaded, Notice } from '../ui/states.tsx';
 import { SinkReport } from './audit-report.tsx';
 
 const RUNNING_MS = 1000;
-
-function RepairDialog({ name, onClose }: { name: string; onClose(): void }) {
-  const { mutate, isPending, error } = useAction('startAudit', { quiet: true, onSuccess: onClose });
-  const submit = { label: 'Repair', danger: true, busy: isPending, run: () => mutate({ name, repair: true }) };
-  return (
-    <Dialog title={`Repair the tables of ${name}`} onClose={onClose} error={error} submit={submit}>
-      <p className="muted">
-        Missing and changed rows are written as the chain has them. Extra rows are deleted from a table that is the
-        pipeline’s own.
-      </p>
-    </Dialog>
-  );
-}
 
 export function Audit({ view: { name } }: { view: View }) {
   const [isAsking, setAsking] = useState(false);
@@ -80,7 +67,18 @@ export function Audit({ view: { name } }: { view: View }) {
           {report?.sinks.map((sink) => (
             <SinkReport key={sink.sink} report={sink} />
           ))}
-          {isAsking && <RepairDialog name={name} onClose={() => setAsking(false)} />}
+          {isAsking && (
+            <Confirm
+              verb="Repair"
+              subject={`the tables of ${name}`}
+              operation="startAudit"
+              input={{ name, repair: true }}
+              onClose={() => setAsking(false)}
+            >
+              Missing and changed rows are written as the chain has them. Extra rows are deleted from a table that is
+              the pipeline’s own.
+            </Confirm>
+          )}
         </>
       )}
     </Loaded>
