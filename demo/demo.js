@@ -1,26 +1,25 @@
-import { spawn } from 'node:child_process';
 import { randomInt } from 'node:crypto';
-import { once } from 'node:events';
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync, readdirSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { DatabaseSync } from '@photostructure/sqlite';
 import { startAnvil } from './anvil.js';
-import { describeChange, describeCounts, describeReorg, howToQuery, welcome } from './screen.js';
+import { programIn } from './program.js';
+import { showCounts, welcome } from './screen.js';
 import { deployToken } from './token.js';
 
-const PIPELINE = fileURLToPath(new URL('pipeline.yaml', import.meta.url));
+const PIPELINES = fileURLToPath(new URL('pipelines', import.meta.url));
 const BLOCK_MS = 1500;
-const BLOCKS_BETWEEN_REORGS = 4;
-const REORGS_BETWEEN_HINTS = 4;
+const EARLIER_BLOCKS = 10;
+const BLOCKS_TO_FIRST_REORG = 3;
+const BLOCKS_BETWEEN_REORGS = 20;
 
 function someTransfers({ holders }) {
   const holder = () => holders[randomInt(holders.length)];
   const amount = () => BigInt(randomInt(1, 100_000)) * 10n ** 16n;
-  return Array.from({ length: randomInt(1, 3) }, () => ({ from: holder(), to: holder(), amount: amount() }));
+  return Array.from({ length: randomInt(1, 9) }, () => ({ from: holder(), to: holder(), amount: amount() }));
 }
 
 /** Null until the pipeline has made the table. */
@@ -36,54 +35,34 @@ function countRows(path) {
   }
 }
 
-/** Makes blocks and reorgs until the signal aborts. */
-async function driveChain(anvil, database, signal) {
+/** Makes blocks and reorgs, and keeps how many transfers each block has. */
+async function busyChain(anvil) {
   const token = await deployToken(anvil);
-  /** How many transfers each block has, by its number. */
-  const sizes = [0, 0];
-  async function settle() {
-    await sleep(BLOCK_MS, undefined, { signal });
-    const rows = countRows(database);
-    if (rows !== null)
-      console.log(
-        describeCounts(
-          rows,
-          sizes.reduce((sum, size) => sum + size),
-        ),
-      );
-  }
-
-  for (let reorgs = 1; ; reorgs++) {
-    for (let block = 0; block < BLOCKS_BETWEEN_REORGS; block++) {
+  const sizes = [];
+  return {
+    transfers: () => sizes.reduce((sum, size) => sum + size),
+    async mine() {
       const transfers = someTransfers(token);
       await token.mine(transfers);
       sizes.push(transfers.length);
-      await settle();
-    }
-    const fork = Array.from({ length: randomInt(2, 4) }, () => someTransfers(token));
-    console.log(describeReorg(sizes.length - fork.length, sizes.length - 1));
-    await token.reorg(fork);
-    sizes.splice(-fork.length, fork.length, ...fork.map(({ length }) => length));
-    await settle();
-    console.log(reorgs % REORGS_BETWEEN_HINTS === 0 ? `\n${howToQuery(database)}` : '');
-  }
+    },
+    async reorg() {
+      const fork = Array.from({ length: randomInt(2, 4) }, () => someTransfers(token));
+      await token.reorg(fork);
+      sizes.splice(-fork.length, fork.length, ...fork.map(({ length }) => length));
+    },
+  };
 }
 
-/** Runs the real program, with a home folder of its own and none of the user's settings. */
-function startPipeline(main, folder, url, signal) {
-  const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith('CHAINMIRROR_'));
-  const env = { ...Object.fromEntries(inherited), CHAINMIRROR_HOME: join(folder, 'home'), CHAINMIRROR_RPC_DEMO: url };
-  const child = spawn(process.execPath, [main, 'run', PIPELINE], {
-    cwd: folder,
-    env,
-    stdio: ['ignore', 'pipe', 'pipe'],
-  });
-  createInterface({ input: child.stdout }).on('line', (line) => console.log(describeChange(JSON.parse(line))));
-  createInterface({ input: child.stderr }).on('line', (line) => {
-    // Ctrl-C ends the node too, which is not worth a warning.
-    if (!signal.aborted && !line.includes(' INFO ')) console.error(line);
-  });
-  return child;
+async function drive(chain, database, signal) {
+  for (let turn = 0, reorgs = 0; ; turn++) {
+    const isReorg = turn % BLOCKS_BETWEEN_REORGS === BLOCKS_TO_FIRST_REORG;
+    await (isReorg ? chain.reorg() : chain.mine());
+    reorgs += Number(isReorg);
+    await sleep(BLOCK_MS, undefined, { signal });
+    const rows = countRows(database);
+    if (rows !== null) showCounts(reorgs, rows, chain.transfers());
+  }
 }
 
 export async function runDemo(main) {
@@ -92,26 +71,28 @@ export async function runDemo(main) {
   process.stdout.on('error', () => stop.abort());
   const folder = mkdtempSync(join(tmpdir(), 'chainmirror-demo-'));
   const database = join(folder, 'demo.db');
+  const program = programIn(main, folder, stop.signal);
   let anvil;
-  let pipeline;
-  let ended;
   try {
     anvil = await startAnvil();
-    console.log(welcome(anvil.url, PIPELINE, database));
-    pipeline = startPipeline(main, folder, anvil.url, stop.signal);
-    ended = once(pipeline, 'close');
-    await Promise.race([driveChain(anvil, database, stop.signal), ended]);
-    throw new Error('its pipeline has ended.');
+    console.log(welcome({ url: anvil.url, pipelines: PIPELINES, database, main, home: program.home }));
+    const chain = await busyChain(anvil);
+    for (let block = 0; block < EARLIER_BLOCKS; block++) await chain.mine();
+    const server = await program.startServer();
+    await program.run(['chain', 'add', 'demo', '--rpc', anvil.url]);
+    await Promise.all(readdirSync(PIPELINES).map((file) => program.run(['pipeline', 'apply', join(PIPELINES, file)])));
+    await program.run(['dashboard'], { shown: true });
+    console.log();
+    await Promise.race([drive(chain, database, stop.signal), server.ended]);
   } catch (error) {
     if (!stop.signal.aborted) {
-      console.error(`The demo cannot go on: ${error.message}`);
+      console.error(`\nThe demo cannot go on: ${error.message}`);
       process.exitCode = 1;
     }
   } finally {
     stop.abort();
-    // Its files are about to go, so there is nothing to drain.
-    pipeline?.kill('SIGKILL');
-    await Promise.all([ended, anvil?.stop()]);
+    await Promise.all([program.allEnded(), anvil?.stop()]);
     rmSync(folder, { recursive: true, force: true });
+    if (process.stdout.isTTY) console.log();
   }
 }

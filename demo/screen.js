@@ -3,35 +3,26 @@ import { styleText } from 'node:util';
 
 const QUERY = fileURLToPath(new URL('query.js', import.meta.url));
 
-const short = (hex) => `${hex.slice(0, 6)}…${hex.slice(-4)}`;
-const tokens = (amount) => (Number(amount) / 1e18).toFixed(2).padStart(7);
 const paint = (style, text) => (process.stdout.isTTY && process.stdout.hasColors() ? styleText(style, text) : text);
 
-export const howToQuery = (database) => `To query the table, from another terminal:
-
-  node "${QUERY}" "${database}" \\
-    "SELECT recipient, count(*) AS transfers FROM transfers GROUP BY recipient"
-`;
-
-export const welcome = (url, pipeline, database) => `
+export const welcome = ({ url, pipelines, database, main, home }) => `
 ${paint('bold', 'Chainmirror demo')}
 
 A local chain at ${url} makes token transfers, and now and then replaces its last blocks.
-"chainmirror run ${pipeline}" mirrors them into a SQLite table.
-Rows that arrive show as ${paint('green', '+')}, and rows that a reorg retracts as ${paint('red', '-')}.
+A server mirrors them into SQLite, by the files in ${pipelines}. To query a table:
 
-${howToQuery(database)}
-Ctrl-C ends the demo and deletes its files. To run a pipeline of your own: npm start -- my.yaml
+  node "${QUERY}" "${database}" \\
+    "SELECT * FROM totals"
+
+For another link to the dashboard:
+
+  CHAINMIRROR_HOME="${home}" node "${main}" dashboard
+
+Ctrl-C ends the demo and deletes its files, with any pipelines that you have added.
 `;
 
-/** One line of the `print` sink, in brief. */
-export function describeChange({ _gs_op, block_number, sender, recipient, amount }) {
-  const row = `block ${String(block_number).padStart(3)}  ${short(sender)} → ${short(recipient)} ${tokens(amount)} tokens`;
-  return _gs_op === 'd' ? paint('red', `- ${row}  retracted`) : `${paint('green', '+')} ${row}`;
+/** At a terminal the line is written over, so that the link stays in view. */
+export function showCounts(reorgs, rows, transfers) {
+  const line = `Reorgs: ${reorgs}, rows in the table: ${rows}, transfers on the chain: ${transfers}`;
+  process.stdout.write(process.stdout.isTTY ? `\r${paint('dim', line)}\x1b[K` : `${line}\n`);
 }
-
-export const describeReorg = (first, last) =>
-  paint('yellow', `\nReorg: the chain replaces blocks ${first} to ${last}.`);
-
-export const describeCounts = (rows, transfers) =>
-  paint('dim', `  rows in the table: ${rows}, transfers on the chain: ${transfers}`);
