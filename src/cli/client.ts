@@ -5,7 +5,7 @@ import { critical, MirrorError, messageOf } from '../base/errors.ts';
 import { type Home, openHome } from '../base/home.ts';
 import { DefinitionError, type Problem } from '../definition/problem.ts';
 import type { InputOf, OutputOf } from '../server/operations.ts';
-import { API_ROOT, type ErrorBody, needsNoServer, type OperationName, ROUTES, takesQuery } from '../server/routes.ts';
+import { type ErrorBody, needsNoServer, type OperationName, requestOf } from '../server/routes.ts';
 import { startInBackground } from './background.ts';
 import { confirm, isInteractive } from './prompts.ts';
 
@@ -71,16 +71,10 @@ export async function findServer(home: Home): Promise<Target | undefined> {
 }
 
 function requestFor(target: Target, name: OperationName, input: object): { url: URL; method: string; body: string } {
-  const [method, route] = ROUTES[name];
   if (!/^https?:\/\//.test(target.url) || !URL.canParse(target.url))
     throw critical("The server's address is not a URL.", { hint: 'Write it as http://host:port.' });
-  const rest = Object.entries(input).filter(([key, value]) => value !== undefined && !route.includes(`:${key}`));
-  const path = route.replace(/:(\w+)/g, (_, key: string) =>
-    encodeURIComponent(String((input as Record<string, unknown>)[key])),
-  );
-  const url = new URL(target.url.replace(/\/$/, '') + API_ROOT + path);
-  if (takesQuery(method)) for (const [key, value] of rest) url.searchParams.set(key, String(value));
-  return { url, method, body: takesQuery(method) ? '' : JSON.stringify(Object.fromEntries(rest)) };
+  const { method, path, body = '' } = requestOf(name, input);
+  return { url: new URL(target.url.replace(/\/$/, '') + path), method, body };
 }
 
 export async function callAt<Name extends OperationName>(

@@ -29,6 +29,8 @@ export interface EngineOptions {
   /** How many run at once. Each takes one of Node's four pool threads, which files need too. */
   queries?: number;
   memoryBytes?: number;
+  /** False fails a query that outgrows its memory, and writes nothing. */
+  spills?: boolean;
 }
 
 export async function openEngine(options: EngineOptions): Promise<Engine> {
@@ -60,11 +62,17 @@ function pulling(engine: Engine, files: SharedFiles): Engine {
   };
 }
 
-async function openDuckDb({ folders, threads = 1, queries = 3, memoryBytes }: EngineOptions): Promise<Engine> {
+async function openDuckDb({
+  folders,
+  threads = 1,
+  queries = 3,
+  memoryBytes,
+  spills = true,
+}: EngineOptions): Promise<Engine> {
   const instance = await DuckDBInstance.create(':memory:', {
     threads: String(threads),
     ...(memoryBytes && { memory_limit: `${Math.round(memoryBytes)}B` }),
-    temp_directory: folders[0] ? `${folders[0]}/spill-${process.pid}` : '',
+    temp_directory: spills && folders[0] ? `${folders[0]}/spill-${process.pid}` : '',
     autoinstall_known_extensions: 'false',
     autoload_known_extensions: 'false',
     // Each file is read once or twice, so a cache would only grow.

@@ -51,7 +51,11 @@ export class Pipeline {
 
   progress(): Progress {
     const outage = this.#trouble && { flowing: false, troubles: [this.#trouble] };
-    const own = { received: this.#received, readings: this.gauges.read() };
+    const readings = this.gauges.read();
+    // While the outbox has room, no step waits for a sink that is behind.
+    const behind = this.#session?.lanes.find(({ pending, holding }) => pending.length > 0 && !holding);
+    if (behind) readings.waiting ??= { for: 'sink', node: behind.sink };
+    const own = { received: this.#received, readings };
     return { ...NO_PROGRESS, ...this.#session?.progress(), ...outage, ...own };
   }
 

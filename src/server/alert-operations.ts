@@ -41,6 +41,7 @@ export const ALERT_OPERATIONS = {
         created_at: time,
         pipeline: z.string(),
         kind: z.string(),
+        subject: z.string(),
         recipient: z.string(),
         delivery: z.enum(['sent', 'waiting', 'failed']),
         error: z.string().nullable(),
@@ -48,10 +49,11 @@ export const ALERT_OPERATIONS = {
     ),
     async (_, { store }) =>
       (await store.catalog.selectFrom('alerts').selectAll().orderBy('id', 'desc').execute()).map(
-        ({ created_at, pipeline, kind, recipient, due_at, error }) => ({
+        ({ created_at, pipeline, kind, subject, recipient, due_at, error }) => ({
           created_at: toTime(created_at),
           pipeline,
           kind,
+          subject,
           recipient,
           delivery: due_at === null ? (error ? ('failed' as const) : ('sent' as const)) : ('waiting' as const),
           error,

@@ -4,7 +4,7 @@ import { chainsOf } from '../control/planning.ts';
 import { missing, Refusal } from '../control/refusal.ts';
 import { parseDatasetName } from '../definition/dataset-name.ts';
 import { chainView, viewChains } from './chain-view.ts';
-import { reach, requireUnused, usersOf, withUsers } from './in-use.ts';
+import { reach, requireUnused, usersBy, usersOf, withUsers } from './in-use.ts';
 import { type Context, name, operation, text, yesOrNo } from './operation.ts';
 
 const chain = withUsers.extend({ chain_id: z.number().nullable() });
@@ -33,10 +33,13 @@ export const CHAIN_OPERATIONS = {
   listChains: operation(
     "List the chains, with each endpoint's health and calls",
     {},
-    z.array(chainView),
-    async (_, { store, server }) => {
+    z.array(chainView.extend(withUsers.shape)),
+    async (_, context) => {
+      const { store, server } = context;
       await server?.chains.record();
-      return viewChains(store);
+      await server?.chains.noteFinality();
+      const users = await usersBy(context, chainsOf);
+      return (await viewChains(store)).map((view) => ({ ...view, pipelines: users(view.name) }));
     },
   ),
 

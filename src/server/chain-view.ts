@@ -34,6 +34,8 @@ const endpointView = z.object({
 
 export const chainView = named.extend({
   chain_id: z.number().nullable(),
+  head: limit.describe('As last seen.'),
+  final: limit,
   verify: z.string(),
   head_interval_ms: limit,
   waived: z.array(z.string()).describe('The checks that some of its blocks may fail.'),
@@ -76,13 +78,22 @@ export async function viewChains(store: Store): Promise<ChainView[]> {
     if (!chain) continue;
     const { verify, headIntervalMs } = settingsOf(profile, store.env, added?.settings);
     const id = chain.id ?? held.findLast((one) => one.name === name)?.id;
+    const endpoints = await Promise.all(chain.endpoints.map((shown) => viewEndpoint(store, name, shown)));
+    const heads = endpoints.flatMap(({ head }) => head ?? []);
+    const seen = await store.catalog
+      .selectFrom('upkeep')
+      .select('final')
+      .where((is) => is.and({ chain: name, chain_id: id ?? -1 }))
+      .executeTakeFirst();
     views.push({
       name,
-      chain_id: chain.id,
+      chain_id: id ?? null,
+      head: heads.length > 0 ? Math.max(...heads) : null,
+      final: seen?.final ?? null,
       verify,
       head_interval_ms: headIntervalMs,
       waived: id === undefined ? [] : (await readRulebook(store.catalog, { chain: name, chain_id: id })).waivers,
-      endpoints: await Promise.all(chain.endpoints.map((shown) => viewEndpoint(store, name, shown))),
+      endpoints,
       set_by: given ? 'variable' : 'chain add',
     });
   }

@@ -5,6 +5,7 @@ import { AUDIT_OPERATIONS } from './audit-operations.ts';
 import { CHAIN_OPERATIONS } from './chain-operations.ts';
 import { CHECK_OPERATIONS } from './check-operations.ts';
 import { DRAFT_OPERATIONS } from './draft-operations.ts';
+import { LAKE_OPERATIONS } from './lake-operations.ts';
 import type { Operation } from './operation.ts';
 import { PIPELINE_OPERATIONS } from './pipeline-operations.ts';
 import type { OperationName } from './routes.ts';
@@ -23,6 +24,7 @@ export const OPERATIONS = {
   ...SET_ASIDE_OPERATIONS,
   ...SECRET_OPERATIONS,
   ...CHAIN_OPERATIONS,
+  ...LAKE_OPERATIONS,
   ...CHECK_OPERATIONS,
   ...ADMIN_OPERATIONS,
   ...ALERT_OPERATIONS,

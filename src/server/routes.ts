@@ -43,6 +43,7 @@ export const ROUTES = {
   replaySetAside: ['POST', '/set-aside/:name/replay'],
 
   listSecrets: ['GET', '/secrets'],
+  listSecretKinds: ['GET', '/secrets/kinds'],
   createSecret: ['POST', '/secrets'],
   revealSecret: ['POST', '/secrets/:name/reveal'],
   testSecret: ['POST', '/secrets/:name/test'],
@@ -53,6 +54,10 @@ export const ROUTES = {
   addChain: ['POST', '/chains'],
   updateChain: ['PUT', '/chains/:name'],
   removeChain: ['DELETE', '/chains/:name'],
+
+  lakeContents: ['GET', '/lake'],
+  lakeTables: ['GET', '/lake/tables'],
+  queryLake: ['POST', '/lake/query'],
 
   startCheck: ['POST', '/checks'],
   awaitCheck: ['GET', '/checks/:id'],
@@ -82,6 +87,7 @@ export type OperationName = keyof typeof ROUTES;
 const READING: readonly OperationName[] = [
   'validatePipeline',
 
+  'queryLake',
   'createSignInCode',
   'signIn',
   'signOut',
@@ -96,6 +102,16 @@ export const needsNoServer = (name: OperationName): boolean =>
 
 /** Input that is not in the path goes in the query for these methods, and in a JSON body for the others. */
 export const takesQuery = (method: string): boolean => method === 'GET' || method === 'DELETE';
+
+/** How an operation is asked for. `path` has the query. */
+export function requestOf(name: OperationName, input: object): { method: string; path: string; body?: string } {
+  const [method, route] = ROUTES[name];
+  const given = input as Record<string, unknown>;
+  const rest = Object.entries(given).filter(([key, value]) => value !== undefined && !route.includes(`:${key}`));
+  const path = API_ROOT + route.replace(/:(\w+)/g, (_, key: string) => encodeURIComponent(String(given[key])));
+  if (!takesQuery(method)) return { method, path, body: JSON.stringify(Object.fromEntries(rest)) };
+  return { method, path: rest.length > 0 ? `${path}?${new URLSearchParams(rest as [string, string][])}` : path };
+}
 
 export interface ErrorBody {
   error: {

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { Refusal } from '../control/refusal.ts';
 import { type SecretFacts, saveSecret, secretName, secretsOf, storedSecret } from '../control/secrets.ts';
-import { sinkOf, trySecret } from '../control/try-secret.ts';
+import { listSecretKinds, sinkOf, trySecret } from '../control/try-secret.ts';
 import { reach, requireUnused, usersBy, usersOf, withUsers } from './in-use.ts';
 import { name, named, operation, text, time, toTime, yesOrNo } from './operation.ts';
 
@@ -28,6 +28,13 @@ export const SECRET_OPERATIONS = {
         created_at: toTime(item.created_at),
       }));
     },
+  ),
+
+  listSecretKinds: operation(
+    'List what a secret can be for, with an example of each',
+    {},
+    z.array(z.object({ sink: z.string(), form: z.string(), can_be_tried: z.boolean() })),
+    async () => listSecretKinds(),
   ),
 
   createSecret: operation(

@@ -1,5 +1,5 @@
 import type { InputOf, OutputOf } from '../../src/server/operations.ts';
-import { API_ROOT, type ErrorBody, type OperationName, ROUTES, takesQuery } from '../../src/server/routes.ts';
+import { type ErrorBody, type OperationName, requestOf } from '../../src/server/routes.ts';
 import { connection } from './connection.ts';
 import { savedSession } from './session.ts';
 
@@ -25,18 +25,14 @@ export async function call<Name extends OperationName>(
   signal?: AbortSignal,
   bearer = savedSession(),
 ): Promise<OutputOf<Name>> {
-  const [method, route] = ROUTES[name];
-  const given = input as Record<string, unknown>;
-  const rest = Object.entries(given).filter(([key, value]) => value !== undefined && !route.includes(`:${key}`));
-  const path = route.replace(/:(\w+)/g, (_, key: string) => encodeURIComponent(String(given[key])));
-  const query = takesQuery(method) ? `?${new URLSearchParams(rest as string[][])}` : '';
+  const { method, path, body } = requestOf(name, input);
   let reply: Response;
   let answer: unknown;
   try {
-    reply = await fetch(API_ROOT + path + query, {
+    reply = await fetch(path, {
       method,
       headers: { authorization: `Bearer ${bearer}`, 'content-type': 'application/json' },
-      body: takesQuery(method) ? undefined : JSON.stringify(Object.fromEntries(rest)),
+      body,
       signal,
     });
     // A proxy in front of a stopped server answers, but not in JSON.

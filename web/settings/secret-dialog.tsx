@@ -1,6 +1,6 @@
 import { PlugZap } from 'lucide-react';
 import { useState } from 'react';
-import { useAction } from '../api/hooks.ts';
+import { useAction, useOperation } from '../api/hooks.ts';
 import { Button } from '../ui/button.tsx';
 import { Dialog } from '../ui/dialog.tsx';
 import { Field, Input, Select, Textarea } from '../ui/field.tsx';
@@ -18,7 +18,7 @@ interface SecretDialogProps {
 
 /** Makes or replaces a secret, which can be tried before it is saved. */
 export function SecretDialog({ sink, existing, onSaved, onClose }: SecretDialogProps) {
-  const kinds = [{ sink: sink ?? 'postgres', form: '', can_be_tried: sink !== 'httpauth' }];
+  const kinds = useOperation('listSecretKinds', {}).data ?? [];
   const [chosen, choose] = useState(sink ?? existing?.sink ?? 'postgres');
   const [name, setName] = useState(existing?.name ?? '');
   const [value, setValue] = useState('');
