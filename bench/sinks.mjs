@@ -1,7 +1,7 @@
 // Times a sink that is fed from the lake, against its own client with the same rows already encoded. Both are checked.
-// Usage: npm run bench:sinks -- [--blocks N] [--runs 3] [NAME[=ADDRESS]…]
+// Usage: npm run bench:sinks -- [--blocks N] [--runs N] [NAME[=ADDRESS]…]
 //
-// A job is a file of bench/sinks/. It may export the number of `BLOCKS` that it takes, and the code of a `SERVER` for
+// A job is a file of bench/sinks/. It may export its usual `BLOCKS` and `RUNS`, and the code of a `SERVER` for
 // when it is given no address. Its `open({ address, folder })` connects, and answers:
 //   keys(place)            the sink's keys in a pipeline file, for a fresh name; its secret is named OUT
 //   secret                 that secret, if there is one
@@ -22,9 +22,10 @@ import { MAIN, medianOf, OPTIONS, pipelineOf, timeNode } from './rig.mjs';
 import { startServer } from './servers.mjs';
 
 const { values: options, positionals } = parseArgs({
-  options: { runs: OPTIONS.runs, blocks: { type: 'string' } },
+  options: { runs: { type: 'string' }, blocks: { type: 'string' } },
   allowPositionals: true,
 });
+const runsOf = ({ RUNS = OPTIONS.runs.default }) => Array.from({ length: Number(options.runs ?? RUNS) });
 const known = readdirSync(new URL('sinks/', import.meta.url)).map((file) => file.replace('.mjs', ''));
 const wanted = [];
 for (const word of positionals.length > 0 ? positionals : known) {
@@ -43,7 +44,6 @@ const chain = createChain(mostBlocks + 100);
 const byBlock = Array.from({ length: mostBlocks }, (_, block) => JOBS.transfers.rows(chain, block));
 const node = await serve(chain);
 const folder = mkdtempSync(join(tmpdir(), 'chainmirror-bench-'));
-const runs = Array.from({ length: Number(options.runs) });
 
 let places = 0;
 const newPlace = () => `bench${process.pid}x${++places}`;
@@ -78,7 +78,7 @@ async function measure(job, fill) {
   return { seconds, sum };
 }
 
-async function compare(job, blocks) {
+async function compare(job, blocks, runs) {
   const rows = byBlock.slice(0, blocks).flat();
   const expected = sumOf(rows.map(String));
   const entrants = { ours: (place) => runProgram(place, blocks, job.keys(place), job.secret) };
@@ -92,7 +92,7 @@ async function compare(job, blocks) {
     Math.round(rows.length / medianOf(results.filter(({ name }) => name === entrant)).seconds);
   const against = (name) => ({ bareRowsPerSecond: rateOf(name), share: rounded(rateOf('ours') / rateOf(name)) });
   return {
-    ...{ rows: rows.length, rowsPerSecond: rateOf('ours'), ...against('bare') },
+    ...{ rows: rows.length, runs: runs.length, rowsPerSecond: rateOf('ours'), ...against('bare') },
     ...Object.fromEntries(Object.keys(job.others ?? {}).map((name) => [name, against(name)])),
     correct: results.every(({ sum }) => sum === expected),
   };
@@ -102,7 +102,7 @@ async function runJob({ address, kind, blocks }) {
   const server = address || !kind.SERVER ? null : await startServer(kind.SERVER);
   try {
     const job = await kind.open({ address: server?.address ?? address, folder });
-    return await compare(job, blocks).finally(job.close);
+    return await compare(job, blocks, runsOf(kind)).finally(job.close);
   } finally {
     await server?.close();
   }
@@ -111,7 +111,7 @@ async function runJob({ address, kind, blocks }) {
 try {
   // The first of these fills the lake. The others show what no sink can exceed.
   const discarding = [];
-  for (const _ of ['fill', ...runs])
+  for (const _ of ['fill', ...runsOf({})])
     discarding.push({ seconds: await runProgram(newPlace(), mostBlocks, { type: 'blackhole' }) });
   const rows = byBlock.flat().length;
   const rowsPerSecond = Math.round(rows / medianOf(discarding.slice(1)).seconds);

@@ -3,6 +3,7 @@ import { DynamoDB, paginateScan } from '@aws-sdk/client-dynamodb';
 import { MOTO, secretFor, sending, settingsFor } from '../messages.mjs';
 import { COLUMNS } from '../rig.mjs';
 
+export const RUNS = 1;
 export const BLOCKS = 100;
 export const SERVER = MOTO;
 

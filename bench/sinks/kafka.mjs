@@ -12,6 +12,8 @@ const KCAT = process.env.CHAINMIRROR_TEST_KCAT ?? 'kcat';
 const ROWS_A_SEND = 5000;
 const LAST_FETCH_MS = 1000;
 
+export const RUNS = 1;
+
 /** The mock takes writes through the tests' front, and reads by itself. */
 export const SERVER = `import { startMockCluster } from './kafka.ts';
   import { startKafkaFront } from './kafka-front.ts';

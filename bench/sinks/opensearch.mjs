@@ -2,6 +2,7 @@
 import pLimit from 'p-limit';
 import { COLUMNS, inChunks } from '../rig.mjs';
 
+export const RUNS = 1;
 export const BLOCKS = 1000;
 export const SERVER = `import { startOpenSearch } from './opensearch.ts';
   const { port, close } = await startOpenSearch();

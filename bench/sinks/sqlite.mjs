@@ -4,6 +4,8 @@ import { join } from 'node:path';
 import { DatabaseSync } from '@photostructure/sqlite';
 import { COLUMNS, inChunks } from '../rig.mjs';
 
+export const RUNS = 1;
+
 export function open({ folder }) {
   const pathOf = (place) => join(folder, `${place}.db`);
   return {

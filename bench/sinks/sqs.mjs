@@ -1,8 +1,9 @@
-// sqs=http://127.0.0.1:PORT, against the client's own SendMessageBatch.
+// sqs=http://127.0.0.1:PORT of moto, against the client's own SendMessageBatch.
 import { SQS } from '@aws-sdk/client-sqs';
 import { MOTO, objectOf, secretFor, sending, settingsFor } from '../messages.mjs';
 
-export const BLOCKS = 6;
+export const RUNS = 1;
+export const BLOCKS = 4;
 export const SERVER = MOTO;
 
 export async function open({ address }) {
@@ -12,7 +13,7 @@ export async function open({ address }) {
     keys: () => ({ type: 'sqs', secret_name: 'OUT', queue_url: QueueUrl, endpoint_url: address }),
     secret: secretFor('sqs'),
     async prepare(QueueName) {
-      ({ QueueUrl } = await client.createQueue({ QueueName, Attributes: { VisibilityTimeout: '43200' } }));
+      ({ QueueUrl } = await client.createQueue({ QueueName }));
     },
     bare(rows) {
       const entries = rows.map((row, at) => ({
@@ -25,12 +26,12 @@ export async function open({ address }) {
       }));
       return sending(entries, { size: 10, atOnce: 32 }, (Entries) => client.sendMessageBatch({ QueueUrl, Entries }));
     },
+    // moto takes time in the square of a queue's length to give its messages out, so they come from its own dump.
     async *read() {
-      for (;;) {
-        const { Messages = [] } = await client.receiveMessage({ QueueUrl, MaxNumberOfMessages: 10 });
-        if (Messages.length === 0) return;
-        yield Messages.map(({ Body }) => Object.values(JSON.parse(Body).body).join());
-      }
+      const { Message: all } = (await (await fetch(`${address}/moto-api/data.json`)).json()).sqs;
+      const { Attributes } = await client.getQueueAttributes({ QueueUrl, AttributeNames: ['All'] });
+      const held = all.slice(all.length - Number(Attributes.ApproximateNumberOfMessages));
+      yield held.map(({ body }) => Object.values(JSON.parse(body).body).join());
     },
     remove: () => client.deleteQueue({ QueueUrl }),
     close: () => client.destroy(),
