@@ -50,7 +50,7 @@ export async function runWorker(options: WorkerOptions): Promise<void> {
   await mkdir(scratch);
   const [store, engine] = await Promise.all([
     openStore(home, process.env),
-    openEngine({ folders: [scratch, home.lake] }),
+    openEngine({ folders: [scratch, home.lake], files: home.files }),
   ]);
   const member = await join(store, report);
   const pollers = await Pollers.open(member, stop);

@@ -12,7 +12,7 @@ import { ModelChain } from '../support/model-chain.ts';
 import { serveChain } from '../support/model-node.ts';
 import { query, realPostgres, startPostgres } from '../support/postgres.ts';
 import { workspace } from '../support/program.ts';
-import { commandsIn } from '../support/server.ts';
+import { commandsIn, startServer } from '../support/server.ts';
 import { needs } from '../support/skip.ts';
 import { startTcpProxy } from '../support/tcp-proxy.ts';
 
@@ -125,6 +125,16 @@ needs({ ...realPostgres, ...withMinio }).describe("a cluster's files in S3", () 
       faults_repaired: 2,
     });
     expect(await anywhere().json('sql', listing)).toEqual(wanted());
+  });
+
+  test('a sink on a path of one machine is refused at its place in the file', async () => {
+    const { fileOf, machine } = await cluster('local');
+    const space = machine();
+    const server = await startServer(space);
+    const sinks = { table: { type: 'sqlite', from: 'transfers', path: 'out.db' } };
+    const said = await server.refused('pipeline', 'apply', space.write({ ...fileOf(), sinks }));
+    expect(said).toMatch(/pipeline\.yaml:\d+:\d+: sinks\.table\.path: In a cluster a pipeline moves/);
+    expect(await server.get('pipelines')).toEqual([]);
   });
 
   test('an outage is waited out and loses nothing; wrong keys, a wrong bucket and a wrong prefix are told', async () => {
