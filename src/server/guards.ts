@@ -18,6 +18,8 @@ export const securityHeaders = secureHeaders({
     scriptSrc: ["'self'"],
     // The code editor adds a style sheet of its own.
     styleSrc: ["'self'", NONCE],
+    // Chromium writes one when text is typed over a highlighted selection. It can neither run nor load anything foreign.
+    styleSrcAttr: ["'unsafe-inline'"],
     fontSrc: ["'self'"],
     imgSrc: ["'self'", 'data:'],
     connectSrc: ["'self'"],
