@@ -43,11 +43,10 @@ export async function get(name: string, flags: Printing & { version?: number; de
   const data = flags.definition
     ? { apiVersion: file.apiVersion, sources: file.sources, transforms: file.transforms ?? {}, sinks: file.sinks }
     : file;
-  return show(flags, data, async () => {
-    // As a comment, so that what is printed can still be applied.
-    const { worker } = await call('pipelineStatus', { name });
-    return [...(worker ? [`# Running on worker ${worker}`] : []), ...(await asYaml(data)())];
-  });
+  const worker = flags.output === 'json' ? null : (await call('pipelineStatus', { name })).worker;
+  // As a comment, so that what is printed can still be applied.
+  if (worker) console.log(`# Running on worker ${worker}`);
+  return show(flags, data, asYaml(data));
 }
 
 export async function exportFiles(name: string | undefined, flags: Printing): Promise<void> {

@@ -15,8 +15,15 @@ export interface Term<Call, Answer> {
   close(): Promise<void>;
 }
 
+interface LeaderCalls<Call, Answer> {
+  isLeading(): boolean;
+  /** Null if it does not lead. */
+  answer(call: Call): Promise<Answer | null>;
+}
+
 const LEASE_MS = 6000;
 const TRY_EVERY_MS = 500;
+const GREETING_MS_MAX = 2000;
 /** Long enough for a lost leader's lease to run out, and its successor to start. */
 const WAIT_MS_MAX = 20_000;
 
@@ -52,7 +59,10 @@ export class Leadership<Call, Answer> {
 
   constructor(member: Member) {
     this.#member = member;
-    member.bus.serve(LEADER, { answer: (call: Call) => this.#term?.answer(call) ?? null });
+    member.bus.serve(LEADER, {
+      isLeading: () => this.isLeading,
+      answer: async (call) => this.#term?.answer(call) ?? null,
+    } satisfies LeaderCalls<Call, Answer>);
   }
 
   get isLeading(): boolean {
@@ -76,25 +86,32 @@ export class Leadership<Call, Answer> {
 
   /** Has the leader answer, once there is one. A call that may have been carried out is repeated only if that is safe. */
   async ask(call: Call, isRepeatable: boolean): Promise<Answer> {
-    const { id, store, bus } = this.#member;
+    const { id, store } = this.#member;
     for (const until = Date.now() + WAIT_MS_MAX; Date.now() < until; ) {
       if (this.#term) return this.#term.answer(call);
       const changed = this.#changes.next(AbortSignal.timeout(TRY_EVERY_MS));
       const [leader] = await store.locks.holdings(LEADER);
-      try {
-        const remote =
-          leader && leader.holder !== id && bus.reach<{ answer(call: Call): Answer | null }>(leader.holder, LEADER);
-        const answer = remote && (await remote.answer(call));
-        if (answer) return answer;
-      } catch (error) {
-        if (!(error instanceof Unreachable)) throw error;
-        if (!isRepeatable)
-          throw transient('The leading server has not answered, and may or may not have carried this out.', {
-            hint: 'Another takes over within seconds. See how things stand, and give the command again if need be.',
-          });
-      }
+      const answer = leader && leader.holder !== id && (await this.#pass(leader.holder, call, isRepeatable));
+      if (answer) return answer;
       await changed;
     }
     throw transient('No server leads the cluster at present.', { hint: "See the servers' logs, and try again." });
+  }
+
+  async #pass(address: string, call: Call, isRepeatable: boolean): Promise<Answer | null> {
+    const reach = (deadlineMs?: number) =>
+      this.#member.bus.reach<LeaderCalls<Call, Answer>>(address, LEADER, { deadlineMs });
+    // A leader that has died keeps its lease for a while, and what is sent to it would be left in doubt.
+    const greeting = reach(GREETING_MS_MAX).isLeading();
+    if (!(await greeting.catch(() => false))) return null;
+    try {
+      return await reach().answer(call);
+    } catch (error) {
+      if (!(error instanceof Unreachable)) throw error;
+      if (isRepeatable) return null;
+      throw transient('The leading server has not answered, and may or may not have carried this out.', {
+        hint: 'Another takes over within seconds. See how things stand, and give the command again if need be.',
+      });
+    }
   }
 }

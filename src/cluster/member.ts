@@ -58,7 +58,8 @@ export async function join(store: Store, report: Member['report']): Promise<Memb
     temporal,
     bus,
     report,
-    queue: (name) => `chainmirror/${cluster}/${name}`,
+    // Temporal's HTTP API finds no workflow whose id has a slash.
+    queue: (name) => `chainmirror.${cluster}.${name.replaceAll('/', '.')}`,
     async atOnce<Row extends object>(query: Compilable<Row>) {
       const { sql, parameters } = query.compile();
       return (await pool.query<Row>(sql, parameters, ANSWER_MS)).rows;

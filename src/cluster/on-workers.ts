@@ -33,7 +33,8 @@ interface Run {
   end(exit: Exit): void;
   /** Only while it is running there. */
   at: { worker: Worker; processId: number | null } | null;
-  lastRunningAt: number;
+  /** When it last was running, or had no room. */
+  excusedAt: number;
   /** When Temporal was last asked to keep it, and what came of that. */
   asked: { at: number; trouble: Trouble | null };
 }
@@ -113,7 +114,7 @@ export class OnWorkers implements Placement {
   #follow(name: string, spec: RunSpec | null): Promise<Exit> {
     return new Promise((end) => {
       const asked = { at: Number.NEGATIVE_INFINITY, trouble: null };
-      this.#runs.set(name, { spec, end, asked, isHalted: false, at: null, lastRunningAt: performance.now() });
+      this.#runs.set(name, { spec, end, asked, isHalted: false, at: null, excusedAt: performance.now() });
       this.#news.notify();
     });
   }
@@ -141,17 +142,16 @@ export class OnWorkers implements Placement {
       return run.spec && !run.isHalted ? this.#begin(run, run.spec) : this.#end(name, run, { kind: 'stopped' });
 
     const worker = roster.workers.find(({ id }) => id === duty.worker);
-    const isRunning = Boolean(duty.running && worker && worker.silentMs < SILENT_MS);
+    const isRunning = Boolean(duty.running && worker && worker.silentMs < LOST_MS);
     const { progress = NO_PROGRESS, processId = null }: Partial<PipelineReport> = JSON.parse(duty.report ?? '{}');
     run.at = isRunning && worker ? { worker, processId } : null;
-    if (isRunning) [run.lastRunningAt, run.asked.trouble] = [performance.now(), null];
+    if (isRunning) [run.excusedAt, run.asked.trouble] = [performance.now(), null];
     if (isRunning || duty.exit)
       this.#parts.onProgress(name, { ...progress, ...(!isRunning && { troubles: [], flowing: false }) });
     if (isOver(duty)) return this.#end(name, run, duty.exit as Exit);
 
     if (duty.halted) {
-      const isLost = (worker?.silentMs ?? LOST_MS) >= LOST_MS && this.#contact.isSteady();
-      if (!duty.running || isLost) await this.#end(name, run, { kind: 'stopped' });
+      if (!duty.running || (!isRunning && this.#contact.isSteady())) await this.#end(name, run, { kind: 'stopped' });
     } else if (run.isHalted) {
       await catalog.updateTable('duties').set({ halted: 1 }).where('id', '=', duty.id).execute();
     } else if (!isRunning) {
@@ -162,15 +162,17 @@ export class OnWorkers implements Placement {
   }
 
   #troubleOf(run: Run, duty: Duty, roster: Roster): Trouble | null {
-    const isInDoubt = !this.#contact.isSteady() && roster.workers.some(({ silentMs }) => silentMs >= SILENT_MS);
-    const isOverdue = performance.now() - run.lastRunningAt > UNCLAIMED_MS;
+    // A silent worker may only be slow, or just back from an outage of the catalog.
+    const isInDoubt = roster.workers.some(
+      ({ silentMs }) => silentMs >= SILENT_MS && (silentMs < LOST_MS || !this.#contact.isSteady()),
+    );
     const lack = isInDoubt ? null : lackOfRoom(roster, duty);
-    if (lack) run.lastRunningAt = performance.now();
+    if (lack) run.excusedAt = performance.now();
+    const isOverdue = performance.now() - run.excusedAt > UNCLAIMED_MS;
     const waiting = lack ?? run.asked.trouble ?? (isOverdue ? UNCLAIMED : null);
     return waiting ?? (duty.exit?.kind === 'transient' ? duty.exit.trouble : null);
   }
 
-  /** The secrets are handed over sealed, since some may be only in this server's environment. */
   async #begin(run: Run, { definition: { name, resourceSize }, secrets }: RunSpec): Promise<void> {
     const { vault, catalog } = this.#parts.store;
     await vault.put('run', name, JSON.stringify(secrets), {});

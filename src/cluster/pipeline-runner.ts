@@ -1,7 +1,10 @@
 // Pipelines on a worker, in the same pool of processes as on a lone server.
+
+import { rm } from 'node:fs/promises';
 import { pipelineLock } from '../catalog/locks.ts';
 import { type HostOptions, Hosts } from '../control/hosts.ts';
 import { appendLog, loadPipelines } from '../control/pipelines.ts';
+import { handedSecrets } from '../control/runs.ts';
 import type { Progress } from '../pipeline/progress.ts';
 import type { Member } from './member.ts';
 import type { Runner } from './shift.ts';
@@ -19,18 +22,21 @@ export interface PipelineReport {
 
 export function pipelineRunner(
   { store, bus, report }: Member,
-  options: Pick<HostOptions, 'program' | 'chain'>,
+  { worker, ...options }: Pick<HostOptions, 'program' | 'chain'> & { worker: string },
 ): { hosts: Hosts; run: Runner } {
   const showing = new Map<string, (report: PipelineReport) => void>();
+  const log: HostOptions['log'] = (name, level, message) => {
+    if (level === 'warn') report(`${name}: ${message}`);
+    // A worker that has been replaced may yet have something to say. That the catalog is away is told by the shift.
+    appendLog(store.catalog, name, level, level === 'warn' ? `${message} (worker ${worker})` : message).catch(
+      () => undefined,
+    );
+  };
   const hosts: Hosts = new Hosts({
     ...options,
     env: store.env,
     onProgress: (name, progress) => showing.get(name)?.({ progress, processId: hosts.processOf(name) }),
-    log(name, level, message) {
-      if (level === 'warn') report(`${name}: ${message}`);
-      // That the catalog is out of reach is told once, by the shift.
-      appendLog(store.catalog, name, level, message).catch(() => undefined);
-    },
+    log,
   });
 
   hosts.warmUp();
@@ -39,17 +45,19 @@ export function pipelineRunner(
   const run: Runner = async (name, stop, show, isStillOurs) => {
     // In this order, whoever has the duty after this worker also draws a later ticket.
     const ticket = await store.locks.assign(pipelineLock(name));
-    const [[kept], secrets] = await Promise.all([loadPipelines(store.catalog, name), store.vault.open('run', name)]);
+    const [[kept], secrets] = await Promise.all([loadPipelines(store.catalog, name), handedSecrets(store, name)]);
     if (!kept || !secrets || !(await isStillOurs()) || stop.aborted) return { kind: 'stopped' };
     const halt = (): void => hosts.halt(name);
     stop.addEventListener('abort', halt);
     showing.set(name, show);
+    log(name, 'info', `Running on worker ${worker}.`);
     try {
-      return await hosts.run({ definition: kept.definition, order: kept.order, ticket, secrets: JSON.parse(secrets) });
+      return await hosts.run({ definition: kept.definition, order: kept.order, ticket, secrets });
     } finally {
       stop.removeEventListener('abort', halt);
       showing.delete(name);
       if (stop.aborted) hosts.pardon(name);
+      await rm(store.home.pipeline(name).scratch, { recursive: true, force: true });
     }
   };
   return { hosts, run };

@@ -18,8 +18,8 @@ export interface Roster {
 
 /** A worker that has not reported for this long is given nothing, and loses what Temporal finds it has dropped. */
 export const SILENT_MS = 4000;
-/** After this long a halt no longer waits for it. */
-export const LOST_MS = 8000;
+/** After this long, its pipelines no longer count as running, and a halt no longer waits for it. */
+export const LOST_MS = 10_000;
 const CALL_MS_MAX = 5000;
 
 /** The machines' own clocks need not agree. */

@@ -4,7 +4,7 @@ import { sql } from 'kysely';
 import { Changes } from '../base/changes.ts';
 import { systemClock } from '../base/clock.ts';
 import { messageOf, transient } from '../base/errors.ts';
-import { exitOf } from '../control/hosts.ts';
+import { exitOf } from '../control/channel.ts';
 import { type Exit, RESPAWN_MS } from '../control/lifecycle.ts';
 import { Contact } from './contact.ts';
 import type { DutyActivities } from './keep-workflow.ts';
@@ -45,6 +45,9 @@ const REPORT_MS = 250;
 const LISTED_MS = 600_000;
 
 export const queueOf = (worker: string): string => `worker/${worker}`;
+
+/** Only the work itself can end a duty for good. What fails around it is tried again. */
+const setback = (error: unknown): Exit => ({ ...exitOf(error), kind: 'transient' });
 
 export class Shift {
   readonly #options: ShiftOptions;
@@ -121,7 +124,7 @@ export class Shift {
     const held: Held = { stop: new AbortController(), report: null, stored: null };
     this.#held.set(id, held);
     void this.#run(id, held)
-      .catch(exitOf)
+      .catch(setback)
       .then((exit) => {
         held.exit = exit;
       });
@@ -151,7 +154,7 @@ export class Shift {
           (await this.#wanted()).includes(id),
         );
       })
-      .catch(exitOf);
+      .catch(setback);
     this.#lastRuns.set(title, run);
     const exit = await run;
     if (this.#lastRuns.get(title) === run) this.#lastRuns.delete(title);

@@ -58,6 +58,7 @@ export async function runWorker(options: WorkerOptions): Promise<void> {
 
   const router = new Router(member);
   const pipelines = pipelineRunner(member, {
+    worker: name,
     program,
     chain: (chain, method, given) => router.ask(chain, (follower) => follower.call(method, given)),
   });

@@ -4,7 +4,7 @@ import type { Definition } from '../definition/definition.ts';
 import type { ChainService, Premade, Recipe } from '../lake/chain-service.ts';
 import type { Piece } from '../lake/segment.ts';
 import type { Order } from '../pipeline/order.ts';
-import type { Progress } from '../pipeline/progress.ts';
+import type { Progress, Trouble } from '../pipeline/progress.ts';
 import type { Outcome } from '../pipeline/session.ts';
 import type { AuditOptions, AuditReport } from './audit/report.ts';
 import type { NodeRates } from './node-rates.ts';
@@ -70,6 +70,11 @@ export function packError(thrown: unknown): PackedError {
 }
 
 export const unpackError = (packed: PackedError): MirrorError => new MirrorError(packed.kind, packed.message, packed);
+
+export function exitOf(thrown: unknown): { kind: ErrorKind; trouble: Trouble } {
+  const { kind, message: cause, hint, patient } = packError(thrown);
+  return { kind, trouble: { cause, hint, patient } };
+}
 
 /** Calls in both directions between two processes. An error keeps its kind and its hint. */
 export function connect<Remote extends object, Local extends object>(

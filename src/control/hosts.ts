@@ -1,21 +1,29 @@
 import { type ChildProcess, fork } from 'node:child_process';
 import { availableParallelism } from 'node:os';
 import type { BirpcReturn } from 'birpc';
-import { critical, explained, MirrorError, messageOf } from '../base/errors.ts';
+import { critical, messageOf } from '../base/errors.ts';
 import { size } from '../base/units.ts';
 import type { Progress } from '../pipeline/progress.ts';
 import type { AuditReport } from './audit/report.ts';
 import { budgetOf, PREMAKING_SIZE, processBytesMax } from './budget.ts';
-import { type AuditSpec, connect, type HostCalls, type Inspection, type RunSpec, type ServerCalls } from './channel.ts';
+import {
+  type AuditSpec,
+  connect,
+  exitOf,
+  type HostCalls,
+  type Inspection,
+  type RunSpec,
+  type ServerCalls,
+} from './channel.ts';
 import type { Exit } from './lifecycle.ts';
 import type { NodeRates } from './node-rates.ts';
+import { COMMON, Wards } from './wards.ts';
 
 interface Host {
   child: ChildProcess;
   calls: BirpcReturn<HostCalls, ServerCalls>;
   /** Calls sent before its first report would be lost. It also resolves if the process ends. */
   ready: Promise<void>;
-  /** Only pipelines of the same ward share a process. */
   ward: string;
   residents: Map<string, { memoryBytes: number; end(exit: Exit): void }>;
   busy: Set<string>;
@@ -35,7 +43,6 @@ export interface HostOptions extends Pick<ServerCalls, 'chain' | 'log'> {
   onProgress(name: string, progress: Progress): void;
 }
 
-const COMMON = '';
 /** No pipeline's name has a space. */
 const AUDITS = 'for audits';
 const RANGES = 'for ranges';
@@ -44,19 +51,14 @@ const RANGE_MS_MAX = 60_000;
 const COMMON_HOSTS_MAX = Math.min(8, availableParallelism());
 const CHECK_MS = 1000;
 /** Both must pass: after the server itself was held up, time alone says nothing of a host. */
-const SILENCE_MAX = { checks: 1, ms: 15_000 };
+const SILENCE_MAX = { checks: 3, ms: 15_000 };
 const HALT_MS_MAX = 10_000;
-/** A pipeline whose process dies twice within this time is a suspect, even if it ran no query. */
-const RELAPSE_MS = 600_000;
-/** More suspects than this are split in two, and not each given a process. */
-const ALONE_AT_ONCE_MAX = 4;
 
 /** The processes that pipelines run in. After one dies, its pipelines go on, and the suspects among them apart. */
 export class Hosts {
   readonly #options: HostOptions;
   readonly #hosts = new Set<Host>();
-  readonly #wards = new Map<string, string>();
-  readonly #lostAt = new Map<string, number>();
+  readonly #wards = new Wards();
   readonly #watchdog = setInterval(() => this.#check(), CHECK_MS);
 
   constructor(options: HostOptions) {
@@ -71,7 +73,7 @@ export class Hosts {
   /** Resolves when the pipeline ends, however that is. */
   run(spec: RunSpec): Promise<Exit> {
     const { name, resourceSize } = spec.definition;
-    const host = this.#place(this.#wards.get(name) ?? COMMON);
+    const host = this.#place(this.#wards.of(name));
     return new Promise<Exit>((resolve) => {
       const end = (exit: Exit): void => {
         if (!host.residents.delete(name)) return;
@@ -146,8 +148,7 @@ export class Hosts {
 
   /** A pipeline that has been changed is a suspect no longer. */
   pardon(name: string): void {
-    this.#wards.delete(name);
-    this.#lostAt.delete(name);
+    this.#wards.pardon(name);
   }
 
   processOf(name: string): number | null {
@@ -242,22 +243,10 @@ export class Hosts {
     this.#kill(host, 'was no longer needed');
   }
 
-  #suspectsIn({ residents, busy }: Host): string[] {
-    const [names, now] = [[...residents.keys()], performance.now()];
-    const querying = names.filter((name) => busy.has(name));
-    if (querying.length > 0) return querying;
-    const relapsed = names.filter((name) => now - (this.#lostAt.get(name) ?? Number.NEGATIVE_INFINITY) < RELAPSE_MS);
-    for (const name of names) this.#lostAt.set(name, now);
-    return relapsed;
-  }
-
   #bury(host: Host, how: string): void {
     if (!this.#hosts.delete(host)) return;
     const residents = [...host.residents];
-    const suspects = this.#suspectsIn(host);
-    for (const [index, name] of suspects.entries()) {
-      this.#wards.set(name, suspects.length > ALONE_AT_ONCE_MAX ? `${host.child.pid} ${index % 2}` : name);
-    }
+    const suspects = this.#wards.separate(host.child.pid, [...host.residents.keys()], host.busy);
     const trouble = {
       cause: `Its process ${how}.`,
       hint: 'If that goes on, simplify its SQL or raise its resource_size.',
@@ -273,10 +262,4 @@ export class Hosts {
     }
     host.calls.$close();
   }
-}
-
-export function exitOf(thrown: unknown): Exit {
-  const error = explained(thrown);
-  const { kind = 'critical', hint, patient = false } = error instanceof MirrorError ? error : {};
-  return { kind, trouble: { cause: messageOf(error), hint, patient } };
 }

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
 import { messageOf } from '../base/errors.ts';
-import { exitOf } from './hosts.ts';
+import { exitOf, type RunSpec } from './channel.ts';
 import type { Exit } from './lifecycle.ts';
 import type { Kept } from './pipelines.ts';
 import type { Placement } from './placement.ts';
@@ -15,7 +16,18 @@ interface RunsParts {
   report(message: string): void;
 }
 
+type Secrets = RunSpec['secrets'];
+
 const RECORD_AGAIN_MS = 5000;
+
+const secretsFor = async (store: Store, { name, definition }: Kept): Promise<Secrets> => ({
+  ...(await readSecretsOf(store, definition)),
+  ...(await keptVariables(store, name)),
+});
+
+/** What the server has left, sealed, for the worker of a running pipeline. Some may be only in its own environment. */
+export const handedSecrets = async ({ vault }: Store, name: string): Promise<Secrets | null> =>
+  JSON.parse((await vault.open('run', name)) ?? 'null');
 
 /** Starts and halts pipelines, and sees to it that the end of each run is recorded. */
 export class Runs {
@@ -33,13 +45,20 @@ export class Runs {
     return new Set(found.keys());
   }
 
-  start({ name, definition, order }: Kept): void {
+  /** Whether a run that was found has other secrets than it would get now, as when one was changed with no server. */
+  async isOutdated(kept: Kept): Promise<boolean> {
+    const { store } = this.#parts;
+    // A secret that this server cannot read is no reason to halt what runs.
+    const wanted = await secretsFor(store, kept).catch(() => null);
+    return wanted !== null && !isDeepStrictEqual(wanted, await handedSecrets(store, kept.name));
+  }
+
+  start(kept: Kept): void {
     const { store, placement } = this.#parts;
-    const exit = Promise.all([readSecretsOf(store, definition), keptVariables(store, name)]).then(
-      ([secrets, variables]): Exit | Promise<Exit> =>
-        this.#runs.get(name)?.halted
-          ? { kind: 'stopped' }
-          : placement.run({ definition, order, secrets: { ...secrets, ...variables } }),
+    const { name, definition, order } = kept;
+    const exit = secretsFor(store, kept).then(
+      (secrets): Exit | Promise<Exit> =>
+        this.#runs.get(name)?.halted ? { kind: 'stopped' } : placement.run({ definition, order, secrets }),
       exitOf,
     );
     this.#follow(name, exit);

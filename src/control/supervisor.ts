@@ -70,8 +70,12 @@ export class Supervisor {
     // In one turn, so that no news of a run comes before the lifecycle knows of that run.
     await this.inTurn(async () => {
       const running = await this.#runs.rejoin();
-      for (const kept of this.all())
-        await this.handle(kept, { kind: running.has(kept.name) ? 'rejoined' : 'server started' });
+      for (const kept of this.all()) {
+        const isRunning = running.has(kept.name);
+        await this.handle(kept, { kind: isRunning ? 'rejoined' : 'server started' });
+        if (isRunning && (await this.#runs.isOutdated(kept)))
+          await this.handle(this.get(kept.name), { kind: 'refresh' });
+      }
     });
     this.#ticker = setInterval(() => this.#tick(), TICK_MS);
   }

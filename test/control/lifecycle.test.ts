@@ -70,6 +70,15 @@ class World {
     this.send({ kind: 'server started' });
   }
 
+  /** Another server of a cluster takes over, and finds the runner as it was. A halt may have been lost on the way. */
+  takeOver() {
+    if (this.runner === 'none') return this.crash(0);
+    const wasHalting = this.runner === 'halting';
+    this.runner = 'up';
+    this.send({ kind: 'rejoined' });
+    check(wasHalting === (this.runner === 'halting'), 'a new leader halts only what was to halt');
+  }
+
   send(event) {
     const { state, effects } = transition(this.state, event, RULES, this.now);
     const isEnded = effects.some(({ alert }) => alert === 'terminated');
@@ -141,6 +150,7 @@ const steps = fc.oneof(
   step(2, 'exit', exits),
   step(4, 'halts'),
   step(6, 'wait', fc.constantFrom(1, 500, 9999, 10_000, 20_000, 59_999)),
+  step(1, 'takeOver'),
   step(1, 'crash', fc.constantFrom(0, 1000, 1_000_000)),
 );
 

@@ -26,6 +26,17 @@ export async function startTemporal() {
       if (!reply.ok) throw new Error(`Temporal answered ${reply.status}: ${await reply.text()}`);
       return reply.json();
     },
+    /** The events of each run of each workflow. */
+    async histories() {
+      const { executions } = await server.get('/workflows?pageSize=1000');
+      const all = [];
+      for (const { execution } of executions)
+        all.push(
+          (await server.get(`/workflows/${execution.workflowId}/history?execution.runId=${execution.runId}`)).history
+            .events,
+        );
+      return all;
+    },
     async start() {
       if (running) return;
       const child = spawn(withTemporal.temporal, ['server', 'start-dev', ...flags.map(String)], {

@@ -75,6 +75,7 @@ function Overview({ workers }: { workers: Worker[] }) {
     );
   }
   const ready = workers.filter(({ status }) => status === 'ready');
+  const total = (key: 'used_gib' | 'capacity_gib') => Number(ready.reduce((sum, one) => sum + one[key], 0).toFixed(2));
   const free = ready.map(({ capacity_gib, used_gib }) => Number((capacity_gib - used_gib).toFixed(2)));
   return (
     <>
@@ -83,6 +84,7 @@ function Overview({ workers }: { workers: Worker[] }) {
         <Stat label="Pipelines">
           {ready.flatMap(({ duties }) => duties).filter(({ kind }) => kind === 'pipeline').length}
         </Stat>
+        <Stat label="Capacity in use">{`${total('used_gib')} of ${total('capacity_gib')} GiB`}</Stat>
         <Stat label="Most room on one worker">{`${Math.max(0, ...free)} GiB`}</Stat>
       </Stats>
       <Card flush>
