@@ -2,6 +2,7 @@ import { Gauge } from 'lucide-react';
 import { Link } from 'wouter';
 import type { OutputOf } from '../api/client.ts';
 import { useOperation } from '../api/hooks.ts';
+import { labelOf } from '../builder/words.ts';
 import { layOut, NODE_SIZE, type Point } from '../graph/layout.ts';
 import { NodeCard } from '../graph/node-card.tsx';
 import { addressOf, isUp, LIVE_MS, type View } from '../pipelines/standing.ts';
@@ -23,6 +24,9 @@ interface GraphProps {
 }
 
 export const useGraph = (name: string) => useOperation('pipelineGraph', { name }, { everyMs: LIVE_MS });
+
+const detailOf = ({ kind, type, detail }: Shape['nodes'][number]): string | null =>
+  kind === 'source' ? detail : [labelOf(type), detail].filter(Boolean).join(' · ');
 
 function Drawing({ view, selected, shape: { nodes, edges, bottleneck } }: GraphProps & { shape: Shape }) {
   const [ref, room] = useWidth();
@@ -58,7 +62,7 @@ function Drawing({ view, selected, shape: { nodes, edges, bottleneck } }: GraphP
             >
               <NodeCard
                 {...node}
-                detail={node.kind === 'sink' && node.detail ? `${node.detail} · ${node.type}` : node.detail}
+                detail={detailOf(node)}
                 selected={node.name === selected}
                 flag={node.name === bottleneck?.node ? BOTTLENECK : undefined}
               />
