@@ -1,7 +1,7 @@
 import { encodeAbiParameters, toEventSelector } from 'viem';
 import { expect, test } from 'vitest';
 import { withAnvil } from '../support/anvil.ts';
-import { chromium, useBrowser } from '../support/browser.ts';
+import { chromium, press, sees, useBrowser } from '../support/browser.ts';
 import { query, realPostgres } from '../support/postgres.ts';
 import { logsPipeline, useScenes } from '../support/scene.ts';
 import { twoSinks, useServers } from '../support/served.ts';
@@ -10,11 +10,10 @@ import { needs } from '../support/skip.ts';
 
 const button = (scope, name) => scope.getByRole('button', { name, exact: true });
 const openTab = (page, name) => page.getByRole('tab', { name }).click();
-const shows = (scope, text) => scope.getByText(text).first().waitFor();
 const hasStatus = (page, status) => page.getByTitle('Execution status').getByText(status).waitFor();
 
 async function choose(page, item) {
-  await button(page, 'More actions').click();
+  await press(page, 'More actions');
   await page.getByRole('menuitem', { name: item }).click();
   return page.getByRole('dialog');
 }
@@ -41,22 +40,22 @@ needs({ chromium, ...withAnvil, ...realPostgres }).describe("a pipeline's page",
     await server.acknowledges('logs', 21);
     const page = await open(server);
     await page.getByRole('link', { name: 'logs' }).click();
-    await shows(page, 'At block 21 of base');
+    await sees(page, 'At block 21 of base');
 
-    await button(page, 'Pause').click();
-    await shows(page, 'Paused');
+    await press(page, 'Pause');
+    await sees(page, 'Paused');
     await hasStatus(page, 'Terminated');
     const atPause = await logsIn('logs');
     await chain.mine(5);
     expect(await logsIn('logs')).toEqual(atPause);
-    await button(page, 'Start').click();
+    await press(page, 'Start');
     await server.acknowledges('logs', 26);
 
     await database.query("UPDATE logs SET data = 'spoilt' WHERE block_number > 21");
     await openTab(page, 'Snapshots');
     await page.getByRole('row', { name: 'At a pause' }).getByRole('button').click();
-    await shows(page.getByRole('dialog'), 'goes back to base block 21');
-    await button(page.getByRole('dialog'), 'Restore').click();
+    await sees(page.getByRole('dialog'), 'goes back to base block 21');
+    await press(page.getByRole('dialog'), 'Restore');
     await matchesChain(server.running);
 
     await database.query("CREATE ROLE guesser LOGIN PASSWORD 'right'");
@@ -64,15 +63,15 @@ needs({ chromium, ...withAnvil, ...realPostgres }).describe("a pipeline's page",
     await setSecret('PUT', '/DATABASE', { value: wrong });
     const cause = 'password authentication failed for user "guesser"';
     await hasStatus(page, 'Terminated');
-    await shows(page.getByRole('alert'), cause);
-    await shows(page.getByRole('alert'), 'Check the user, password and database in the secret.');
+    await sees(page.getByRole('alert'), cause);
+    await sees(page.getByRole('alert'), 'Check the user, password and database in the secret.');
     expect(await page.getByRole('alert').getByRole('link', { name: 'Secrets' }).count()).toBe(1);
     await page.getByRole('alert').getByRole('link', { name: 'Logs' }).click();
-    await shows(page.getByRole('list', { name: 'Log lines' }), cause);
+    await sees(page.getByRole('list', { name: 'Log lines' }), cause);
     expect(await page.content()).not.toContain('a-wrong-guess');
 
     await setSecret('PUT', '/DATABASE', { value: database.url });
-    await button(page, 'Start').click();
+    await press(page, 'Start');
     await chain.mine(2);
     await matchesChain(server.running);
     await page.getByRole('alert').waitFor({ state: 'detached' });
@@ -92,16 +91,16 @@ needs({ chromium, ...withAnvil, ...realPostgres }).describe("a pipeline's page",
     });
     const page = await open(server, '/pipelines/said');
     async function isTextIn(scope) {
-      await shows(scope, markup);
+      await sees(scope, markup);
       expect(await page.locator('#made').count()).toBe(0);
     }
     await hasStatus(page, 'Running');
     await isTextIn(page.getByRole('main'));
     await page.getByRole('region', { name: 'Graph' }).getByRole('link', { name: 'events' }).click();
-    await shows(page, 'Waiting for rows');
+    await sees(page, 'Waiting for rows');
     await say(chain, markup);
     await isTextIn(page.getByRole('table', { name: 'Rows at events' }));
-    await button(page, 'Show the whole row').click();
+    await press(page, 'Show the whole row');
     await isTextIn(page.getByRole('dialog'));
     await page.keyboard.press('Escape');
 
@@ -110,8 +109,8 @@ needs({ chromium, ...withAnvil, ...realPostgres }).describe("a pipeline's page",
     await openTab(page, 'Set aside 1');
     await isTextIn(page.getByRole('table', { name: 'Rows set aside' }));
     await database.query('ALTER TABLE said DROP CONSTRAINT plain');
-    await button(page, 'Replay all').click();
-    await shows(page, 'No row is set aside');
+    await press(page, 'Replay all');
+    await sees(page, 'No row is set aside');
     await server.until(async () => expect(await database.query('SELECT words FROM said')).toEqual([{ words: markup }]));
   });
 });
@@ -137,7 +136,7 @@ needs({ chromium, ...realPostgres }).describe("a pipeline's page, on a model cha
 
     const release = await server.hang('drawn');
 
-    await shows(page.getByRole('region', { name: 'History' }), /\d+ reorg/);
+    await sees(page.getByRole('region', { name: 'History' }), /\d+ reorg/);
     await page.getByRole('img', { name: 'Rows a second over time' }).locator('canvas').waitFor();
 
     // A request waits for a hung sink for some seconds only, so a click that comes too late gets another.
@@ -172,28 +171,28 @@ needs({ chromium, ...realPostgres }).describe("a pipeline's page, on a model cha
     await server.apply(twoSinks('kept', 'SELECT id, amount, sender FROM transfers'));
     await server.mirrors('kept');
     const page = await open(server, '/pipelines/kept/versions');
-    await shows(page.locator('.cm-deletedChunk'), 'SELECT id, amount FROM transfers');
+    await sees(page.locator('.cm-deletedChunk'), 'SELECT id, amount FROM transfers');
     expect(await page.locator('.cm-changedLine').allTextContents()).toEqual([expect.stringContaining(', sender FROM')]);
 
     const spoil = () => query(url, 'UPDATE kept_every SET amount = 7 WHERE id = (SELECT min(id) FROM kept_every)');
     await spoil();
     await choose(page, 'Audit');
-    await button(page, 'Run an audit').click();
-    await shows(page.getByRole('region', { name: 'Sink every' }), 'amount is 7, and should be');
-    await button(page, 'Repair…').click();
-    await button(page.getByRole('dialog'), 'Repair').click();
-    await shows(page.getByRole('region', { name: 'Sink every' }), 'Repaired');
+    await press(page, 'Run an audit');
+    await sees(page.getByRole('region', { name: 'Sink every' }), 'amount is 7, and should be');
+    await press(page, 'Repair…');
+    await press(page.getByRole('dialog'), 'Repair');
+    await sees(page.getByRole('region', { name: 'Sink every' }), 'Repaired');
     await server.mirrors('kept');
 
     const resize = await choose(page, 'Resize');
     await resize.getByLabel('Size', { exact: true }).selectOption('m: 2 threads, 2 GiB');
-    await button(resize, 'Resize').click();
+    await press(resize, 'Resize');
     await server.reaches('kept', { resource_size: 'm', request: null });
 
     await spoil();
     const restart = await choose(page, 'Restart');
     await restart.getByLabel('From the beginning').check();
-    await button(restart, 'Start over').click();
+    await press(restart, 'Start over');
     await server.mirrors('kept');
 
     await choose(page, 'Stop');
@@ -201,9 +200,9 @@ needs({ chromium, ...realPostgres }).describe("a pipeline's page, on a model cha
     const deletion = await choose(page, 'Delete');
     expect(await button(deletion, 'Delete').isDisabled()).toBe(true);
     await deletion.getByRole('textbox').fill('kept');
-    await button(deletion, 'Delete').click();
-    await shows(page, 'No pipelines yet');
+    await press(deletion, 'Delete');
+    await sees(page, 'No pipelines yet');
     await page.goBack();
-    await shows(page, 'No such pipeline');
+    await sees(page, 'No such pipeline');
   });
 });
