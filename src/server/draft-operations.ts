@@ -64,6 +64,7 @@ const form: z.ZodType<Form> = z.object({
 
 const outline = z.object({
   settings: fields,
+  dialect: z.enum(['mirror', 'turbo']),
   nodes: z.array(
     nodeName.extend({ type: z.string(), fields, inputs: z.array(z.string()), sql_name: z.string(), at: z.number() }),
   ),

@@ -25,7 +25,7 @@ describe("the builder's operations", () => {
         amont FROM transfers
   after: { sql: SELECT * FROM typo }
   keyless: { sql: SELECT amount FROM transfers }
-  endless: { type: script, from: transfers, language: js, script: 'function invoke() { for (;;); }' }`,
+  endless: { sql: "SELECT id, levenshtein(repeat(id, 5000), repeat(sender, 5000)) AS far FROM transfers" }`,
       `one: { type: print, from: keyless }
   two: { type: postgres, from: good, secret_name: NONE, schema: public, table: t }
   three: { type: postgres, from: good }`,

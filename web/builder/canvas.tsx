@@ -24,7 +24,7 @@ import { labelOf } from './words.ts';
 
 type CardNode = Node<{ node: DraftNode; problems: number }, 'card'>;
 
-const FIT = { padding: 0.12, maxZoom: 1 };
+const FIT = { padding: '28px', maxZoom: 1 } as const;
 
 /** A query names its own inputs. */
 const takesEdge = ({ section, type }: DraftNode): boolean =>

@@ -1,7 +1,7 @@
 import { ApiError, call } from '../api/client.ts';
 import { createStore, type Store } from '../ui/store.ts';
 import { toast } from '../ui/toast.tsx';
-import { type DraftNode, type Edit, idOf, type Outline, type Problem } from './types.ts';
+import { type Edit, idOf, type Outline, type Problem } from './types.ts';
 
 const FORMAT = 1;
 const UNDO_STEPS_MAX = 100;
@@ -39,16 +39,16 @@ const stepOf = (edit?: Edit): string | undefined =>
   edit?.kind === 'set' ? `${edit.node && idOf(edit.node)} ${edit.key}` : undefined;
 
 /** The outline as it will be, so that a form shows what was typed into it. */
-export const withPending = (outline: Outline, pending: readonly Edit[]): Outline =>
-  pending.reduce(({ settings, nodes }, edit) => {
-    const changing = (change: (node: DraftNode) => Partial<DraftNode>) =>
-      nodes.map((node) => (edit.node && idOf(node) === idOf(edit.node) ? { ...node, ...change(node) } : node));
-    if (edit.kind === 'rename') return { settings, nodes: changing(() => ({ name: edit.to })) };
-    if (edit.kind !== 'set') return { settings, nodes };
-    const set = { [edit.key]: edit.value };
-    if (!edit.node) return { settings: { ...settings, ...set }, nodes };
-    return { settings, nodes: changing(({ fields }) => ({ fields: { ...fields, ...set } })) };
-  }, outline);
+export function withPending(outline: Outline, pending: readonly Edit[]): Outline {
+  const shown = structuredClone(outline);
+  for (const edit of pending) {
+    const node = shown.nodes.find((one) => edit.node && idOf(one) === idOf(edit.node));
+    const fields = edit.node ? node?.fields : shown.settings;
+    if (edit.kind === 'rename' && node) node.name = edit.to;
+    if (edit.kind === 'set' && fields) fields[edit.key] = edit.value;
+  }
+  return shown;
+}
 
 /** A pipeline's text while it is worked on. The server makes each edit in it, and the browser keeps it until it is deployed. */
 export class Draft {

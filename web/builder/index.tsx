@@ -1,4 +1,5 @@
 import './builder.css';
+import './dialogs.css';
 import { useQuery } from '@tanstack/react-query';
 import { Lock } from 'lucide-react';
 import { Route } from 'wouter';
@@ -10,6 +11,9 @@ import { Empty, Loaded } from '../ui/states.tsx';
 import { blankText } from './starters.ts';
 import { Workbench } from './workbench.tsx';
 
+/** How often it looks whether someone else has changed the pipeline. */
+const BASE_MS = 10_000;
+
 async function baseOf(pipeline: string | undefined): Promise<string> {
   if (pipeline) return (await call('pipelineText', { name: pipeline })).text;
   return blankText((await call('listPipelines', {})).map(({ name }) => name));
@@ -18,7 +22,12 @@ async function baseOf(pipeline: string | undefined): Promise<string> {
 function Opened({ pipeline }: { pipeline: string | undefined }) {
   const parts = useOperation('draftParts', {});
   // A draft must not begin from a text that an earlier visit read.
-  const base = useQuery({ queryKey: ['base', pipeline], queryFn: () => baseOf(pipeline), gcTime: 0 });
+  const base = useQuery({
+    queryKey: ['base', pipeline],
+    queryFn: () => baseOf(pipeline),
+    gcTime: 0,
+    refetchInterval: BASE_MS,
+  });
   const isReadOnly = useReadOnly();
   if (parts.data && base.data && !isReadOnly)
     return <Workbench pipeline={pipeline} base={base.data} parts={parts.data} />;

@@ -11,13 +11,15 @@ import { labelOf, sentence } from './words.ts';
 
 /** These are in view even when they are optional and unset, in this order and before the rest. */
 const LEADING = ['dataset_name', 'event', 'address', 'from', 'sql', 'url', 'secret_name', 'start_at', 'filter'];
+/** These are too, as their type says little without them. */
+const TELLING = ['queue_url', 'group_by', 'max_batch_size', 'min_batch_interval'];
 
-function isUsual({ key, required }: FormField, { section, type, fields }: DraftNode): boolean {
+function isUsual({ key, required }: FormField, { section, fields }: DraftNode): boolean {
   if (required || fields[key] != null) return true;
   if (key === 'primary_key') return section === 'transforms';
   if (key === 'address') return fields.event != null;
   if (key === 'from' || key === 'url') return false;
-  return (key !== 'event' && LEADING.includes(key)) || (type === 'sqs' && key === 'queue_url');
+  return (key !== 'event' && LEADING.includes(key)) || TELLING.includes(key);
 }
 
 const rankOf = ({ key }: FormField): number => (LEADING.includes(key) ? LEADING.indexOf(key) : LEADING.length);

@@ -17,6 +17,7 @@ import { useChoice } from './choice.ts';
 import { YamlEditor } from './code.tsx';
 import { type Bench, BenchContext, useSettled } from './context.ts';
 import { DeployDialog } from './deploy-dialog.tsx';
+import { DialectNotice } from './dialect-notice.tsx';
 import { Dock, type DockTab } from './dock.tsx';
 import { Draft, withPending } from './draft.ts';
 import { Inspector } from './inspector.tsx';
@@ -25,7 +26,7 @@ import { idOf, isAt, type Outline, type Parts, type Problem } from './types.ts';
 import { sentence } from './words.ts';
 
 const CHECK_AFTER_MS = 250;
-const NO_OUTLINE: Outline = { settings: {}, nodes: [] };
+const NO_OUTLINE: Outline = { settings: {}, dialect: 'mirror', nodes: [] };
 const VIEWS = [
   { id: 'canvas', label: 'Canvas' },
   { id: 'yaml', label: 'YAML' },
@@ -160,7 +161,7 @@ export function Workbench({ pipeline, base, parts }: { pipeline: string | undefi
       <Page
         fill
         title={pipeline ? `Edit ${pipeline}` : 'New pipeline'}
-        parent={pipeline ? { label: 'Pipeline', href: `~/pipelines/${pipeline}` } : undefined}
+        parent={pipeline ? { label: 'Pipelines', href: '~/' } : undefined}
         badges={
           <span className="row builder-standing" role="status" aria-busy={!isChecked}>
             {isEdited && <Badge title="Kept in this browser until it is deployed">Draft</Badge>}
@@ -187,6 +188,7 @@ export function Workbench({ pipeline, base, parts }: { pipeline: string | undefi
           </Notice>
         )}
         {check.error && check.error.status !== 0 && !fault && <ErrorNotice error={check.error} retry={check.refetch} />}
+        <DialectNotice />
         <div className="builder">
           <section className="builder-stage" aria-label="Definition">
             <div className="builder-bar row">

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import type { Fields } from '../../definition/check-keys.ts';
 import { DefinitionError, MAX_LISTED, type Problem } from '../../definition/problem.ts';
 import { examine } from '../../definition/to-definition.ts';
-import { asSecretName, variablesNamedIn } from '../../definition/variables.ts';
+import { asSecretName, variablesNamedIn, variablesOf } from '../../definition/variables.ts';
 import { callService } from '../../lake/chain-service.ts';
 import { type Application, type Applied, apply } from '../apply.ts';
 import { withCredentials } from '../masking.ts';
@@ -80,6 +80,13 @@ export class Drafts {
       throw new Refusal('missing', `The draft has no node named ${node.name}.`, 'Choose another.');
     const data = leadingTo(opened.data, node);
     const ofTransforms = { ...definitionOf(data), sinks: [] };
+    const [unset] = variablesOf(ofTransforms).filter(({ name }) => !Object.hasOwn(opened.variables, name));
+    if (unset)
+      throw new Refusal(
+        'missing',
+        `The variable ${unset.name} has no value.`,
+        "Give it one in the pipeline's settings.",
+      );
     const secrets = { ...(await readSecretsOf(store, ofTransforms)), ...takeVariables(ofTransforms, opened.variables) };
     const scratch = join(store.home.server.scratch, `preview-${randomUUID()}`);
     const spec = { data, secrets, scratch, trial: { ...trial, nodes: [node.name] } };

@@ -1,4 +1,6 @@
 import type { Fields } from '../../definition/check-keys.ts';
+import type { Dialect } from '../../definition/definition.ts';
+import { dialectOf } from '../../definition/dialects.ts';
 import { type Section, schemasOf } from '../../definition/schema.ts';
 import { squeezed } from '../../definition/values.ts';
 import { type Draft, fieldsIn, type NodeName, nodesOf, offsetOf, SECTIONS } from './reading.ts';
@@ -17,7 +19,7 @@ export interface OutlineNode extends NodeName {
 
 const DEFAULT_TYPES: Record<Section, string> = { sources: 'dataset', transforms: 'sql', sinks: '' };
 
-export function typeOf(section: Section, fields: Fields): string {
+function typeOf(section: Section, fields: Fields): string {
   const typed = String(fields.type ?? DEFAULT_TYPES[section]);
   return Object.keys(schemasOf(section)).find((known) => squeezed(known) === squeezed(typed)) ?? typed;
 }
@@ -36,8 +38,10 @@ export function graphOf(data: Fields): (NodeName & Pick<OutlineNode, 'fields' | 
   });
 }
 
-export function outlineOf(draft: Draft): { settings: Fields; nodes: OutlineNode[] } {
+export function outlineOf(draft: Draft): { settings: Fields; dialect: Dialect; nodes: OutlineNode[] } {
+  const types = nodesOf(draft.data).map(({ section, fields }) => typeOf(section, fields));
   return {
+    dialect: dialectOf(draft.data, types),
     settings: Object.fromEntries(Object.entries(draft.data).filter(([key]) => !SECTIONS.includes(key as never))),
     nodes: graphOf(draft.data).map((node) => ({
       ...node,
