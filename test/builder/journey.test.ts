@@ -240,6 +240,7 @@ sinks:
     await look('question');
     await role('checkbox', /I understand/).check();
     await press('Deploy', dialog());
+    await page.waitForURL('**/pipelines/office');
     await server.until(() =>
       expect(hook.requests[0].headers).toMatchObject({ authorization: 'Bearer HIDDEN', 'x-office': 'north' }),
     );
