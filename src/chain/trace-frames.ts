@@ -97,26 +97,36 @@ function checkRoot(root: Frame, { type, from, to, value, succeeded }: Traced): v
   if (succeeded === Boolean(root.error)) throw new Misfit('its trace and its receipt disagree on whether it failed');
 }
 
-function valuesOf(frame: Frame, parent: Raw | undefined): Raw {
+interface Place {
+  traceIndex: number;
+  traceAddress: string;
+  subtraces: number;
+}
+
+/** One literal with every field, as objects that are spread or grown take several times as long to make and to write. */
+function rowOf(frame: Frame, parent: Raw | undefined, { hash, index }: Traced, place: Place): Raw {
   const type = lower(frame.type);
+  const [ends, creates] = [type === 'selfdestruct' || type === 'suicide', type.startsWith('create')];
+  if (!ends && !creates && !CALL_TYPES.includes(type)) throw new Misfit(`a trace is of the unknown type ${type}`);
   const error = errorOf(frame);
-  const common = { from: frame.from, error, status: error || parent?.status === 0 ? 0 : 1 };
-  if (type === 'selfdestruct' || type === 'suicide') {
-    return { ...common, traceType: 'suicide', to: frame.to, value: frame.value };
-  }
-  const creates = type.startsWith('create');
-  if (!creates && !CALL_TYPES.includes(type)) throw new Misfit(`a trace is of the unknown type ${type}`);
-  const returned = !error || (error === 'Reverted' && frame.gasUsed !== undefined);
+  const returned = !ends && (!error || (error === 'Reverted' && frame.gasUsed !== undefined));
   return {
-    ...common,
-    traceType: creates ? 'create' : 'call',
-    callType: creates ? null : type,
+    from: frame.from,
+    error,
+    status: error || parent?.status === 0 ? 0 : 1,
+    traceType: ends ? 'suicide' : creates ? 'create' : 'call',
+    callType: ends || creates ? null : type,
     to: creates && error ? null : frame.to,
-    value: (type === 'delegatecall' ? parent?.value : frame.value) ?? '0x0',
-    input: frame.input ?? '0x',
+    value: ends ? frame.value : ((type === 'delegatecall' ? parent?.value : frame.value) ?? '0x0'),
+    input: ends ? null : (frame.input ?? '0x'),
     output: returned ? (frame.output ?? '0x') : null,
-    gas: frame.gas,
+    gas: ends ? null : frame.gas,
     gasUsed: returned ? frame.gasUsed : null,
+    transactionHash: hash,
+    transactionIndex: index,
+    traceIndex: place.traceIndex,
+    traceAddress: place.traceAddress,
+    subtraces: place.subtraces,
   };
 }
 
@@ -129,13 +139,7 @@ export function flatten(root: Frame, transaction: Traced): Raw[] {
     if (!Array.isArray(all) || !all.every(isObject)) throw new Misfit('a trace has a malformed list of calls');
     if (depth > DEPTH_MAX) throw new Misfit('its calls nest deeper than the EVM allows');
     const calls = all.filter((call) => !isFreePrecompileCall(call));
-    const row = Object.assign(valuesOf(frame, parent), {
-      transactionHash: transaction.hash,
-      transactionIndex: transaction.index,
-      traceIndex: rows.length,
-      traceAddress,
-      subtraces: calls.length,
-    });
+    const row = rowOf(frame, parent, transaction, { traceIndex: rows.length, traceAddress, subtraces: calls.length });
     rows.push(row);
     for (const [index, call] of calls.entries()) {
       visit(call, row, parent ? `${traceAddress},${index}` : String(index), depth + 1);
@@ -143,7 +147,7 @@ export function flatten(root: Frame, transaction: Traced): Raw[] {
   };
   // A transaction that failed before its first call, as a deposit may, has a frame with nothing in it.
   const ran = lower(root.type) === 'stop' ? { ...ownFrame(transaction), error: root.error } : root;
-  visit({ ...ran, error: ran.error || (transaction.succeeded === false && 'Failed') }, undefined, '', 0);
+  visit(!ran.error && transaction.succeeded === false ? { ...ran, error: 'Failed' } : ran, undefined, '', 0);
   // Clients differ on whether the first call's gas includes what the transaction itself costs.
   Object.assign(rows[0] as Raw, { gas: transaction.gas, gasUsed: transaction.gasUsed });
   return rows;

@@ -66,7 +66,7 @@ function quickLogLine({ number, hash, timestamp }: Header, log: QuickLog): strin
 const PIECE_LENGTH = 60_000;
 
 /** Adds a line to a file for each item, and answers their weight. */
-function append<Item>(file: string | undefined, items: readonly Item[], lineOf: (item: Item) => string): number {
+export function append<Item>(file: string | undefined, items: readonly Item[], lineOf: (item: Item) => string): number {
   if (!file) return 0;
   let [piece, bytes] = ['', 0];
   for (const [index, item] of items.entries()) {

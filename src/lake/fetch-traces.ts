@@ -2,9 +2,9 @@ import { appendFile } from 'node:fs/promises';
 import { allFinished } from '../base/changes.ts';
 import { groupBy } from '../base/lists.ts';
 import { areCanonical } from '../chain/headers.ts';
-import { asJsonLines } from '../chain/reply.ts';
 import type { Traced } from '../chain/trace-frames.ts';
 import { type TracedBlock, traceBlock } from '../chain/traces.ts';
+import { append } from './block-lines.ts';
 import { convert, describeRange, type Fetching } from './convert.ts';
 import { type Draft, readParquet } from './lake.ts';
 
@@ -52,8 +52,8 @@ export async function addTraces(fetching: Fetching, fetched: { drafts: Draft[]; 
       ...(await traceBlock(endpoint, block, { isFinal: block.number <= view.final, connections })),
     }));
     for (const { block, rows, isPinned } of await allFinished(traced)) {
-      const stamp = { blockNumber: block.number, blockHash: block.hash, blockTimestamp: block.timestamp };
-      await appendFile(json, asJsonLines(rows.map((row) => Object.assign(row, stamp))));
+      const stamp = `{"blockNumber":${block.number},"blockHash":"${block.hash}","blockTimestamp":${block.timestamp},`;
+      append(json, rows, (row) => stamp + JSON.stringify(row).slice(1));
       if (!isPinned && block.number > view.final) unpinned = block;
     }
   }
