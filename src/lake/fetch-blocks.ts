@@ -94,10 +94,22 @@ export async function fetchBlocks(
   const links: Link[] = [];
   const total = { to: from - 1, items: 0, rows: 0, repeatsLogIndex: false, logsFit: true };
   let [level, itemsABlock]: [Level, number] = ['proven', wanted.itemsABlock];
-  while (total.to < wanted.to && total.rows < wanted.rowsMax) {
+  function headersAfter(last: number): Promise<Header[]> {
     const count = clamp(Math.ceil(ITEMS_A_GROUP / itemsABlock), 1, BLOCKS_A_GROUP_MAX);
-    const numbers = numbersFrom(total.to + 1, Math.min(wanted.to, total.to + count));
-    const headers = await headersOf(fetching, numbers, tables.includes('transactions'));
+    return headersOf(
+      fetching,
+      numbersFrom(last + 1, Math.min(wanted.to, last + count)),
+      tables.includes('transactions'),
+    );
+  }
+  let ahead: Promise<Header[]> | undefined;
+  while (total.to < wanted.to && total.rows < wanted.rowsMax) {
+    const headers = await (ahead ?? headersAfter(total.to));
+    // The next headers travel beside these receipts, unless the range may end here.
+    const last = total.to + headers.length;
+    const goesOn = total.rows > 0 && total.rows + 2 * ITEMS_A_GROUP < wanted.rowsMax && last < wanted.to;
+    ahead = goesOn ? headersAfter(last) : undefined;
+    ahead?.catch(() => undefined);
     for (const header of headers) {
       if (links.length === 0) links.push(parentOf(header));
       if (links.at(-1)?.hash !== header.parentHash) {
@@ -108,12 +120,12 @@ export async function fetchBlocks(
     const blocks = headers.filter(({ isNull }) => !isNull);
     const group = await takeGroup(fetching, blocks, output);
     if (group.level === 'linked') level = 'linked';
-    total.to += numbers.length;
-    total.items += numbers.length + group.items;
-    total.rows += numbers.length + group.rows;
+    total.to = last;
+    total.items += headers.length + group.items;
+    total.rows += headers.length + group.rows;
     total.repeatsLogIndex ||= group.repeatsLogIndex;
     total.logsFit &&= group.logsFit;
-    itemsABlock = 1 + group.items / numbers.length;
+    itemsABlock = 1 + group.items / headers.length;
   }
 
   const { to } = total;
