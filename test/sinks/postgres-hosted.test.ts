@@ -1,5 +1,8 @@
 import { beforeEach, expect, test } from 'vitest';
+import { ModelChain } from '../support/model-chain.ts';
+import { serveChain } from '../support/model-node.ts';
 import { realPostgres } from '../support/postgres.ts';
+import { workspace } from '../support/program.ts';
 import { needs } from '../support/skip.ts';
 import { CONTENTS, changes, PLAIN_TABLE, trigger, usePostgres } from './postgres-rig.ts';
 import { columnsOf, expectFailure, positionAt } from './rig.ts';
@@ -33,6 +36,31 @@ needs(realPostgres).describe('hosted Postgres', () => {
     const { secret } = await db.role(DML);
     await exercise({ secret });
     expect(await (await db.sink({ secret })).open()).toBe('unkept');
+  });
+
+  test('such a role goes on with its own totals, and refuses those of another pipeline', async () => {
+    await db.sql('CREATE TABLE t (address text PRIMARY KEY, transfers bigint)');
+    const chain = new ModelChain(7, 'hosted').mine(30);
+    const { secret } = await db.role(DML);
+    const space = workspace({ CHAINMIRROR_RPC_MODEL: await serveChain(chain), CHAINMIRROR_SECRET_DB: secret });
+    const runTo = (name, end_block) => {
+      const file = space.write({
+        ...{
+          name,
+          apiVersion: 3,
+          sources: { erc20: { type: 'dataset', dataset_name: 'model.erc20_transfers', end_block } },
+        },
+        transforms: {
+          totals: { primary_key: 'address', sql: 'SELECT address, count(*) AS transfers FROM erc20 GROUP BY address' },
+        },
+        sinks: { out: { type: 'postgres', from: 'totals', schema: 'public', table: 't', secret_name: 'DB' } },
+      });
+      return space.run('run', file);
+    };
+    for (const end of [10, 20]) expect(await runTo('own', end)).toMatchObject({ code: 0 });
+    expect(await runTo('another', 30)).toMatchObject({ code: 1, stderr: expect.stringContaining('has rows already') });
+    const counted = chain.transfers().filter(({ block }) => block.number <= 20).length;
+    expect(await db.values('SELECT sum(transfers)::int FROM t')).toEqual([counted]);
   });
 
   test('such a role is told what it needs to bring rows back, and that is enough', async () => {

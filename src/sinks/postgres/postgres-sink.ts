@@ -1,7 +1,7 @@
 import { critical } from '../../base/errors.ts';
 import type { PostgresSinkDefinition } from '../../definition/definition.ts';
 import { removeRowFile } from '../row-file.ts';
-import { type Batch, notOurTotals, type Position, type Sink, type SinkContext } from '../sink.ts';
+import { type Batch, notOurTotals, type Position, type Sighting, type Sink, type SinkContext } from '../sink.ts';
 import { Bookkeeping } from './bookkeeping.ts';
 import { Connection, DEADLINES, type Deadlines } from './connection.ts';
 import { sqlStateOf } from './errors.ts';
@@ -43,6 +43,7 @@ const CREATION_LOCK = 0x636861696e6d6972n;
 const UNIQUE_VIOLATION = '23505';
 
 export class PostgresSink implements Sink<Load | null> {
+  sighting: Sighting | undefined;
   readonly #definition: PostgresSinkDefinition;
   readonly #context: SinkContext;
   readonly #tuning: Tuning;
@@ -68,8 +69,10 @@ export class PostgresSink implements Sink<Load | null> {
     const bookkeeping = this.#bookkeeping;
     const position = bookkeeping && (await connection.transaction(() => bookkeeping.claim(claim)));
     const mustBeEmpty = this.#context.holdsTotals && !position && claim === 'take';
-    if (mustBeEmpty && (await connection.transaction(() => hasRows(connection, this.#table))))
-      throw notOurTotals(`the table ${this.#table.sql} has rows already`);
+    const isFilled = mustBeEmpty && (await connection.transaction(() => hasRows(connection, this.#table)));
+    if (isFilled && bookkeeping) throw notOurTotals(`the table ${this.#table.sql} has rows already`);
+    // With nowhere to keep a position, only the outbox knows whether the rows are the pipeline's own.
+    this.sighting = { incarnation: undefined, hasRows: isFilled === true };
     return bookkeeping ? position : 'unkept';
   }
 
