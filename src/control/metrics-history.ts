@@ -177,7 +177,12 @@ export async function readSeries(catalog: Catalog, pipeline: string, seconds: nu
   const stretches: Stretch[] = [];
   for (const tier of tiers) {
     const reach = Math.max(from, ...stretches.map(({ until }) => until));
-    stretches.push(...(await stretchesAfter(catalog, tier.step, reach).where('pipeline', '=', pipeline).execute()));
+    // With a condition on the time, SQLite would go by age, through the rows of every pipeline.
+    const own = catalog
+      .selectFrom('metrics')
+      .selectAll()
+      .where((is) => is.and({ pipeline, step: tier.step }));
+    stretches.push(...(await own.execute()).filter(({ until }) => until > reach));
   }
   return toSeries(stretches, step, from, now);
 }

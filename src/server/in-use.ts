@@ -8,10 +8,11 @@ export const withUsers = named.extend({ pipelines: z.array(z.string()).describe(
 
 /** Answers a function that names the pipelines which use something. */
 export async function usersBy(
-  { store }: Context,
+  { store, server }: Context,
   usedBy: (definition: Definition) => string[],
 ): Promise<(wanted: string) => string[]> {
-  const uses = (await loadPipelines(store.catalog)).map(({ name, definition }) => ({ name, used: usedBy(definition) }));
+  const all = server?.supervisor.all() ?? (await loadPipelines(store.catalog));
+  const uses = all.map(({ name, definition }) => ({ name, used: usedBy(definition) }));
   return (wanted) => uses.filter(({ used }) => used.includes(wanted)).map(({ name }) => name);
 }
 

@@ -1,10 +1,13 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { openHome } from '../../src/base/home.ts';
 import { sumOf } from '../../src/base/lists.ts';
+import { openState } from '../../src/catalog/catalog.ts';
 import { MetricsRecorder, readRecentSeries, readSeries, TIERS } from '../../src/control/metrics-history.ts';
-import { openStore } from '../../src/control/store.ts';
 import { NO_PROGRESS } from '../../src/pipeline/progress.ts';
+import { clusterVariables } from '../support/catalog.ts';
+import { realPostgres, startPostgres } from '../support/postgres.ts';
 import { workspace } from '../support/program.ts';
+import { needs } from '../support/skip.ts';
 
 const [HOUR, DAY] = [3600, 86_400];
 const START = 20_000 * DAY;
@@ -16,8 +19,8 @@ const progress = (rows, { lag = 0, reorgs = 0, startedAt = START * 1000 } = {}) 
   readings: { reorgs, startedAt },
 });
 
-async function rig() {
-  const { catalog } = await openStore(openHome(workspace().env), {});
+async function rig(variables = {}) {
+  const { catalog } = await openState(openHome(workspace(variables).env));
   onTestFinished(() => catalog.destroy());
   let [now, recorder] = [START, new MetricsRecorder(catalog, START * 1000)];
   return {
@@ -61,8 +64,7 @@ test('the store stays bounded for more than a week, and an idle pipeline takes a
   expect((await read('quiet', HOUR)).rows_per_second).toEqual(Array(360).fill(0));
 });
 
-test('every range counts each row and reorg once, through restarts, and shows a stop as a gap', async () => {
-  const { catalog, run, read, restartAfter } = await rig();
+async function expectExactCounts({ catalog, run, read, restartAfter }) {
   const rowsIn = ({ rows_per_second, step_seconds }) => sumOf(rows_per_second, (rate) => rate * step_seconds);
   await run(1000, (seconds) => ({ one: progress(9 * seconds, { reorgs: Number(seconds > 500) }) }));
   await run(200, (seconds) => ({ one: progress(9 * (seconds - 1000), { startedAt: (START + 1000) * 1000 }) }));
@@ -77,4 +79,13 @@ test('every range counts each row and reorg once, through restarts, and shows a 
   // This run went on under another server, which has counted its rows so far.
   await run(30, () => ({ one: progress(1e6) }));
   expect(rowsIn(await read('one', HOUR))).toBe(0);
+}
+
+test('every range counts each row and reorg once, through restarts, and shows a stop as a gap', async () =>
+  expectExactCounts(await rig()));
+
+needs(realPostgres).test('and so it does in Postgres', async () => {
+  const postgres = await startPostgres();
+  onTestFinished(() => postgres.close());
+  await expectExactCounts(await rig(clusterVariables(await postgres.createDatabase(), workspace().folder)));
 });

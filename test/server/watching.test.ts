@@ -76,7 +76,15 @@ describe('watching a pipeline', () => {
       expect((await server.call('pipelineGraph', { name: 'seen' })).bottleneck.node).toBe('slow');
     });
 
-    await server.call('deletePipeline', { name: 'seen' });
+    await server.apply(twoSinks('hung'));
+    await server.mirrors('hung');
+    const release = await server.hang('hung');
+    await server.until(async () =>
+      expect((await server.call('pipelineGraph', { name: 'hung' })).bottleneck.node).toBe('every'),
+    );
+    await release();
+
+    for (const name of ['seen', 'hung']) await server.call('deletePipeline', { name });
     await server.until(async () => expect(await server.call('listPipelines')).toEqual([]));
     expect(await server.call('listSparklines')).toEqual([]);
   });

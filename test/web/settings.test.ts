@@ -71,7 +71,7 @@ needs({ chromium }).describe('signing in, and settings', () => {
     await page.keyboard.press('Escape');
 
     const webhook = await startWebhook('/hush');
-    await page.getByRole('tab', { name: 'Members and notifications' }).click();
+    await page.getByRole('tab', { name: 'Notifications' }).click();
     await page.getByLabel('Mail address or webhook URL').fill(webhook.url);
     await press(page, 'Add');
     await press(page, 'Send a trial alert');

@@ -22,7 +22,7 @@ export const callsOf = ({ endpoints }: Chain, span: 'day' | 'month'): number =>
 
 const Health = ({ health }: Pick<Endpoint, 'health'>) => (
   <Badge dot tone={TONES[health] ?? 'warning'}>
-    <span className="chains-word">{health}</span>
+    <span className="chains-word">{health === 'well' ? 'healthy' : health}</span>
   </Badge>
 );
 

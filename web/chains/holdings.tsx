@@ -1,4 +1,4 @@
-import { Database } from 'lucide-react';
+import { ChevronRight, Database } from 'lucide-react';
 import { sumOf } from '../../src/base/lists.ts';
 import type { OutputOf } from '../api/client.ts';
 import { useOperation } from '../api/hooks.ts';
@@ -43,6 +43,7 @@ function Holding({ stock, first, last }: { stock: Stock; first: number; last: nu
     <details className="chains-holding">
       <summary>
         <div className="row">
+          <ChevronRight className="faint" />
           <strong>{stock.table}</strong>
           <span className="mono muted grow">{describeFilter(stock)}</span>
           <span className="field-hint figure">

@@ -12,7 +12,7 @@ import { Tokens } from './tokens.tsx';
 const TABS = [
   { id: 'secrets', label: 'Secrets', Panel: Secrets },
   { id: 'tokens', label: 'Tokens', Panel: Tokens },
-  { id: 'notifications', label: 'Members and notifications', Panel: Notifications },
+  { id: 'notifications', label: 'Notifications', Panel: Notifications },
   { id: 'server', label: 'Server', Panel: Server },
 ] as const;
 

@@ -13,13 +13,18 @@ import { type Column, Table } from '../ui/table.tsx';
 import { ALERT_SETTINGS, SettingList } from './setting-list.tsx';
 
 const ALERTS_SHOWN = 50;
-const DELIVERY_TONES = { sent: 'success', waiting: 'warning', failed: 'danger' } as const;
+const DELIVERIES = {
+  sent: ['Sent', 'success'],
+  waiting: ['Waiting', 'warning'],
+  failed: ['Failed', 'danger'],
+} as const;
 
-function Delivery({ delivery, error }: { delivery: keyof typeof DELIVERY_TONES; error: string | null }) {
+function Delivery({ delivery, error }: { delivery: keyof typeof DELIVERIES; error: string | null }) {
+  const [label, tone] = DELIVERIES[delivery];
   return (
     <div className="settings-name">
-      <Badge dot tone={DELIVERY_TONES[delivery]}>
-        {delivery}
+      <Badge dot tone={tone}>
+        {label}
       </Badge>
       {error && <span className="field-hint">{error}</span>}
     </div>
@@ -39,7 +44,7 @@ function AddMember() {
         <Input
           required
           aria-label="Mail address or webhook URL"
-          placeholder="name@example.com, or a webhook's URL"
+          placeholder="Mail address or webhook URL"
           value={address}
           onChange={(event) => setAddress(event.target.value)}
         />
@@ -61,7 +66,7 @@ function Members() {
     {
       header: 'Address',
       cell: ({ name, kind }) => (
-        <div className="settings-value settings-name">
+        <div className="settings-value settings-name settings-address">
           {kind === 'mail' ? <Mail className="faint" /> : <Webhook className="faint" />}
           {name}
         </div>

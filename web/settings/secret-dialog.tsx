@@ -5,7 +5,7 @@ import { Button } from '../ui/button.tsx';
 import { Dialog } from '../ui/dialog.tsx';
 import { Field, Input, Select, Textarea } from '../ui/field.tsx';
 import { plural } from '../ui/format.ts';
-import { Notice } from '../ui/states.tsx';
+import { ErrorNotice, Notice } from '../ui/states.tsx';
 
 interface SecretDialogProps {
   /** A type of sink, or `httpauth`. Without it, the user chooses. */
@@ -36,6 +36,7 @@ export function SecretDialog({ sink, existing, onSaved, onClose }: SecretDialogP
       onClose();
     },
   });
+  const error = saving.error ?? trial.error;
   function changeValue(text: string) {
     setValue(text);
     trial.reset();
@@ -52,7 +53,6 @@ export function SecretDialog({ sink, existing, onSaved, onClose }: SecretDialogP
       title={existing ? `Replace ${existing.name}` : 'New secret'}
       onClose={onClose}
       submit={{ label: 'Save secret', run: save, busy: saving.isPending }}
-      error={saving.error ?? trial.error}
       footer={
         kind?.can_be_tried && (
           <Button icon={PlugZap} busy={trial.isPending} disabled={!value.trim()} onClick={tryIt}>
@@ -107,14 +107,15 @@ export function SecretDialog({ sink, existing, onSaved, onClose }: SecretDialogP
           </Button>
         </div>
       )}
-      <Field label="Description" hint="Optional.">
-        <Input value={description} onChange={(event) => setDescription(event.target.value)} />
-      </Field>
+      {error && <ErrorNotice error={error} />}
       {trial.data && (
         <Notice tone="success" title="It connects.">
           {trial.data.found}
         </Notice>
       )}
+      <Field label="Description">
+        <Input placeholder="Optional" value={description} onChange={(event) => setDescription(event.target.value)} />
+      </Field>
     </Dialog>
   );
 }
