@@ -37,6 +37,7 @@ needs(withAnvil).test('the packed program runs outside the checkout, on its decl
   });
   await execute(join(installed, bin.chainmirror), ['run', file], { cwd: space.folder, env: space.env });
   expect(space.sqlite('SELECT * FROM logs ORDER BY block_number, log_index')).toEqual(await chain.logs());
+  expect(readFileSync(join(installed, 'dist/web/index.html'), 'utf8')).toContain('/assets/');
   expect(readFileSync(join(installed, 'LICENSE'), 'utf8')).toContain('Apache License');
 });
 

@@ -37,8 +37,8 @@ needs({ chromium }).describe('chains and data quality', () => {
 
     await server.ok('pipeline', 'pause', 'filler');
     const lake = join(space.home, 'lake');
-    const file = readdirSync(lake, { recursive: true }).find((path) => /logs.*parquet$/.test(path));
-    writeFileSync(join(lake, file), 'damaged');
+    for (const file of readdirSync(lake, { recursive: true }).filter((path) => /logs.*parquet$/.test(path)))
+      writeFileSync(join(lake, file), 'damaged');
     await press(page, 'Run a check');
     await press(page, 'Start');
     await press(page.getByRole('row', { name: /Repaired.*On request/i }), 'Details');
