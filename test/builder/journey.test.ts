@@ -200,7 +200,8 @@ sinks:
     await role('heading', 'Source').waitFor();
     await field('Name').fill('moves');
     await field('Name').press('Enter');
-    await role('button', 'source moves').waitFor();
+    await role('button', 'source moves').press('Escape');
+    await role('heading', 'Pipeline').waitFor();
     await view('YAML');
     await shows(renamed);
     await press('Undo');
