@@ -4,6 +4,9 @@ import { type ErrorDetails, MirrorError, transient } from '../base/errors.ts';
 import { tryLock } from './lock.ts';
 import type { Catalog } from './schema.ts';
 
+/** How long a lease outlasts its last renewal, unless its holder says otherwise. */
+export const LEASE_MS = 8000;
+
 const TRY_EVERY_MS = 100;
 const TRIES_UNTOLD = 10;
 

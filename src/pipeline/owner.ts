@@ -1,6 +1,6 @@
 import { type MirrorError, transient } from '../base/errors.ts';
 import { retrying } from '../base/retry.ts';
-import { type Lock, pipelineLock } from '../catalog/locks.ts';
+import { LEASE_MS, type Lock, pipelineLock } from '../catalog/locks.ts';
 import type { Trouble } from './progress.ts';
 import type { Outcome } from './session.ts';
 import type { Surroundings } from './surroundings.ts';
@@ -13,17 +13,32 @@ interface Owner {
   onTrouble(trouble: Trouble | null): void;
 }
 
+/** The lease of an owner that has crashed stands for a while, unless a ticket ousts it. */
+async function takeLock(
+  { home, locks, ticket, clock }: Surroundings,
+  name: string,
+  stop: AbortSignal,
+): Promise<Lock | null> {
+  for (let waitedMs = 0; ; waitedMs += PAUSE_MS) {
+    const lock = await locks.take(pipelineLock(name), { ticket, ownRowsOnly: true });
+    if (lock || !home.cluster || ticket !== undefined || waitedMs > LEASE_MS || stop.aborted) return lock;
+    await clock.sleep(PAUSE_MS, stop);
+  }
+}
+
 /**
  * Does a pipeline's work under its lock. Work that loses its lease begins again from what the catalog holds, as after
  * a crash, unless the pipeline has another owner by then.
  */
 export async function asOwner(
-  { locks, ticket, clock, log, tuning }: Surroundings,
+  world: Surroundings,
   name: string,
   stop: AbortSignal,
   { work, onTrouble }: Owner,
 ): Promise<Outcome> {
-  const first = await locks.take(pipelineLock(name), { ticket, ownRowsOnly: true });
+  const { clock, log, tuning } = world;
+  const first = await takeLock(world, name, stop);
+  if (!first && stop.aborted) return 'stopped';
   if (!first) {
     throw transient(`Pipeline ${name} is already running in another process.`, {
       hint: 'Stop that process first, or give this pipeline another name.',

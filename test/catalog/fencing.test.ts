@@ -71,17 +71,11 @@ needs(realPostgres).describe('in a cluster', () => {
     chain.reorg(20);
     await db.server.start().finally(() => clearInterval(mining));
     await mirrors(old);
-    expect(await other.run('run', other.file)).toMatchObject({
-      code: 1,
-      stderr: expect.stringMatching(/already running/),
-    });
 
     const release = await sinks.hang(old, ['pipe']);
     process.kill(old.pid, 'SIGSTOP');
     await release();
     chain.reorg(30, 40);
-    // In place of waiting for it.
-    await query(catalog, 'UPDATE chainmirror_catalog.leases SET expires_at = now()');
     const successor = other.start('run', other.file);
     await mirrors(successor);
     expect(await successor.stop()).toMatchObject({ code: 0, stderr: expect.not.stringMatching(/lock timeout/) });

@@ -1,12 +1,19 @@
 import { randomUUID } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
 import { hostname } from 'node:os';
-import { CatalogLost, type Holding, type Lock, type LockName, type LockOptions, type Locks } from '../locks.ts';
+import {
+  CatalogLost,
+  type Holding,
+  LEASE_MS,
+  type Lock,
+  type LockName,
+  type LockOptions,
+  type Locks,
+} from '../locks.ts';
 import { catalogOn } from './driver.ts';
 import type { Pool } from './pool.ts';
 import { beginInTurn, evict, SHARED_TURN } from './turns.ts';
 
-const LEASE_MS = 8000;
 const RENEWALS_A_LEASE = 5;
 const ANSWER_MS = 4000;
 
