@@ -10,5 +10,6 @@ export const die = (): boolean => process.kill(process.pid, 'SIGKILL');
 export async function exit(code?: number): Promise<never> {
   setTimeout(die, WIND_DOWN_MS_MAX);
   await Promise.allSettled([...beforeExit].map((windDown) => windDown()));
-  process.exit(code);
+  // On Node 20, an undefined code would overwrite the one that a command has set.
+  process.exit(code ?? process.exitCode);
 }
