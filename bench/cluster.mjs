@@ -19,21 +19,29 @@ const { values: options, positionals } = parseArgs({
     runs: { type: 'string', default: '1' },
     latency: { type: 'string', default: '250' },
     concurrency: { type: 'string', default: '2' },
+    'max-logs': { type: 'string' },
     'max-range': { type: 'string', default: '40' },
   },
 });
 if (!options.pg || !options.temporal) throw new Error('Give --pg and --temporal.');
 
+/** Each look passes through the catalog, and takes processor time from the workers. */
+const POLL_MS = 200;
+
 const [job, chain] = [JOBS[options.job], createChain(Number(options.blocks))];
 const expected = expectationOf(job, chain);
-const ways = { latencyMs: Number(options.latency), blocksMax: Number(options['max-range']) };
+const ways = {
+  latencyMs: Number(options.latency),
+  blocksMax: Number(options['max-range']),
+  logsMax: Number(options['max-logs']),
+};
 
 /** From the request that creates the pipeline until its sink has acknowledged the head. */
 async function backfill(place) {
   const { api, allAre, node } = place;
   const started = performance.now();
   await api('POST', '/pipelines', { definition: pipelineOf('rows', job, {}, POSTGRES), status: 'ACTIVE' });
-  await allAre(({ chains }) => chains[0]?.block === chain.length - 1);
+  await allAre(({ chains }) => chains[0]?.block === chain.length - 1, POLL_MS);
   const seconds = (performance.now() - started) / 1000;
   return { seconds, calls: node.takeCalls(), correct: (await sumWritten(job, place)) === expected.sum };
 }

@@ -9,8 +9,8 @@ import { MAIN, timeNode } from './rig.mjs';
 
 const PATIENCE_MS = 600_000;
 
-export async function until(check) {
-  for (const deadline = Date.now() + PATIENCE_MS; !(await check()); await sleep(25))
+export async function until(check, everyMs = 25) {
+  for (const deadline = Date.now() + PATIENCE_MS; !(await check()); await sleep(everyMs))
     if (Date.now() > deadline) throw new Error(`Never came true: ${check}`);
 }
 
@@ -36,13 +36,13 @@ export async function withServer(place, work) {
       return said.includes('listening');
     });
     const api = apiOf(place.env.CHAINMIRROR_HOME);
-    const allAre = (isSo) =>
+    const allAre = (isSo, everyMs) =>
       until(async () => {
         const views = await api('GET', '/pipelines');
         const ruined = views.find(({ status, errors }) => status !== 'ACTIVE' && errors.length > 0);
         if (ruined) throw new Error(ruined.errors[0].message);
         return views.every(isSo);
-      });
+      }, everyMs);
     await sleep(1000);
     const command = (...words) => timeNode(place, MAIN, 'pipeline', ...words);
     return await work({ ...place, pid: child.pid, api, allAre, command });

@@ -33,6 +33,10 @@ export class Gate {
     this.batchCalls = Math.min(BATCH_CALLS_MAX, callsASecond);
   }
 
+  get isClosed(): boolean {
+    return this.#closed.signal.aborted;
+  }
+
   /** Sends a request of so many calls when its turn has come. */
   pass<T>(calls: number, send: () => Promise<T>): Promise<T> {
     return this.#requests(async () => {

@@ -1,4 +1,5 @@
 import { createCipheriv, createDecipheriv, createHmac, randomBytes } from 'node:crypto';
+import { once } from 'node:events';
 import { deserialize, serialize } from 'node:v8';
 import pg from 'pg';
 import { critical, messageOf } from '../base/errors.ts';
@@ -24,6 +25,7 @@ const UNSENT_BYTES_MAX = 64 * 2 ** 20;
 const [IV_BYTES, TAG_BYTES] = [12, 16];
 /** After so many ticks in which it heard nothing, not even itself, a connection is given up. */
 const SILENT_TICKS_MAX = 5;
+const TRIAL_TICKS_MAX = 20;
 /** A listener that reads nothing would keep the server's queue from emptying, so the server hangs up on it. */
 const SETTINGS = 'SET tcp_user_timeout = 20000; SET synchronous_commit = off';
 
@@ -51,11 +53,14 @@ export class Wire {
   }
 
   async open(): Promise<void> {
-    await this.#connect().catch((error: unknown) => {
-      throw critical(`Cannot listen to the catalog: ${messageOf(error)}`, {
-        hint: 'CHAINMIRROR_CATALOG must lead to a primary server, directly or through a pooler in session mode.',
+    await this.#connect()
+      .then(() => this.#tryOut())
+      .catch((error: unknown) => {
+        this.#hangUp(this.#client);
+        throw critical(`Cannot listen to the catalog: ${messageOf(error)}`, {
+          hint: 'CHAINMIRROR_CATALOG must lead to a primary server, directly or through a pooler in session mode.',
+        });
       });
-    });
     this.#tickedAt = performance.now();
     this.#timer = setInterval(() => this.#tick(), this.#options.tickMs).unref();
   }
@@ -99,6 +104,19 @@ export class Wire {
       this.#hangUp(client);
       throw error;
     }
+  }
+
+  /** A pooler in transaction mode takes LISTEN without a word, and passes on nothing that another client sends. */
+  async #tryOut(): Promise<void> {
+    const other = new pg.Client(this.#options.connection).on('error', () => undefined);
+    const signal = AbortSignal.timeout(TRIAL_TICKS_MAX * this.#options.tickMs);
+    const heard = once(this.#client as pg.Client, 'notification', { signal }).then(
+      () => true,
+      () => false,
+    );
+    await other.connect();
+    await other.query(`NOTIFY ${this.#channelOf(this.#options.addresses[0])}`).finally(() => other.end());
+    if (!(await heard)) throw new Error('notifications do not arrive');
   }
 
   #hangUp(client: pg.Client | undefined): void {

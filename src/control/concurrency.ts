@@ -18,5 +18,5 @@ export function concurrencyOf(env: NodeJS.ProcessEnv, flag?: string): number | n
 /** Does so many ranges at once, in this process. */
 export function crewOf(width: number): Crew {
   const inTurn = pLimit(width);
-  return { width, run: (_range, work, own) => inTurn(work, own) };
+  return { width, run: ({ work, own }) => inTurn(work, own) };
 }

@@ -35,13 +35,25 @@ export interface Hand {
   transform?(recipe: Recipe, pieces: Piece[][]): Promise<Premade>;
 }
 
+/** One range of a backfill. */
+export interface Chore<T> extends Range {
+  /** It may be begun anew, with another hand. */
+  work(hand: Hand): Promise<T>;
+  /** This process's. */
+  own: Hand;
+  /** Aborts when the chain is closed. */
+  stop: AbortSignal;
+}
+
 /** Where the ranges of a backfill are done, if not simply all at once in this process. */
 export interface Crew {
   /** How many it does at once. */
   readonly width: number;
-  /** `work` may be begun anew, on another hand. */
-  run<T>(range: Range, work: (hand: Hand) => Promise<T>, own: Hand): Promise<T>;
+  run<T>(chore: Chore<T>): Promise<T>;
 }
+
+/** Ranges that are kept under way for each of a crew's places, so that none stands idle behind a slow one. */
+export const RANGES_A_PLACE = 2;
 
 export interface HandParts {
   lake: Lake;

@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import pLimit from 'p-limit';
 import type { Clock } from '../base/clock.ts';
 import { Spool } from '../base/files.ts';
@@ -13,9 +14,9 @@ import { Prover } from '../chain/proof/prover.ts';
 import { type Engine, limited } from '../engine/engine.ts';
 import type { Chain, ChainState, Planned, Recipe, Slice } from './chain-service.ts';
 import type { Asking } from './convert.ts';
-import { type Crew, ownHand } from './hand.ts';
+import { type Crew, ownHand, RANGES_A_PLACE } from './hand.ts';
 import { Lake, toSegment } from './lake.ts';
-import { ChainReader, RANGES_A_PLACE } from './reader.ts';
+import { ChainReader } from './reader.ts';
 import type { Need, Segment } from './segment.ts';
 
 export interface LocalChainParts {
@@ -53,6 +54,7 @@ export class LocalChain implements Chain {
   readonly #ancestry = new Ancestry();
   readonly #backfills = pLimit(BACKFILLS_AT_ONCE);
   readonly #loads = new Map<Promise<unknown>, 'live' | 'backfill'>();
+  readonly #closing = new AbortController();
   #lake: Lake | undefined;
   #lastSeen: ChainState | undefined;
   #backfilledAt = Number.NEGATIVE_INFINITY;
@@ -62,6 +64,7 @@ export class LocalChain implements Chain {
   constructor(parts: LocalChainParts) {
     this.node = parts.node;
     this.#parts = parts;
+    setMaxListeners(0, this.#closing.signal);
     this.#spool = new Spool(parts.folders.scratch);
     this.#heads = new Heads(parts.node, parts.clock, parts.depths);
     for (const { health, label } of parts.node.endpoints)
@@ -177,6 +180,7 @@ export class LocalChain implements Chain {
 
   /** Cuts off what is being fetched, and resolves when nothing is. */
   async close(): Promise<void> {
+    this.#closing.abort();
     this.#heads.close();
     this.node.close();
     await Promise.allSettled([...this.#loads.keys(), this.#swept?.done]);
@@ -227,6 +231,7 @@ export class LocalChain implements Chain {
               spool: this.#spool,
             }),
             crew: this.#parts.crew,
+            closed: this.#closing.signal,
             areCanonical: check,
           }),
         };

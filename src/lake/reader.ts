@@ -9,7 +9,7 @@ import type { Prover } from '../chain/proof/prover.ts';
 import { TRACE_METHODS } from '../chain/traces.ts';
 import type { Planned, Recipe, Slice } from './chain-service.ts';
 import type { Asking } from './convert.ts';
-import type { Crew, Hand, StoredBlocks } from './hand.ts';
+import { type Crew, type Hand, RANGES_A_PLACE, type StoredBlocks } from './hand.ts';
 import type { Lake } from './lake.ts';
 import { Pace } from './pace.ts';
 import { revisionOf } from './retired.ts';
@@ -39,14 +39,13 @@ interface ReaderParts {
   prover: Prover;
   hand: Hand;
   crew: Crew | undefined;
+  closed: AbortSignal;
   areCanonical: CanonicalCheck;
 }
 
 const WHOLE_BLOCKS_MAX = 1000;
 /** With fewer final blocks than this left to read, there is no backfill to share out. */
 const BLOCKS_TO_SPREAD = 16;
-/** Ranges that wait for each of a crew's places, so that none stands idle behind a slow one. */
-export const RANGES_A_PLACE = 2;
 
 /** What a job finds out. */
 type Read = Omit<Slice, 'revision' | 'caveats'>;
@@ -140,7 +139,7 @@ export class ChainReader {
   }
 
   #do(job: Job, view: ChainView): Promise<Read> {
-    const { hand: own, crew } = this.#parts;
+    const { hand: own, crew, closed } = this.#parts;
     const { from, to, missing, held, recipe } = job;
     const hasWork = missing.length > 0 || (recipe && [...held.values()].flat().some(({ rows }) => rows > 0));
     if (!crew || !hasWork || view.final - from < BLOCKS_TO_SPREAD) return this.#read(job, view, own);
@@ -148,7 +147,7 @@ export class ChainReader {
       const read = await this.#read(job, view, hand);
       return recipe && hand.transform ? { ...read, premade: await hand.transform(recipe, read.pieces) } : read;
     };
-    return crew.run({ from, to }, work, own);
+    return crew.run({ from, to, work, own, stop: closed });
   }
 
   #read(job: Job, view: ChainView, hand: Hand): Promise<Read> {

@@ -12,8 +12,9 @@ import { type Convoy, needOf, sourcesAt } from './convoys.ts';
 import { type Input, selectOutput } from './queries.ts';
 import type { Workbench } from './workbench.ts';
 
-/** After so many ranges in a row on which a query has failed, it is left to the step. */
+/** After so many ranges in a row on which a query has failed, it is left to the step, but for a try now and then. */
 const FAILURES_MAX = 3;
+const RANGES_TO_TRY_AGAIN = 50;
 
 /** The same only where the SQL is, so that a worker whose program plans otherwise makes nothing. */
 export const keyOf = (plan: Plan, output: Output, reads: readonly { source: string }[]): string =>
@@ -32,15 +33,17 @@ export function feedFor(bench: Workbench, chain: string, service: ChainService, 
 function withRecipes(bench: Workbench, chain: string, service: ChainService, { lanes, needs }: Convoy): Source {
   const { files, plan, version, outbox } = bench;
   const failures = new Map<string, number>();
+  let ranges = 0;
 
   function recipeAt(block: number): Recipe {
+    const triesAgain = ++ranges % RANGES_TO_TRY_AGAIN === 0;
     const queries = lanes.flatMap((lane) => {
       const { sink, output } = lane;
       const reads = sourcesAt(plan, lane, chain, block).map((source) => ({
         source: source.name,
         need: needs.findIndex((need) => serves(need, needOf(source))),
       }));
-      const isWorthIt = isPure(output) && reads.length > 0 && (failures.get(sink) ?? 0) < FAILURES_MAX;
+      const isWorthIt = isPure(output) && reads.length > 0 && (triesAgain || (failures.get(sink) ?? 0) < FAILURES_MAX);
       return isWorthIt ? { key: keyOf(plan, output, reads), sink, reads } : [];
     });
     return { pipeline: outbox.pipeline, version, queries };

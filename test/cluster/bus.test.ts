@@ -3,7 +3,14 @@ import pg from 'pg';
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { transient } from '../../src/base/errors.ts';
 import { Bus, EVERYONE, Unreachable } from '../../src/cluster/bus.ts';
-import { type Postgres, query, realPostgres, startPostgres } from '../support/postgres.ts';
+import {
+  type Postgres,
+  pgbouncerProgram,
+  query,
+  realPostgres,
+  startPgBouncer,
+  startPostgres,
+} from '../support/postgres.ts';
 import { needs } from '../support/skip.ts';
 
 const soon = (check) => vi.waitFor(check, { timeout: 60_000, interval: 20 });
@@ -72,10 +79,17 @@ needs(realPostgres).describe('the bus', () => {
   });
 
   test('gives up on a service that is not there, a process that is not, and a call past its deadline', async () => {
-    const [caller, callee] = [await join({ tickMs: 100 }), await echoing()];
+    const [caller, callee] = [await join({ tickMs: 250 }), await echoing()];
     await expect(caller.reach(callee.address, 'other').echo()).rejects.toThrow(Unreachable);
     await expect(caller.reach('nobody', 'test').echo()).rejects.toThrow(Unreachable);
     await expect(callee.reach(callee.address, 'test', { deadlineMs: 10 }).hang()).rejects.toThrow('took over');
+  });
+
+  needs({ pgbouncer: pgbouncerProgram }).test('refuses a pooler that would lose its calls', async () => {
+    const pooler = await startPgBouncer(postgres);
+    onTestFinished(pooler.close);
+    const joining = join({ connection: { connectionString: pooler.through(url) }, tickMs: 50 });
+    await expect(joining).rejects.toMatchObject({ kind: 'critical', hint: expect.stringContaining('session mode') });
   });
 
   test('fails a call whose answer a restart of the catalog has lost, and then goes on', async () => {

@@ -34,7 +34,7 @@ needs(realPostgres).describe('ranges on lent endpoints', () => {
           const use = (loan) => loans.push(loan) && borrower.use(loan, (copy) => own[method](copy, ...given));
           return worker.offer({ use }, (offer) => lend(follower, asking, follower.takeUp(offer).use));
         };
-      return { width: 3, run: (_, work, own) => work({ logs: lent(own, 'logs'), blocks: lent(own, 'blocks') }) };
+      return { width: 3, run: ({ work, own }) => work({ logs: lent(own, 'logs'), blocks: lent(own, 'blocks') }) };
     };
     return { ...(await rigOf(chain, endpoints, crewFor)), loans };
   }

@@ -3,7 +3,8 @@ import { randomUUID } from 'node:crypto';
 import pLimit, { type LimitFunction } from 'p-limit';
 import { scoped } from '../../base/changes.ts';
 import { transient } from '../../base/errors.ts';
-import type { Crew, Hand } from '../../lake/hand.ts';
+import { clamp } from '../../base/lists.ts';
+import { type Chore, type Crew, type Hand, RANGES_A_PLACE } from '../../lake/hand.ts';
 import type { Range } from '../../lake/ranges.ts';
 import { type Offer, Unreachable } from '../bus.ts';
 import { COMMON_QUEUE, type Member } from '../member.ts';
@@ -17,67 +18,72 @@ const WIDTH_MAX = 256;
 export class ClusterCrew implements Crew {
   readonly #member: Member;
   readonly #chain: string;
-  readonly #stop: AbortSignal;
+  /** For ranges that the follower does itself. */
   readonly #here: LimitFunction;
-  readonly #waiting = new Map<string, (hand: Hand) => Promise<void>>();
-  #places = 0;
+  /** For ranges that Temporal has. */
+  readonly #out = pLimit(1);
+  readonly #waiting = new Map<string, (offer: Offer<HandCalls>) => Promise<void>>();
+  #width = 1;
 
   /** `concurrency` is this worker's own. */
-  constructor(member: Member, chain: string, concurrency: number, stop: AbortSignal) {
+  constructor(member: Member, chain: string, concurrency: number) {
     this.#member = member;
     this.#chain = chain;
-    this.#stop = stop;
     this.#here = pLimit(concurrency);
   }
 
   get width(): number {
-    return Math.min(WIDTH_MAX, Math.max(this.#places, this.#here.concurrency));
+    return this.#width;
   }
 
-  /** How many ranges all the workers together take at once. */
-  resize(places: number): void {
-    this.#places = places;
+  /** Chains that backfill side by side each keep to a share of all the places, so that a slow one holds up no other. */
+  resize(places: number, otherChains: number): void {
+    this.#width = clamp(Math.ceil(places / (otherChains + 1)), 1, WIDTH_MAX);
+    this.#out.concurrency = otherChains > 0 ? this.#width : RANGES_A_PLACE * this.#width;
   }
 
-  run<T>(range: Range, work: (hand: Hand) => Promise<T>, own: Hand): Promise<T> {
+  run<T>({ work, own, stop, ...range }: Chore<T>): Promise<T> {
     const ticket = randomUUID();
     // Temporal may send a second worker before the first has been found lost.
     const inTurn = pLimit(1);
-    return scoped(this.#stop, (scope) =>
-      new Promise<T>((resolve, reject) => {
-        const attempt = (hand: Hand): Promise<void> =>
-          inTurn(async () => {
-            if (scope.signal.aborted) return reject(transient('Stopped.'));
-            await work(hand).then(resolve, (error: unknown) => {
-              if (error instanceof Unreachable) throw error;
-              reject(error);
-            });
-            scope.abort();
+    const untilDone = (scope: AbortController): Promise<T> =>
+      new Promise((resolve, reject) => {
+        const { signal } = scope;
+        const attempt = async (hand: Hand): Promise<void> => {
+          if (signal.aborted) return reject(transient('Stopped.'));
+          await work(hand).then(resolve, (error: unknown) => {
+            if (error instanceof Unreachable) throw error;
+            reject(error);
           });
-        this.#waiting.set(ticket, attempt);
-        this.#schedule(range, ticket, scope.signal)
-          .catch(() => undefined)
-          // Temporal is away, or has given up. Or the range is done, and this does nothing.
-          .then(() => (scope.signal.aborted ? attempt(own) : this.#here(attempt, own)))
-          .catch(reject);
-      }).finally(() => this.#waiting.delete(ticket)),
-    );
+          scope.abort();
+        };
+        this.#waiting.set(ticket, (offer) => inTurn(attempt, this.#handOf(offer, signal)));
+        // A workflow that ends before its range is done has been given up, or Temporal is away.
+        const doHere = (): Promise<void> => inTurn(() => (signal.aborted ? attempt(own) : this.#here(attempt, own)));
+        this.#out(() => this.#schedule(range, ticket, signal).then(doHere, doHere)).catch(reject);
+      });
+    return scoped(stop, untilDone).finally(() => this.#waiting.delete(ticket));
   }
 
   /** Does a range with a worker's hand, if it is still waiting. Fails only if that worker is lost. */
   async take(ticket: string, offer: Offer<HandCalls>): Promise<void> {
+    await this.#waiting.get(ticket)?.(offer);
+  }
+
+  #handOf(offer: Offer<HandCalls>, signal: AbortSignal): Hand {
     const { bus } = this.#member;
-    const worker = bus.takeUp(offer, { signal: this.#stop });
-    await this.#waiting.get(ticket)?.({
+    const worker = bus.takeUp(offer, { signal });
+    return {
       logs: (asking, ...given) => lend(bus, asking, (loan) => worker.logs(loan, ...given)),
       blocks: (asking, wanted) => lend(bus, asking, (loan) => worker.blocks(loan, wanted)),
       transform: worker.transform,
-    });
+    };
   }
 
   /** Resolves when the range's workflow has ended. */
   async #schedule({ from, to }: Range, ticket: string, signal: AbortSignal): Promise<void> {
     const { temporal, queue } = this.#member;
+    signal.throwIfAborted();
     await temporal.withAbortSignal(signal, async () => {
       const workflow = await temporal.withDeadline(Date.now() + START_MS_MAX, () =>
         temporal.workflow.start('range', {

@@ -1,5 +1,4 @@
 // The duty of following one chain for the whole cluster: one head, one reader, one say over its endpoints.
-import { setMaxListeners } from 'node:events';
 import { scoped } from '../../base/changes.ts';
 import { systemClock } from '../../base/clock.ts';
 import { messageOf } from '../../base/errors.ts';
@@ -9,11 +8,11 @@ import type { Errand } from '../../chain/choice.ts';
 import { type ChainActivity, Chains, setupOf } from '../../control/chains.ts';
 import type { Estimate, Stretch } from '../../control/estimate.ts';
 import type { Engine } from '../../engine/engine.ts';
-import { type ChainCall, callService } from '../../lake/chain-service.ts';
+import { type Chain, type ChainCall, callService } from '../../lake/chain-service.ts';
 import type { Segment } from '../../lake/segment.ts';
 import type { Offer } from '../bus.ts';
 import type { Member } from '../member.ts';
-import { isOpen, readRoster } from '../roster.ts';
+import { isOpen, type Roster, readRoster } from '../roster.ts';
 import type { Runner } from '../shift.ts';
 import { ClusterCrew } from './crew.ts';
 import { type Loan, lend, type Settlement } from './lending.ts';
@@ -43,6 +42,12 @@ export const CHAIN = 'chain';
 /** Also the name of its service on the bus. */
 export const followerLease = (chain: string): LockName => `chains/${chain}`;
 
+/** What each follower has last shown in its duty's row. */
+export function activityIn({ duties }: Roster): Map<string, ChainActivity> {
+  const shown = duties.filter(({ kind, running, report }) => kind === CHAIN && running && report && report !== 'null');
+  return new Map(shown.map(({ name, report }) => [name, JSON.parse(report as string)]));
+}
+
 const LOOK_EVERY_MS = 1000;
 const LOOKS_A_NOTE = 15;
 /** A chain that nobody has asked about for so long is no longer followed. */
@@ -66,7 +71,7 @@ class Following {
     this.#name = name;
     this.#stop = stop;
     this.#store = { ...member.store, env: {} };
-    this.#crew = new ClusterCrew(member, name, concurrency, stop);
+    this.#crew = new ClusterCrew(member, name, concurrency);
     this.#chains = new Chains(this.#store, engine, scratch, member.report, { crew: this.#crew, catalog: lock.catalog });
   }
 
@@ -98,8 +103,10 @@ class Following {
 
   /** A change of endpoints is also announced, but that may have been lost, or made with no server. */
   async #look(): Promise<void> {
-    const { workers } = await readRoster(this.#member);
-    this.#crew.resize(sumOf(workers.filter(isOpen), ({ concurrency }) => concurrency));
+    const roster = await readRoster(this.#member);
+    const others = [...activityIn(roster)].filter(([name, { isBackfilling }]) => isBackfilling && name !== this.#name);
+    const places = sumOf(roster.workers.filter(isOpen), ({ concurrency }) => concurrency);
+    this.#crew.resize(places, others.length);
     const [before, now] = [this.#setup, await this.#readSetup()];
     if (before !== undefined && now !== before) await this.#chains.forget(this.#name);
   }
@@ -112,7 +119,7 @@ class Following {
 
   #service(): FollowerCalls {
     const [chains, name, { bus }] = [this.#chains, this.#name, this.#member];
-    const using = <T>(work: (chain: Awaited<ReturnType<Chains['get']>>) => Promise<T>): Promise<T> => {
+    const using = <T>(work: (chain: Chain) => Promise<T>): Promise<T> => {
       this.#calls++;
       return chains
         .get(name)
@@ -135,30 +142,42 @@ class Following {
   }
 }
 
+async function follow(
+  parts: FollowerParts,
+  name: string,
+  stop: AbortSignal,
+  show: (report: unknown) => void,
+): Promise<void> {
+  const { id, store, atOnce } = parts.member;
+  const ticket = await store.locks.assign(followerLease(name));
+  let lock = await store.locks.take(followerLease(name), { holder: id, ticket });
+  while (lock) {
+    const held = lock;
+    const end = await scoped(stop, async (scope) => {
+      held.lost.addEventListener('abort', () => scope.abort());
+      const following = new Following(parts, name, held, scope.signal);
+      try {
+        return await following.serve(show);
+      } finally {
+        await following.close();
+        if (!held.lost.aborted) await held.release();
+      }
+    });
+    const duty = { kind: CHAIN, name, worker: id };
+    if (end === 'idle') await atOnce(store.catalog.deleteFrom('duties').where((is) => is.and(duty)));
+    // After an outage of the catalog it goes on, unless another worker has taken over.
+    lock = end === 'idle' || stop.aborted ? null : await held.regain();
+  }
+}
+
+/** No failure is final, since no command would start a follower again. */
 export const followerRunner =
   (parts: FollowerParts): Runner =>
-  async (name, stop, show) => {
-    const { id, store, atOnce } = parts.member;
-    const ticket = await store.locks.assign(followerLease(name));
-    let lock = await store.locks.take(followerLease(name), { holder: id, ticket });
-    while (lock) {
-      const held = lock;
-      const end = await scoped(stop, async (scope) => {
-        setMaxListeners(0, scope.signal);
-        held.lost.addEventListener('abort', () => scope.abort());
-        const following = new Following(parts, name, held, scope.signal);
-        try {
-          return await following.serve(show);
-        } finally {
-          scope.abort();
-          await following.close();
-          if (!held.lost.aborted) await held.release();
-        }
-      });
-      const duty = { kind: CHAIN, name, worker: id };
-      if (end === 'idle') await atOnce(store.catalog.deleteFrom('duties').where((is) => is.and(duty)));
-      // After an outage of the catalog it goes on, unless another worker has taken over.
-      lock = end === 'idle' || stop.aborted ? null : await held.regain();
-    }
-    return { kind: 'stopped' };
-  };
+  (name, stop, show) =>
+    follow(parts, name, stop, show).then(
+      () => ({ kind: 'stopped' }),
+      (error: unknown) => {
+        parts.member.report(`Cannot follow the chain ${name}: ${messageOf(error)}`);
+        return { kind: 'transient', trouble: { cause: messageOf(error), patient: true } };
+      },
+    );

@@ -1,5 +1,6 @@
 // A chain's follower has the say over its endpoints. It lends one to another process for one piece of work, and admits
 // each of that work's requests, so ceilings, learned limits and distrust hold for the cluster as for one process.
+import { transient } from '../../base/errors.ts';
 import type { Connection } from '../../chain/connection.ts';
 import { type FaultKind, RpcFault } from '../../chain/faults.ts';
 import type { ChainView } from '../../chain/heads.ts';
@@ -53,9 +54,11 @@ function lenderOf(bus: Bus, connections: readonly Connection[]): LenderCalls {
     admit(endpoint, lessons, methods, purpose, request) {
       const connection = at(endpoint);
       replay(connection, lessons);
-      return connection.admit(methods, purpose, async (passed) =>
-        replay(connection, await bus.takeUp(request).send(knowledgeOf(connection), passed)),
-      );
+      return connection.admit(methods, purpose, async (passed) => {
+        // A closed gate holds nothing back, and a borrower's own way to the node is still open.
+        if (connection.gate.isClosed) throw transient('Stopped.');
+        replay(connection, await bus.takeUp(request).send(knowledgeOf(connection), passed));
+      });
     },
     isSampleDue: async (endpoint, ...given) => at(endpoint).learned.sampling.isDue(...given),
     distrust: (endpoint, cause) => at(endpoint).health.distrust(cause),

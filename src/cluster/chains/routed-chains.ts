@@ -5,7 +5,7 @@ import { type Chain, routedService } from '../../lake/chain-service.ts';
 import type { Member } from '../member.ts';
 import { readRoster } from '../roster.ts';
 import { Borrower } from './borrower.ts';
-import { CHAIN, type FollowerCalls } from './follower.ts';
+import { activityIn } from './follower.ts';
 import type { Loan } from './lending.ts';
 import { Router } from './router.ts';
 import { shareVariables } from './variables.ts';
@@ -76,7 +76,7 @@ export class RoutedChains implements ChainAccess {
   }
 
   /** A follower that does not hear this comes to the same within a second. */
-  async #tell(name: string, what: keyof FollowerCalls & ('record' | 'forget')): Promise<void> {
+  async #tell(name: string, what: 'record' | 'forget'): Promise<void> {
     const telling = this.#router.ifFollowed(name, (follower) => follower[what]());
     await abandonable(telling, AbortSignal.timeout(COURTESY_MS_MAX)).catch(() => undefined);
   }
@@ -86,11 +86,6 @@ export class RoutedChains implements ChainAccess {
   }
 
   async #look(): Promise<void> {
-    const { duties } = await readRoster(this.#member);
-    const shown = duties.flatMap(({ kind, name, running, report }): [string, ChainActivity][] => {
-      const activity = kind === CHAIN && running ? JSON.parse(report ?? 'null') : null;
-      return activity ? [[name, activity]] : [];
-    });
-    this.activity = new Map(shown);
+    this.activity = activityIn(await readRoster(this.#member));
   }
 }

@@ -26,7 +26,7 @@ export class Router {
   readonly #member: Member;
   readonly #routes = new Map<string, Route>();
   readonly #closed = new AbortController();
-  readonly #summonedAt = new Map<string, number>();
+  readonly #summons = new Map<string, Promise<void>>();
   #looking: Promise<void> | undefined;
 
   constructor(member: Member) {
@@ -93,15 +93,19 @@ export class Router {
   }
 
   /** Many calls wait side by side, and once a second is enough for them all. */
-  async #summon(chain: string): Promise<void> {
-    const member = this.#member;
-    if (!(await readRoster(member)).workers.some(isOpen)) {
-      throw transient(`No worker is running to follow the chain ${chain}.`, { hint: 'Start one: chainmirror worker' });
+  #summon(chain: string): Promise<void> {
+    if (!this.#summons.has(chain)) {
+      this.#summons.set(chain, this.#askForFollower(chain));
+      setTimeout(() => this.#summons.delete(chain), LOOK_EVERY_MS).unref();
     }
-    if (performance.now() - (this.#summonedAt.get(chain) ?? Number.NEGATIVE_INFINITY) < LOOK_EVERY_MS) return;
-    this.#summonedAt.set(chain, performance.now());
+    return this.#summons.get(chain) as Promise<void>;
+  }
+
+  async #askForFollower(chain: string): Promise<void> {
+    if (!(await readRoster(this.#member)).workers.some(isOpen))
+      throw transient(`No worker is running to follow the chain ${chain}.`, { hint: 'Start one: chainmirror worker' });
     // If Temporal is away, a follower that is only taking its lease again may still come.
-    ensureDuty(member, { kind: CHAIN, name: chain, bytes: 0 }).catch(() => undefined);
+    ensureDuty(this.#member, { kind: CHAIN, name: chain, bytes: 0 }).catch(() => undefined);
   }
 
   async #keepLooking(): Promise<void> {
