@@ -5,7 +5,9 @@ import { ModelChain } from '../support/model-chain.ts';
 import { serveChain } from '../support/model-node.ts';
 import { resultCap } from '../support/node-faults.ts';
 import { query } from '../support/postgres.ts';
+import { workspace } from '../support/program.ts';
 import { tableSink, twoSinks } from '../support/served.ts';
+import { startWebhook } from '../support/server.ts';
 import { needs } from '../support/skip.ts';
 
 const NAMES = ['a', 'b', 'c'];
@@ -32,12 +34,12 @@ needs(withCluster).describe('a backfill on three workers', () => {
   const newCluster = useClusters();
 
   /** Answers once each worker, which takes one range at a time, holds a range. Only the server is told of the node. */
-  async function heldBackfill(seed, options = '') {
+  async function heldBackfill(seed) {
     const chain = new ModelChain(8453, seed).mine(500);
     const [cluster, node] = await Promise.all([newCluster(), holdingNode(chain)]);
     const url = await cluster.catalog.createDatabase();
     const [server, ...workers] = await Promise.all([
-      cluster.startServer({}, cluster.machine({ CHAINMIRROR_RPC_BASE: `${node.url}/the-key#${options}` })),
+      cluster.startServer({}, cluster.machine({ CHAINMIRROR_RPC_BASE: `${node.url}/the-key` })),
       ...NAMES.map((name) => cluster.startWorker(name, '--concurrency', 1)),
     ]);
     await server.ok('secret', 'create', '--name', 'DB', '--value', url);
@@ -69,20 +71,21 @@ needs(withCluster).describe('a backfill on three workers', () => {
   }
 
   test('is fetched once and transformed side by side, and its chain then serves as on one machine', async () => {
-    const { chain, cluster, node, server, workers, mirrors, expectEachBlockOnce } = await heldBackfill('ordinary');
+    const { chain, cluster, node, server, workers, url, mirrors, expectEachBlockOnce } = await heldBackfill('ordinary');
     node.release();
     await mirrors('first');
     await expectEachBlockOnce();
     // Each has fetched, and has run the pipeline's SQL, which is what makes that folder on its machine.
     for (const { space } of workers) expect(readdirSync(`${space.home}/cache/pipelines`)).toEqual(['first']);
 
-    const { executions } = await cluster.temporal.get(`/workflows?query=${encodeURIComponent("WorkflowType='range'")}`);
-    expect(executions.length).toBeGreaterThan(workers.length);
-    for (const { execution } of executions.slice(0, 3)) {
-      const { history } = await cluster.temporal.get(`/workflows/${encodeURIComponent(execution.workflowId)}/history`);
-      expect(history.events.length).toBeLessThan(30);
-      expect(JSON.stringify(history)).not.toMatch(/the-key|0x[0-9a-f]{40}/);
-    }
+    const histories = await cluster.temporal.histories();
+    const ranges = histories.filter(
+      ([first]) => first.workflowExecutionStartedEventAttributes.workflowType.name === 'range',
+    );
+    expect(ranges.length).toBeGreaterThan(workers.length);
+    expect(Math.max(...ranges.map(({ length }) => length))).toBeLessThan(40);
+    expect(JSON.stringify(ranges)).toContain('"base"');
+    expect(JSON.stringify(histories)).not.toMatch(/the-key|0x[0-9a-f]{40}/);
 
     // A pipeline on another worker takes its history from the lake, and the two share each new block.
     const [queries, receipts] = [chain.count('eth_getLogs'), chain.calls.length];
@@ -95,6 +98,16 @@ needs(withCluster).describe('a backfill on three workers', () => {
       .flatMap(({ method, params }) => (method === 'eth_getBlockReceipts' ? params[0] : []));
     expect([chain.count('eth_getLogs'), asked.length]).toEqual([queries, new Set(asked).size]);
     expect(asked).not.toEqual([]);
+
+    // Rows on which the SQL fails, there and then in the step, are set aside, and no others with them.
+    const { block } = chain.transfers().find((row) => row.block.number > HELD_FROM);
+    const sql = `SELECT id, CAST(CASE WHEN block_number = ${block.number} THEN id ELSE '1' END AS INT) AS n FROM transfers`;
+    await server.apply({ ...twoSinks('failing', sql), sinks: { every: tableSink('each', 'failing') } });
+    const sound = chain.transfers().filter((row) => row.block.number !== block.number).length;
+    await server.until(async () => expect(await query(url, 'SELECT id FROM failing')).toHaveLength(sound));
+    await server.until(async () =>
+      expect(await server.view('failing')).toMatchObject({ records_set_aside: chain.transfers().length - sound }),
+    );
 
     expect(await server.json('dataset', 'check', 'base')).toMatchObject({ status: 'clean' });
     const [{ endpoints }] = await server.json('chain', 'list');
@@ -131,9 +144,14 @@ needs(withCluster).describe('a backfill on three workers', () => {
       arrivals.push(...[request].flat().map(() => performance.now()));
       return capped(request, honest);
     });
-    const [server] = await Promise.all([cluster.startServer(), ...NAMES.map((name) => cluster.startWorker(name))]);
+    const [server, ...workers] = await Promise.all([
+      cluster.startServer(),
+      ...NAMES.map((name) => cluster.startWorker(name)),
+    ]);
     const url = await cluster.catalog.createDatabase();
     await server.ok('secret', 'create', '--name', 'DB', '--value', url);
+    const webhook = await startWebhook();
+    await server.ok('alerts', 'add', webhook.url);
     await server.ok('chain', 'add', 'base', '--rpc', `${counting}#per-second=25&per-day=100`);
     arrivals.length = 0;
     const startedAt = performance.now();
@@ -147,11 +165,26 @@ needs(withCluster).describe('a backfill on three workers', () => {
       const [{ endpoints }] = await server.json('chain', 'list');
       expect(endpoints[0].calls.day).toBe(arrivals.length + 1);
     });
-    expect(await server.ok('pipeline', 'logs', 'capped')).toContain('ceiling');
+    await server.until(() => expect(JSON.stringify(webhook.posts)).toContain('of its 100 calls a day'));
 
     await server.ok('chain', 'update', 'base', '--rpc', await serveChain(chain));
     await server.until(async () =>
       expect(await query(url, 'SELECT id FROM every')).toHaveLength(chain.transfers().length),
     );
+
+    await Promise.all(workers.map(({ running }) => running.stop()));
+    const { code, stdout, stderr } = await server.space.run('dataset', 'check', 'base');
+    expect([code, stdout + stderr]).toEqual([1, expect.stringContaining('No worker is running')]);
   });
+});
+
+test.each(['0', '2.5'])('a concurrency of %s is refused by name', async (typed) => {
+  const { code, stderr } = await workspace({ CHAINMIRROR_CONCURRENCY: typed }).run(
+    'server',
+    'start',
+    '--foreground',
+    '--port',
+    '0',
+  );
+  expect([code, stderr]).toEqual([1, expect.stringContaining('CHAINMIRROR_CONCURRENCY is not a whole number')]);
 });
