@@ -43,7 +43,8 @@ needs(withCluster).describe('a backfill on three workers', () => {
       ...NAMES.map((name) => cluster.startWorker(name, '--concurrency', 1)),
     ]);
     await server.ok('secret', 'create', '--name', 'DB', '--value', url);
-    await server.apply(twoSinks('first'));
+    // The command would first read a range for its estimate, which the node would hold.
+    await server.request('/api/v1/pipelines', { method: 'POST', body: { definition: twoSinks('first') } });
     await server.until(() => expect(node.held.length).toBeGreaterThanOrEqual(workers.length));
     const inCatalog = (sql) => query(cluster.env.CHAINMIRROR_CATALOG, `SET search_path = chainmirror_catalog; ${sql}`);
     const read = async (table, key) =>

@@ -1,5 +1,5 @@
 // The duty of following one chain for the whole cluster: one head, one reader, one say over its endpoints.
-import { scoped } from '../../base/changes.ts';
+import { abandonable, scoped } from '../../base/changes.ts';
 import { systemClock } from '../../base/clock.ts';
 import { messageOf } from '../../base/errors.ts';
 import { sumOf } from '../../base/lists.ts';
@@ -50,6 +50,8 @@ export function activityIn({ duties }: Roster): Map<string, ChainActivity> {
 
 const LOOK_EVERY_MS = 1000;
 const LOOKS_A_NOTE = 15;
+/** Pipelines wait for the next follower meanwhile, and what this one does later is fenced. */
+const CLOSE_MS_MAX = 1000;
 /** A chain that nobody has asked about for so long is no longer followed. */
 const IDLE_MS_MAX = 300_000;
 
@@ -159,7 +161,7 @@ async function follow(
       try {
         return await following.serve(show);
       } finally {
-        await following.close();
+        await abandonable(following.close(), AbortSignal.timeout(CLOSE_MS_MAX)).catch(() => undefined);
         if (!held.lost.aborted) await held.release();
       }
     });
