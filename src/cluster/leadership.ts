@@ -1,6 +1,6 @@
 // Of a cluster's servers one leads. The others pass calls on to it, and one of them takes over when it goes.
 import { once } from 'node:events';
-import { Changes } from '../base/changes.ts';
+import { Changes, scoped } from '../base/changes.ts';
 import { systemClock } from '../base/clock.ts';
 import { messageOf, transient } from '../base/errors.ts';
 import { LEADER, type Lock, type LockName } from '../catalog/locks.ts';
@@ -39,8 +39,11 @@ export async function whileHolding(
     try {
       lock = (await lock?.regain()) ?? (await store.locks.take(name, { holder, leaseMs: LEASE_MS }));
       if (!lock) continue;
-      const over = AbortSignal.any([stop, lock.lost]);
-      await work(lock, over.aborted ? Promise.resolve() : once(over, 'abort'));
+      const held = lock;
+      await scoped(stop, (scope) => {
+        held.lost.addEventListener('abort', () => scope.abort());
+        return work(held, scope.signal.aborted || held.lost.aborted ? Promise.resolve() : once(scope.signal, 'abort'));
+      });
       told = '';
     } catch (error) {
       if (messageOf(error) !== told && name === LEADER) report(`Cannot lead: ${messageOf(error)}`);

@@ -48,7 +48,7 @@ export class Supervisor {
   readonly #closing = new AbortController();
   #rules!: Rules & { stallAfter: number };
   #ticker: NodeJS.Timeout | undefined;
-  #alerting: Promise<void> | undefined;
+  #alerting: Promise<unknown> | undefined;
 
   constructor(options: SupervisorOptions) {
     const { store, place, report } = options;
@@ -187,7 +187,10 @@ export class Supervisor {
     this.#alerting ??= this.setAside
       .look(Date.now())
       .finally(() => sendDue(this.#options.store, Date.now()))
-      .catch((error: unknown) => this.#options.report(`Cannot send alerts: ${messageOf(error)}`))
+      .catch(
+        (error: unknown) =>
+          error instanceof CatalogLost || this.#options.report(`Cannot send alerts: ${messageOf(error)}`),
+      )
       .finally(() => {
         this.#alerting = undefined;
       });

@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync, readdirSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { eventually } from './eventually.ts';
@@ -53,6 +53,12 @@ export async function startTemporal() {
       kill();
       await running?.ended;
       running = null;
+    },
+    /** Starts it again with none of its workflows. */
+    async wipe() {
+      await server.stop();
+      for (const name of readdirSync(folder)) rmSync(join(folder, name), { recursive: true });
+      await server.start();
     },
     async close() {
       await server.stop();
