@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { text } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { clusterToken } from '../base/cluster-settings.ts';
 import { critical, MirrorError, messageOf } from '../base/errors.ts';
 import { type Home, openHome } from '../base/home.ts';
@@ -25,6 +26,7 @@ let clusterServer: Target | undefined;
 export class NoServer extends MirrorError {}
 
 const SILENCE_MS_MAX = 300_000;
+const THROTTLED = { waitMs: 1000, triesMax: 30 };
 
 function read(path: string): string | undefined {
   try {
@@ -81,6 +83,7 @@ export async function callAt<Name extends OperationName>(
   target: Target,
   name: Name,
   input: InputOf<Name>,
+  tries = 1,
 ): Promise<OutputOf<Name>> {
   const { url, method, body } = requestFor(target, name, input);
   // Node's fetch would take longer to load than the whole command takes.
@@ -100,6 +103,9 @@ export async function callAt<Name extends OperationName>(
       hint: 'See if it runs: chainmirror server status',
     });
   });
+  // Nothing of a request that was one too many has been done.
+  if (status === 429 && tries < THROTTLED.triesMax)
+    return sleep(THROTTLED.waitMs).then(() => callAt(target, name, input, tries + 1));
   if (!/^[[{]/.test(answer))
     throw critical(`${url.origin} answered HTTP ${status}, and is not a Chainmirror server.`, {
       hint: 'Check its address.',

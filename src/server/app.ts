@@ -4,6 +4,7 @@ import type { ContentfulStatusCode } from 'hono/utils/http-status';
 import { critical } from '../base/errors.ts';
 import { type Caller, callerOf } from '../control/sessions.ts';
 import type { Store } from '../control/store.ts';
+import { createAllowances, REQUESTS_MAX } from './allowance.ts';
 import { type Answer, type Call, failure } from './answer.ts';
 import { otherHost, otherSite, securityHeaders } from './guards.ts';
 import { openApiDocument } from './openapi.ts';
@@ -28,6 +29,11 @@ const UNKNOWN = refusal(
   'Give one with --token, CHAINMIRROR_TOKEN or "chainmirror login". For a browser, run: chainmirror dashboard',
 );
 
+const TOO_MANY = refusal(
+  `This token has made more than ${REQUESTS_MAX.aSecond} requests a second.`,
+  'Wait a second, and ask less often. Give each program a token of its own: chainmirror token create NAME',
+);
+
 export type App = Hono<{ Variables: { caller: Caller } }>;
 
 export interface AppParts {
@@ -35,13 +41,16 @@ export interface AppParts {
   /** The address that the server listens on. */
   host: string;
   isReady(): boolean;
+  /** Milliseconds that never go back. */
+  elapsed(): number;
   answer(call: Call): Promise<Answer>;
 }
 
 const send = (c: Context, { status, type, body }: Answer): Response =>
   c.body(body, status as ContentfulStatusCode, { 'content-type': type });
 
-export function createApp({ store, host, isReady, answer }: AppParts): App {
+export function createApp({ store, host, isReady, elapsed, answer }: AppParts): App {
+  const isAllowed = createAllowances(elapsed);
   const app: App = new Hono();
   app.use(securityHeaders);
   app.get('/healthz', (c) => c.text('ok\n'));
@@ -62,6 +71,7 @@ export function createApp({ store, host, isReady, answer }: AppParts): App {
     if (foreign) return c.json({ error: foreign }, 403);
     if (!caller || (caller.by === 'code' && `${c.req.method} ${c.req.path}` !== ROUTES.signIn.join(` ${API_ROOT}`)))
       return c.json(UNKNOWN, 401);
+    if (!isAllowed(caller)) return c.json(TOO_MANY, 429, { 'retry-after': '1' });
     c.set('caller', caller);
     return next();
   });

@@ -66,6 +66,7 @@ export async function runServer({ home, host, port, program, stop, report, onRea
     store,
     host,
     isReady: () => !stop.signal.aborted,
+    elapsed: () => performance.now(),
     answer: (call: Call) => (call.name in SERVER_OPERATIONS ? answer(call, { store, self }) : lead.answer(call)),
   });
   const http = createAdaptorServer({ fetch: app.fetch }) as Server;
