@@ -26,7 +26,9 @@ function apiOf(home) {
 
 /** Gives `work` the place with a server that has had a moment to come to rest. */
 export async function withServer(place, work) {
-  const child = spawn(process.execPath, [MAIN, 'server', 'start', '--foreground', '--port', '0'], { env: place.env });
+  const child = spawn(process.execPath, [place.main ?? MAIN, 'server', 'start', '--foreground', '--port', '0'], {
+    env: place.env,
+  });
   const ended = once(child, 'close');
   try {
     let said = '';

@@ -7,7 +7,7 @@ import { build } from 'esbuild';
 import { ROOT } from '../scripts/checkout.js';
 
 /** The tests' helpers are TypeScript, which Node 20 cannot run as it is. */
-async function compiled(contents) {
+export async function compiled(contents) {
   const { outputFiles } = await build({
     ...{ bundle: true, packages: 'external', platform: 'node', format: 'esm', write: false },
     stdin: { contents, resolveDir: `${ROOT}/test/support` },
