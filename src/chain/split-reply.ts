@@ -19,7 +19,7 @@ export function splitAnswers(body: Buffer): { id: number; result: Uint8Array }[]
     const end = starts[index + 1] ?? body.length;
     const opening = OPENING.exec(body.toString('latin1', start, start + ENVELOPE_BYTES));
     const closing = CLOSING.exec(body.toString('latin1', Math.max(start, end - ENVELOPE_BYTES), end));
-    const id = /"id":"?(\d+)/.exec(`${opening?.[1]}${closing?.[1]}`)?.[1];
+    const id = /"id":"?(\d+)"?(?:,|$)/.exec(`${opening?.[1]}${closing?.[1]}`)?.[1];
     if (!opening || !closing || !id) return [];
     return { id: Number(id), result: body.subarray(start + opening[0].length, end - closing[0].length) };
   });

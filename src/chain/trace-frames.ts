@@ -67,7 +67,7 @@ export function nest(flat: readonly Raw[]): Frame | undefined {
   for (const trace of flat) {
     const { traceAddress: address, subtraces } = trace;
     if (!Array.isArray(address) || frames.has(address.join())) throw new Misfit('a trace has no address of its own');
-    const frame = { ...fromFlat(trace), subtraces, calls: [] };
+    const frame = { ...fromFlat(trace), subtraces, rank: address.at(-1), calls: [] };
     const place = address.length > 0 ? frames.get(address.slice(0, -1).join())?.calls.push(frame) : 0;
     if (place === undefined) throw new Misfit(`trace ${address.join()} has no parent`);
     frames.set(address.join(), frame);
@@ -75,6 +75,7 @@ export function nest(flat: readonly Raw[]): Frame | undefined {
   if ([...frames.values()].some(({ calls, subtraces }) => calls.length !== Number(subtraces))) {
     throw new Misfit('a trace has more or fewer subtraces than it says');
   }
+  for (const { calls } of frames.values()) calls.sort((a, b) => Number(a.rank) - Number(b.rank));
   return frames.get('');
 }
 

@@ -13,6 +13,7 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { openEngine } from '../../src/engine/engine.ts';
 import { quoteText } from '../../src/engine/quote.ts';
 import { planPipeline } from '../../src/transforms/planner.ts';
+import { seedsOr } from '../support/fuzz.ts';
 import { seeded } from '../support/random.ts';
 import { readRecordings } from '../support/recordings.ts';
 import { needs, referenceDir } from '../support/skip.ts';
@@ -83,12 +84,24 @@ function byViem(abi, { topics, data }) {
   return [eventName, ...inputs.map((input, index) => asText(input, args[input.name] ?? args[index]))];
 }
 
+/** Where padding is dirty, viem gives a value beyond its type, and we ignore the padding. */
+function fitsItsTypes(abi, { topics, data }) {
+  try {
+    const { eventName, args } = decodeEventLog({ abi, topics, data });
+    const inputs = abi.find(({ name }) => name === eventName).inputs.filter(({ indexed }) => !indexed);
+    const values = inputs.map(({ name }) => args[name]);
+    return Boolean(encodeAbiParameters(inputs, values));
+  } catch {
+    return false;
+  }
+}
+
 const typedSource = (event) => ({
   sources: { t: { dataset: 'base.raw_logs', event: { abi: null, name: null, addresses: null, ...event } } },
 });
 
 describe('over random ABIs, as viem decodes', () => {
-  const seeds = Array.from({ length: 4 }, (_, index) => index + 1);
+  const seeds = seedsOr(4);
 
   test.each(seeds)('logs, seed %i', async (seed) => {
     const random = seeded(seed);
@@ -120,7 +133,7 @@ describe('over random ABIs, as viem decodes', () => {
     }
   });
 
-  test.each(seeds.slice(0, 3))('calls, seed %i', async (seed) => {
+  test.each(seedsOr(3))('calls, seed %i', async (seed) => {
     const random = seeded(200 + seed);
     const abi = Array.from({ length: 5 }, (_, index) => ({
       type: 'function',
@@ -151,8 +164,8 @@ describe('over random ABIs, as viem decodes', () => {
     expect(await decodeCalls(abi, calls)).toEqual(expected);
   });
 
-  test('a log that has been cut or spoiled decodes or is NULL, and never fails', async () => {
-    const random = seeded(300);
+  test.each(seedsOr(1))('a log that has been cut or spoiled decodes or is NULL, seed %i', async (seed) => {
+    const random = seeded(299 + seed);
     const abi = Array.from({ length: 9 }, (_, index) => randomEvent(random, `E${index}`));
     const spoiled = ({ topics, data }) => {
       const at = 2 + 64 * random.int(0, Math.max(0, (data.length - 2) / 64 - 1));
@@ -163,6 +176,9 @@ describe('over random ABIs, as viem decodes', () => {
     const rows = await decode(abi, logs, 6);
     expect(new Set(rows.map((row) => row === null))).toEqual(new Set([true, false]));
     expect(rows.filter((row) => row?.includes(null))).toEqual([]);
+    const judged = [...logs.keys()].filter((index) => rows[index] && fitsItsTypes(abi, logs[index]));
+    expect(judged.map((index) => rows[index])).toEqual(judged.map((index) => byViem(abi, logs[index])));
+    expect(judged.length).toBeGreaterThan(10);
   });
 });
 

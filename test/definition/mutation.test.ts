@@ -3,6 +3,7 @@ import { expect, test } from 'vitest';
 import { MirrorError } from '../../src/base/errors.ts';
 import { parseDocument } from '../../src/definition/load.ts';
 import { KNOWN_KEYS } from '../../src/definition/schema.ts';
+import { seedsOr } from '../support/fuzz.ts';
 import { load, SAMPLE } from './helpers.ts';
 
 const PIECES = [
@@ -30,7 +31,7 @@ function expectBothOutcomes(texts) {
   const property = fc.property(texts, (text) => {
     outcomes.add(loads(text));
   });
-  fc.assert(property, { seed: 2, numRuns: 1500 });
+  for (const seed of seedsOr(1)) fc.assert(property, { seed, numRuns: 1500 });
   expect(outcomes).toEqual(new Set([true, false]));
 }
 
