@@ -1,5 +1,5 @@
 import { EventEmitter, once } from 'node:events';
-import { transient } from './errors.ts';
+import { stopped } from './errors.ts';
 
 /** Lets loops sleep until shared state has changed. */
 export class Changes {
@@ -48,7 +48,7 @@ export async function allFinished<T>(tasks: readonly Promise<T>[]): Promise<T[]>
 /** Stops waiting for work, which itself goes on, when the signal aborts. */
 export function abandonable<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
   return new Promise((resolve, reject) => {
-    const abandon = (): void => reject(transient('Stopped.'));
+    const abandon = (): void => reject(stopped());
     if (signal.aborted) abandon();
     signal.addEventListener('abort', abandon);
     work.then(resolve, reject).finally(() => signal.removeEventListener('abort', abandon));

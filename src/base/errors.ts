@@ -29,6 +29,9 @@ export const critical = (message: string, details?: ErrorDetails): MirrorError =
 export const transient = (message: string, details?: ErrorDetails): MirrorError =>
   new MirrorError('transient', message, details);
 
+/** Of work that was cut off by a stop, and is done again at the next start. */
+export const stopped = (): MirrorError => transient('Stopped.');
+
 export const isTransient = (error: unknown): error is MirrorError =>
   error instanceof MirrorError && error.kind === 'transient';
 
@@ -37,6 +40,10 @@ export function messageOf(error: unknown): string {
   if (error instanceof AggregateError && error.message === '') return messageOf(error.errors[0]);
   return error instanceof Error ? error.message : String(error);
 }
+
+/** A message with its hint, if it has one, on the next line. */
+export const withHint = ({ message, hint }: { message: string; hint?: string | null | undefined }): string =>
+  hint ? `${message}\n${hint}` : message;
 
 /** SQLITE_IOERR_SHMSIZE, whose message is only "disk I/O error". */
 const SQLITE_CANNOT_GROW_INDEX = 4874;

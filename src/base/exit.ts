@@ -3,7 +3,7 @@ const WIND_DOWN_MS_MAX = 5000;
 /** What has to end before the process can. Each resolves when its work on other threads is over. */
 export const beforeExit = new Set<() => Promise<unknown>>();
 
-/** Ends the process at once, with no code. */
+/** Ends the process at once, with no code, and without waiting for a running query. */
 export const die = (): boolean => process.kill(process.pid, 'SIGKILL');
 
 /** `process.exit` waits for a running query, which may be waiting for this thread to call a function for it. */

@@ -19,6 +19,12 @@ export async function publishFile(draft: string, path: string): Promise<void> {
   await flushFolderOf(path);
 }
 
+/** Makes a folder, or removes all that is in it. */
+export async function emptyFolder(folder: string): Promise<void> {
+  await rm(folder, { recursive: true, force: true });
+  await mkdir(folder, { recursive: true });
+}
+
 /** Lends out unused paths in a folder, and removes whatever is left at them when the work ends. */
 export async function withDrafts<T>(folder: string, work: (draft: () => string) => Promise<T>): Promise<T> {
   const paths: string[] = [];

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { systemClock } from '../base/clock.ts';
-import { type ErrorDetails, MirrorError, transient } from '../base/errors.ts';
+import { type ErrorDetails, MirrorError, stopped } from '../base/errors.ts';
 import { tryLock } from './lock.ts';
 import type { Catalog } from './schema.ts';
 
@@ -107,5 +107,5 @@ export async function waitForLock(
     if (tries === TRIES_UNTOLD) onWait();
     await systemClock.sleep(TRY_EVERY_MS, signal);
   }
-  throw transient('Stopped.');
+  throw stopped();
 }

@@ -131,7 +131,7 @@ function lakeAndOutbox(db: Catalog): Statement[] {
       .createIndex('answer_files_by_block')
       .on('answer_files')
       .columns(['pipeline', 'folder', 'merged', 'to_block']),
-    table(db, 'storage', { cluster: 'text', marked: 'integer' }),
+    table(db, 'cluster', { id: 'text', marked: 'integer' }),
     table(db, 'collections', {
       id: 'id',
       chain: 'text',
@@ -281,7 +281,6 @@ function control(db: Catalog): Statement[] {
 
 function cluster(db: Catalog): Statement[] {
   return [
-    table(db, 'cluster_id', { id: 'text' }),
     table(db, 'workers', {
       id: 'text',
       name: 'text',

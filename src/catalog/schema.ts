@@ -280,8 +280,7 @@ interface AnswerFilesTable {
 }
 
 export interface Tables {
-  /** These three are only in a cluster's catalog. `seen_at` is by the database's clock. */
-  cluster_id: { id: string };
+  /** These two are only in a cluster's catalog. `seen_at` is by the database's clock. */
   workers: {
     id: string;
     name: string;
@@ -317,8 +316,8 @@ export interface Tables {
   members: MembersTable;
   set_aside: SetAsideTable;
   answer_files: AnswerFilesTable;
-  /** The id by which a cluster's storage is known to be this catalog's, and 1 once the storage bears it. */
-  storage: { cluster: string; marked: number };
+  /** One row. The id tells its storage and its names in Temporal from others'; `marked` is 1 once the storage bears it. */
+  cluster: { id: string; marked: number };
   collections: CollectionsTable;
   segments: SegmentsTable;
   retired: RetiredTable;

@@ -1,8 +1,6 @@
-import { count } from '../base/units.ts';
+import { count, plural } from '../base/units.ts';
 import { type AuditReport, type Faults, type SinkReport, total } from '../control/audit/report.ts';
 import { describeDifference } from '../sinks/difference-text.ts';
-
-const rows = (number: number): string => `${count(number)} ${number === 1 ? 'row' : 'rows'}`;
 
 const describeFaults = ({ missing, changed, extra }: Faults): string =>
   `${count(missing)} missing, ${count(changed)} changed, ${count(extra)} extra`;
@@ -23,7 +21,8 @@ function describeSink(report: SinkReport, pipeline: string): string[] {
     total(remaining) > 0 &&
       describeFaults(remaining) !== describeFaults(found) &&
       `Remaining: ${describeFaults(remaining)}.`,
-    table && `As the chain says: ${rows(same)}.${unverifiable > 0 ? ` Unverifiable: ${rows(unverifiable)}.` : ''}`,
+    table &&
+      `As the chain says: ${plural(same, 'row')}.${unverifiable > 0 ? ` Unverifiable: ${plural(unverifiable, 'row')}.` : ''}`,
     ...notes,
   ];
   const heading = `Sink ${sink} of ${pipeline}${table ? `, table ${table}` : ''}: ${outcome}`;

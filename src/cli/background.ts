@@ -3,12 +3,13 @@ import { existsSync, openSync, renameSync, statSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { critical } from '../base/errors.ts';
 import type { Home } from '../base/home.ts';
+import type { HostProgram } from '../control/hosts.ts';
 
 /** The program's own file. Every part of the bundle lies beside it. */
 export const PROGRAM_FILE = fileURLToPath(new URL('main.js', import.meta.url));
 
 export const HOST_COMMAND = 'host-pipelines';
-export const HOST_PROGRAM: [string, ...string[]] = [PROGRAM_FILE, HOST_COMMAND];
+export const HOST_PROGRAM: HostProgram = [PROGRAM_FILE, HOST_COMMAND];
 
 /** What a process that runs until it is told to stop needs: word of that, and a log. */
 export function asService(): { stop: AbortController; report(message: string): void } {

@@ -2,7 +2,7 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { critical } from '../base/errors.ts';
 import { openHome } from '../base/home.ts';
-import { count } from '../base/units.ts';
+import { count, plural } from '../base/units.ts';
 import { budgetOf } from '../control/budget.ts';
 import { Chains } from '../control/chains.ts';
 import { type NodePreview, type Preview, preview, type Trial } from '../control/preview.ts';
@@ -25,7 +25,7 @@ function cellOf(value: unknown): string | null {
 
 async function describeNode({ name, kind, total, rows, error }: NodePreview): Promise<string> {
   if (error) return `${kind} ${name} fails: ${printable(error)}`;
-  const heading = `${kind} ${name}: ${count(total)} ${total === 1 ? 'row' : 'rows'}`;
+  const heading = `${kind} ${name}: ${plural(total, 'row')}`;
   if (!rows[0]) return heading;
   let table = '';
   for await (const part of renderTable(Object.keys(rows[0]), [rows.map((row) => Object.values(row).map(cellOf))]))

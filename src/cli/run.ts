@@ -1,9 +1,10 @@
 import { mkdir } from 'node:fs/promises';
-import { systemClock } from '../base/clock.ts';
+import { exit } from '../base/exit.ts';
 import { openHome } from '../base/home.ts';
 import { count, duration } from '../base/units.ts';
 import { budgetOf } from '../control/budget.ts';
 import { Chains } from '../control/chains.ts';
+import { equipmentFor } from '../control/equipment.ts';
 import { describeEstimate, questionAbout } from '../control/estimate.ts';
 import { questionAboutHistory } from '../control/history-question.ts';
 import { chainsOf } from '../control/planning.ts';
@@ -16,12 +17,11 @@ import { readDocument } from '../definition/load.ts';
 import { openEngine } from '../engine/engine.ts';
 import type { ChainService } from '../lake/chain-service.ts';
 import type { Order } from '../pipeline/order.ts';
-import { Pipeline, TUNING } from '../pipeline/pipeline.ts';
+import { Pipeline } from '../pipeline/pipeline.ts';
 import { parseRollback } from '../pipeline/rollback.ts';
 import { countAside } from '../pipeline/set-aside.ts';
 import type { Surroundings } from '../pipeline/surroundings.ts';
 import { lastAbis } from '../pipeline/versions.ts';
-import { createSink } from '../sinks/create-sink.ts';
 import { loadPlan } from './load-plan.ts';
 import { isForced, requireYes } from './prompts.ts';
 import { StatusDisplay } from './status-display.ts';
@@ -41,7 +41,7 @@ function stopOnSignals(display: StatusDisplay): AbortSignal {
   for (const signal of ['SIGINT', 'SIGTERM']) {
     process.on(signal, () => {
       // One Ctrl-C arrives twice under `npm run`, which passes on what the terminal has sent already.
-      if (stop.signal.aborted && Date.now() - firstAt > 300) process.exit(130);
+      if (stop.signal.aborted && Date.now() - firstAt > 300) void exit(130);
       if (stop.signal.aborted) return;
       firstAt = Date.now();
       display.log('info', 'Stopping once the sinks have taken what is under way.');
@@ -83,13 +83,9 @@ async function surroundingsOf(
   return {
     ...store,
     engine,
-    clock: systemClock,
     log: display.log,
-    secret: (name) => secrets[name],
     chain: (name) => services.get(name) as ChainService,
-    createSink: (sink, context) =>
-      createSink(sink, { ...context, secret: (name) => secrets[name] as string, stdout: display.stdout }),
-    tuning: { ...TUNING, entryRows: budgetOf(definition.resourceSize).entryRows },
+    ...equipmentFor(definition, secrets, display.stdout),
   };
 }
 

@@ -1,10 +1,9 @@
 import { clearScreenDown, moveCursor } from 'node:readline';
 import { Writable } from 'node:stream';
-import type { Log, Progress } from '../pipeline/progress.ts';
-import { isCaughtUp, type Sample, statusLines } from './status-text.ts';
+import { type Log, type Progress, RATE_WINDOW_MS, type Sample } from '../pipeline/progress.ts';
+import { isCaughtUp, statusLines } from './status-text.ts';
 
 const TICK_MS = 200;
-const RATE_WINDOW_MS = 20_000;
 const PLAIN_LINE_MS = { backfill: 5000, live: 60_000 };
 
 /** Shows a pipeline's progress on stderr: redrawn in place on a terminal, and as plain lines elsewhere. */

@@ -1,11 +1,6 @@
 import { clamp } from '../base/lists.ts';
 import { count, duration } from '../base/units.ts';
-import type { ChainProgress, Progress } from '../pipeline/progress.ts';
-
-export interface Sample {
-  at: number;
-  progress: Progress;
-}
+import type { ChainProgress, Sample } from '../pipeline/progress.ts';
 
 const BAR_CELLS = 20;
 /** A follower that is this close to the head is only waiting for its next step. */

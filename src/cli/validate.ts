@@ -1,6 +1,6 @@
 import { readdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { critical, MirrorError } from '../base/errors.ts';
+import { critical, MirrorError, withHint } from '../base/errors.ts';
 import { withAbis } from '../control/abis.ts';
 import { fieldsOf, isPartial, mergeFile } from '../control/merge.ts';
 import { checkedPlan } from '../control/planning.ts';
@@ -88,11 +88,11 @@ async function validateFolder(folder: string, printing: Printing, engine: Engine
       hint: 'Give a folder with .yaml, .yml or .json files in it.',
     });
   }
-  const said = (error: MirrorError): string => [error.message, error.hint ?? []].flat().join('\n');
+
   await show(
     printing,
-    verdicts.map(({ file, data, error }) => ({ file, valid: !error, error: error ? said(error) : null, ...data })),
-    () => [verdicts.map(({ lines, error }) => [...lines, ...(error ? [said(error)] : [])].join('\n')).join('\n\n')],
+    verdicts.map(({ file, data, error }) => ({ file, valid: !error, error: error ? withHint(error) : null, ...data })),
+    () => [verdicts.map(({ lines, error }) => [...lines, ...(error ? [withHint(error)] : [])].join('\n')).join('\n\n')],
   );
   const bad = verdicts.filter(({ error }) => error).length;
   if (bad > 0) throw critical(`${bad} of ${verdicts.length} files ${bad === 1 ? 'is' : 'are'} not valid.`);

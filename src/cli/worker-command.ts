@@ -2,11 +2,11 @@ import { hostname } from 'node:os';
 import { type Command, InvalidArgumentError } from 'commander';
 import { critical } from '../base/errors.ts';
 import { openHome } from '../base/home.ts';
+import { GIB } from '../base/units.ts';
 import { concurrencyOf } from '../control/concurrency.ts';
 import { asService, HOST_PROGRAM } from './background.ts';
 import { type Printing, withOutput } from './output.ts';
 
-const GIB = 2 ** 30;
 const USUAL_CONCURRENCY = 6;
 
 function toGibibytes(typed: string): number {

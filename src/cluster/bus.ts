@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type pg from 'pg';
-import { MirrorError, transient } from '../base/errors.ts';
+import { MirrorError, stopped, transient } from '../base/errors.ts';
 import { groupBy } from '../base/lists.ts';
 import { duration } from '../base/units.ts';
 import { type PackedError, packError, unpackError } from '../control/channel.ts';
@@ -151,7 +151,7 @@ export class Bus {
   ): Promise<unknown> {
     if (this.#waiting.size >= CALLS_AT_ONCE_MAX) throw transient('Too many calls wait for other processes.');
     const id = randomUUID();
-    const stop = (): void => this.#waiting.get(id)?.reject(transient('Stopped.'));
+    const stop = (): void => this.#waiting.get(id)?.reject(stopped());
     let timer: NodeJS.Timeout | undefined;
     try {
       return await new Promise((resolve, reject) => {

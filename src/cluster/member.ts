@@ -2,9 +2,9 @@ import { randomUUID } from 'node:crypto';
 import type { Client } from '@temporalio/client';
 import type { Compilable } from 'kysely';
 import type { ClusterSettings } from '../base/cluster-settings.ts';
+import { identifyCluster } from '../catalog/cluster-id.ts';
 import { Pool } from '../catalog/postgres/pool.ts';
 import { reachCatalog } from '../catalog/postgres/server.ts';
-import type { Catalog } from '../catalog/schema.ts';
 import { joinStorage } from '../control/storage.ts';
 import type { Store } from '../control/store.ts';
 import { Bus } from './bus.ts';
@@ -32,21 +32,12 @@ export const COMMON_QUEUE = 'common';
 
 const ANSWER_MS = 4000;
 
-async function clusterId(db: Catalog): Promise<string> {
-  const made = db
-    .insertInto('cluster_id')
-    .values({ id: randomUUID().slice(0, 8) })
-    .returning('id');
-  return ((await db.selectFrom('cluster_id').select('id').executeTakeFirst()) ?? (await made.executeTakeFirstOrThrow()))
-    .id;
-}
-
 export async function join(store: Store, report: Member['report']): Promise<Member> {
   const { catalog: url, key } = store.home.cluster as ClusterSettings;
   const [id, access] = [randomUUID(), temporalAccess(store.env)];
   const [temporal, cluster, connection] = await Promise.all([
     openClient(access, id),
-    store.catalog.transaction().execute(clusterId),
+    identifyCluster(store.catalog),
     reachCatalog(url),
     joinStorage(store.home, report),
   ]);
@@ -59,7 +50,7 @@ export async function join(store: Store, report: Member['report']): Promise<Memb
     bus,
     report,
     // Temporal's HTTP API finds no workflow whose id has a slash.
-    queue: (name) => `chainmirror.${cluster}.${name.replaceAll('/', '.')}`,
+    queue: (name) => `chainmirror.${cluster.id.slice(0, 8)}.${name.replaceAll('/', '.')}`,
     async atOnce<Row extends object>(query: Compilable<Row>) {
       const { sql, parameters } = query.compile();
       return (await pool.query<Row>(sql, parameters, ANSWER_MS)).rows;

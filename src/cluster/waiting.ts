@@ -1,8 +1,10 @@
 // Why a pipeline is on no worker, in words for its status.
+
+import { GIB } from '../base/units.ts';
 import type { Trouble } from '../pipeline/progress.ts';
 import { type Duty, isOpen, type Roster, usedBytes, withRoomFor } from './roster.ts';
 
-export const gibibytes = (bytes: number): number => Number((bytes / 2 ** 30).toFixed(2));
+export const gibibytes = (bytes: number): number => Number((bytes / GIB).toFixed(2));
 
 /** Null if some worker could take it. No deadline applies, as nothing is wrong with the pipeline. */
 export function lackOfRoom(roster: Roster, duty: Duty): Trouble | null {

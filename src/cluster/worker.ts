@@ -1,10 +1,11 @@
 import { once } from 'node:events';
-import { mkdir, rm } from 'node:fs/promises';
 import { join as joinPath } from 'node:path';
 import { abandonable } from '../base/changes.ts';
 import { critical } from '../base/errors.ts';
+import { emptyFolder } from '../base/files.ts';
 import type { Home } from '../base/home.ts';
 import { tryLock } from '../catalog/lock.ts';
+import type { HostProgram } from '../control/hosts.ts';
 import { openStore } from '../control/store.ts';
 import { limited, openEngine } from '../engine/engine.ts';
 import { CHAIN, followerRunner } from './chains/follower.ts';
@@ -22,8 +23,7 @@ export interface WorkerOptions {
   capacityBytes: number;
   /** How many ranges of backfills it takes at once. */
   concurrency: number;
-  /** The program's own file, and the arguments that make it a host of pipelines. */
-  program: [string, ...string[]];
+  program: HostProgram;
   stop: AbortSignal;
   report(message: string): void;
 }
@@ -46,8 +46,7 @@ export async function runWorker(options: WorkerOptions): Promise<void> {
     });
   }
   const scratch = home.workerScratch;
-  await rm(scratch, { recursive: true, force: true });
-  await mkdir(scratch);
+  await emptyFolder(scratch);
   const [store, engine] = await Promise.all([
     openStore(home, process.env),
     openEngine({ folders: [scratch, home.lake], files: home.files }),

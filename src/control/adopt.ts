@@ -37,8 +37,15 @@ function compareSample(
     );
     return reader.snapshot(async (view) => {
       const question = {
-        ...{ engine: subject.engine, draft, view: view as TableView, key: output.key, ours, belongs: 'true' },
-        ...{ scope: { column: output.blockColumn as string, from, to }, findsExtras: true, excused: [] },
+        engine: subject.engine,
+        draft,
+        view: view as TableView,
+        key: output.key,
+        ours,
+        belongs: 'true',
+        scope: { column: output.blockColumn as string, from, to },
+        findsExtras: true,
+        excused: [],
       };
       const found = await compare(question);
       const listed = await listDifferences(question, found, 1);

@@ -1,4 +1,4 @@
-import { count, duration } from '../base/units.ts';
+import { duration, plural } from '../base/units.ts';
 import type { Fault, Report } from '../lake/upkeep/report.ts';
 import type { AlertKind, Lifecycle } from './lifecycle.ts';
 
@@ -41,11 +41,10 @@ export const describeFault = ({ check, table, from_block, to_block, detail, endp
   `${repaired ? 'Repaired' : 'Fault'} (${check}), ${table} of ${from_block === to_block ? `block ${to_block}` : `blocks ${from_block} to ${to_block}`} from ${endpoint}: ${detail}.`;
 
 export function describeCheck({ chain, status, faults_remaining, faults_repaired }: Report): string {
-  const faults = (number: number): string => `${count(number)} ${number === 1 ? 'fault' : 'faults'}`;
   const outcomes = {
     clean: 'found no fault',
-    repaired: `repaired ${faults(faults_repaired)}`,
-    'faults remain': `leaves ${faults(faults_remaining)}`,
+    repaired: `repaired ${plural(faults_repaired, 'fault')}`,
+    'faults remain': `leaves ${plural(faults_remaining, 'fault')}`,
     unfinished: 'could not finish',
   };
   return `The check of ${chain} ${outcomes[status]}`;

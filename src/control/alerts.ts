@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { critical, messageOf } from '../base/errors.ts';
 import type { Catalog } from '../catalog/schema.ts';
 import type { Message } from './alert-text.ts';
@@ -17,7 +17,7 @@ const KEPT_MAX = 1000;
 export function recipientOf(typed: string): { name: string; kind: RecipientKind } {
   if (/^https?:\/\//i.test(typed) && URL.canParse(typed)) {
     return {
-      name: `${new URL(typed).origin}/#${createHash('sha256').update(typed).digest('hex').slice(0, 6)}`,
+      name: `${new URL(typed).origin}/#${hash('sha256', typed).slice(0, 6)}`,
       kind: 'webhook',
     };
   }

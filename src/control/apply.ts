@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { DefinitionError } from '../definition/problem.ts';
 import type { Order } from '../pipeline/order.ts';
-import { graphOf } from '../pipeline/versions.ts';
+import { identityOfGraph } from '../pipeline/versions.ts';
 import { withAbis } from './abis.ts';
 import { describeChanges } from './differences.ts';
 import { type Estimate, questionAbout } from './estimate.ts';
@@ -115,7 +115,7 @@ export async function apply(control: Control, application: Application): Promise
   const { abis: _, ...rest } = merged.data;
   const data = Object.keys(definition.abis).length > 0 ? { ...rest, abis: definition.abis } : rest;
   const status = application.status ?? definition.status ?? kept?.lifecycle.status ?? 'ACTIVE';
-  const isNewGraph = !kept || graphOf(kept.definition) !== graphOf(definition);
+  const isNewGraph = !kept || identityOfGraph(kept.definition) !== identityOfGraph(definition);
   const isNewStatus = status !== kept?.lifecycle.status;
   const plan = await checkedPlan(definition, engine);
   if (isNewGraph) await requireSecrets(control, merged);

@@ -1,6 +1,7 @@
 import { availableParallelism, totalmem } from 'node:os';
 import { sumOf } from '../base/lists.ts';
-import { askedBy, type Budget, DEFAULT_SIZE, GIB } from '../definition/sizes.ts';
+import { GIB } from '../base/units.ts';
+import { askedBy, type Budget, DEFAULT_SIZE } from '../definition/sizes.ts';
 
 /** Of the one process on a worker that transforms ranges for all pipelines. */
 export const PREMAKING_SIZE = 'l';

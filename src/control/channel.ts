@@ -1,7 +1,7 @@
 import { type BirpcReturn, createBirpc } from 'birpc';
 import { type ErrorKind, explained, MirrorError, messageOf } from '../base/errors.ts';
 import type { Definition } from '../definition/definition.ts';
-import type { ChainService, Premade, Recipe } from '../lake/chain-service.ts';
+import { type ChainService, type Premade, type Recipe, routedService } from '../lake/chain-service.ts';
 import type { Piece } from '../lake/segment.ts';
 import type { Order } from '../pipeline/order.ts';
 import type { Progress, Trouble } from '../pipeline/progress.ts';
@@ -49,6 +49,10 @@ export interface ServerCalls {
   /** What its audit is doing. */
   auditing(text: string): void;
 }
+
+/** A chain that the server follows, for one of its processes. */
+export const chainThrough = (server: Pick<ServerCalls, 'chain'>, name: string): ChainService =>
+  routedService((method, given) => server.chain(name, method, given));
 
 interface Port {
   send?(message: object, done: () => void): unknown;

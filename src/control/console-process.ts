@@ -1,17 +1,14 @@
-import { once } from 'node:events';
 import { critical, messageOf } from '../base/errors.ts';
 import { sumOf } from '../base/lists.ts';
 import { size } from '../base/units.ts';
-import { packError } from './channel.ts';
-import { CONSOLE_HINT, CONSOLE_MAX, type ConsoleReply, type ConsoleResult } from './console.ts';
+import { CONSOLE_HINT, CONSOLE_MAX, type ConsoleCalls, type ConsoleResult } from './console.ts';
 import { type Pages, readLake } from './lake-sql.ts';
+import { serveInSandbox } from './sandbox.ts';
 
 const LOOK_EVERY_MS = 50;
 
-const reply = (word: ConsoleReply): void => void process.send?.(word);
-const tooLarge = (): ConsoleReply => ({
-  error: packError(critical(`The query needs over ${size(CONSOLE_MAX.bytes)} of memory.`, { hint: CONSOLE_HINT })),
-});
+const tooLarge = (): Error =>
+  critical(`The query needs over ${size(CONSOLE_MAX.bytes)} of memory.`, { hint: CONSOLE_HINT });
 
 async function firstRows(columns: string[], pages: Pages): Promise<ConsoleResult> {
   const began = performance.now();
@@ -36,13 +33,14 @@ async function firstRows(columns: string[], pages: Pages): Promise<ConsoleResult
 const shortened = (cell: string): string => `CASE WHEN length(${cell}::VARCHAR) > ${CONSOLE_MAX.cellChars}
   THEN left(${cell}::VARCHAR, ${CONSOLE_MAX.cellChars}) || '…' ELSE ${cell}::VARCHAR END`;
 
-// A plain exit would wait for the query.
-process.on('disconnect', () => process.kill(process.pid, 'SIGKILL'));
-// DuckDB's own limit leaves out what its functions allocate.
-setInterval(() => process.memoryUsage.rss() > CONSOLE_MAX.bytes && reply(tooLarge()), LOOK_EVERY_MS);
-
-const [{ sql }] = (await once(process, 'message')) as [{ sql: string }];
-const limits = { memoryBytes: 0.75 * CONSOLE_MAX.bytes, spills: false };
-await readLake(sql, { ...limits, asText: shortened, take: firstRows }).then(reply, (error: unknown) =>
-  reply(messageOf(error).includes('Out of Memory') ? tooLarge() : { error: packError(error) }),
-);
+serveInSandbox<ConsoleCalls>({
+  query: (sql) =>
+    new Promise((resolve, reject) => {
+      // DuckDB's own limit leaves out what its functions allocate.
+      setInterval(() => process.memoryUsage.rss() > CONSOLE_MAX.bytes && reject(tooLarge()), LOOK_EVERY_MS);
+      const limits = { memoryBytes: 0.75 * CONSOLE_MAX.bytes, spills: false };
+      readLake(sql, { ...limits, asText: shortened, take: firstRows }).then(resolve, (error: unknown) =>
+        reject(messageOf(error).includes('Out of Memory') ? tooLarge() : error),
+      );
+    }),
+});

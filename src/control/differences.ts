@@ -1,6 +1,5 @@
-import type { Definition } from '../definition/definition.ts';
-
-type Section = 'sources' | 'transforms' | 'sinks';
+import { type Definition, SECTIONS } from '../definition/definition.ts';
+import type { Section } from '../definition/schema.ts';
 
 const SENT_AGAIN = 'The sinks that it feeds get the blocks that they lack, from the lake where it has them';
 
@@ -16,7 +15,7 @@ export function describeChanges(before: Definition, after: Definition): string[]
   const lines: string[] = [];
   let needsRebuild = before.dialect !== after.dialect;
   if (needsRebuild) lines.push(`Its SQL is now read as ${after.dialect}, from the present position.`);
-  for (const section of ['sources', 'transforms', 'sinks'] as const) {
+  for (const section of SECTIONS) {
     const byName = (definition: Definition): Map<string, string> =>
       new Map(definition[section].map((node) => [node.name, JSON.stringify(node)]));
     const [old, now] = [byName(before), byName(after)];

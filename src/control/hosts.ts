@@ -36,9 +36,11 @@ interface Host {
   verdict?: string;
 }
 
+/** The program's own file, and the arguments that make it a host of pipelines. */
+export type HostProgram = [string, ...string[]];
+
 export interface HostOptions extends Pick<ServerCalls, 'chain' | 'log'> {
-  /** The program's own file, and the arguments that make it a host. */
-  program: [string, ...string[]];
+  program: HostProgram;
   env: NodeJS.ProcessEnv;
   onProgress(name: string, progress: Progress): void;
 }

@@ -1,5 +1,5 @@
 import { type Fields, isFields } from '../definition/check-keys.ts';
-import type { Definition } from '../definition/definition.ts';
+import { type Definition, SECTIONS } from '../definition/definition.ts';
 import { modernize } from '../definition/dialects.ts';
 import { DefinitionError } from '../definition/problem.ts';
 import { DEFAULT_SIZE } from '../definition/sizes.ts';
@@ -18,7 +18,6 @@ const OF_THE_REQUEST = [
   'update_only',
   '$schema',
 ];
-const SECTIONS = ['sources', 'transforms', 'sinks'];
 
 export interface Merged {
   /** What to keep. */
@@ -49,7 +48,7 @@ export const isPartial = (file: Fields | undefined): boolean => !SECTIONS.some((
 export function mergeFile(file: unknown, kept: Fields | undefined, cwd: string): Merged {
   const given = withCredentials(fieldsOf(file), kept) as Fields | undefined;
   // The sections that "pipeline update" is given do not say their dialect.
-  const replaced = given?.update_only ? SECTIONS : [...SECTIONS, 'apiVersion', 'job'];
+  const replaced: readonly string[] = given?.update_only ? SECTIONS : [...SECTIONS, 'apiVersion', 'job'];
   const base = Object.entries(kept ?? {}).filter(
     ([key]) => isPartial(given) || !replaced.includes(key) || given?.[key],
   );

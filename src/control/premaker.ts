@@ -3,8 +3,8 @@ import { withDrafts } from '../base/files.ts';
 import type { Home } from '../base/home.ts';
 import type { Catalog } from '../catalog/schema.ts';
 import { type Engine, openEngine } from '../engine/engine.ts';
+import { writeParquet } from '../engine/parquet.ts';
 import type { Premade, Recipe } from '../lake/chain-service.ts';
-import { writeSegmentFile } from '../lake/convert.ts';
 import type { Piece } from '../lake/segment.ts';
 import { keyOf } from '../pipeline/premade.ts';
 import { selectOutput } from '../pipeline/queries.ts';
@@ -51,7 +51,7 @@ export class Premaker {
       premade[key] = await withDrafts(workerScratch, async (draft) => {
         if (inputs.every((input) => input.pieces.length === 0)) return [];
         const path = draft();
-        await writeSegmentFile(this.#engine, selectOutput(plan, output, inputs, lake), path);
+        await writeParquet(this.#engine, selectOutput(plan, output, inputs, lake), path);
         return [basename(await files.publish(path, join(this.#home.pipeline(recipe.pipeline).outbox, 'ahead')))];
       });
     });

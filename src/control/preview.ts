@@ -165,8 +165,16 @@ async function rowsOf(
 /** Handlers are asked, and their answers last as long as the trial. Dynamic tables start empty. */
 function trialStages({ engine, scratch, definition, plan, lake, files, secrets }: Bench): Stages {
   return new Stages({
-    ...{ engine, scratch, plan, pipeline: definition.name, catalog: null, clock: systemClock },
-    ...{ lake, files, answers: scratch, secret: (name) => secrets[name] },
+    engine,
+    scratch,
+    plan,
+    pipeline: definition.name,
+    catalog: null,
+    clock: systemClock,
+    lake,
+    files,
+    answers: scratch,
+    secret: (name) => secrets[name],
   });
 }
 

@@ -6,6 +6,7 @@ import { parseRollback } from '../pipeline/rollback.ts';
 import type { ChainAccess } from './chains.ts';
 import { isHealthy, type Request, type SnapshotReason } from './lifecycle.ts';
 import type { Change, Kept } from './pipelines.ts';
+import { chainsOf } from './planning.ts';
 import { Refusal } from './refusal.ts';
 import { listSnapshots, takeSnapshot } from './snapshots.ts';
 import type { Store } from './store.ts';
@@ -110,8 +111,7 @@ export function command(
     requireIdle(kept);
     const status = STATUS_OF[kind];
     const { restore, notes } = await chooseRestore(control, name, fromSnapshot ?? 'new');
-    const chains = [...new Set(kept.definition.sources.map(({ chain }) => chain))];
-    const rollback = retractTo === undefined ? undefined : parseRollback(retractTo, chains);
+    const rollback = retractTo === undefined ? undefined : parseRollback(retractTo, chainsOf(kept.definition));
     const order = restore ? { at: orderTime(kept), restore } : rollback && { at: orderTime(kept), rollback };
     if (status === kept.lifecycle.status && kind !== 'restart' && !order)
       return { name, request: null, notes: [`It is ${status} already.`] };

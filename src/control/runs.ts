@@ -5,9 +5,8 @@ import { exitOf, type RunSpec } from './channel.ts';
 import type { Exit } from './lifecycle.ts';
 import type { Kept } from './pipelines.ts';
 import type { Placement } from './placement.ts';
-import { readSecretsOf } from './secrets.ts';
+import { secretsAndVariablesOf } from './secrets.ts';
 import type { Store } from './store.ts';
-import { keptVariables } from './variables.ts';
 
 interface RunsParts {
   store: Store;
@@ -19,11 +18,6 @@ interface RunsParts {
 type Secrets = RunSpec['secrets'];
 
 const RECORD_AGAIN_MS = 5000;
-
-const secretsFor = async (store: Store, { name, definition }: Kept): Promise<Secrets> => ({
-  ...(await readSecretsOf(store, definition)),
-  ...(await keptVariables(store, name)),
-});
 
 /** What the server has left, sealed, for the worker of a running pipeline. Some may be only in its own environment. */
 export const handedSecrets = async ({ vault }: Store, name: string): Promise<Secrets | null> =>
@@ -49,14 +43,14 @@ export class Runs {
   async isOutdated(kept: Kept): Promise<boolean> {
     const { store } = this.#parts;
     // A secret that this server cannot read is no reason to halt what runs.
-    const wanted = await secretsFor(store, kept).catch(() => null);
+    const wanted = await secretsAndVariablesOf(store, kept.definition).catch(() => null);
     return wanted !== null && !isDeepStrictEqual(wanted, await handedSecrets(store, kept.name));
   }
 
   start(kept: Kept): void {
     const { store, placement } = this.#parts;
     const { name, definition, order } = kept;
-    const exit = secretsFor(store, kept).then(
+    const exit = secretsAndVariablesOf(store, kept.definition).then(
       (secrets): Exit | Promise<Exit> =>
         this.#runs.get(name)?.halted ? { kind: 'stopped' } : placement.run({ definition, order, secrets }),
       exitOf,

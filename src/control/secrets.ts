@@ -4,6 +4,7 @@ import { HTTP_AUTH_FORM, parseHttpAuth } from '../definition/http.ts';
 import { SECRET_KINDS, secretKindFor } from '../sinks/create-sink.ts';
 import { missing, Refusal } from './refusal.ts';
 import type { Store } from './store.ts';
+import { keptVariables } from './variables.ts';
 
 export interface SecretFacts {
   type: string;
@@ -110,3 +111,9 @@ export async function readSecretsOf(store: Store, definition: Definition): Promi
     await Promise.all(secretUses(definition).map(async (use) => [use.name, await readSecret(store, use)])),
   );
 }
+
+/** All that a pipeline is handed to connect with. */
+export const secretsAndVariablesOf = async (store: Store, definition: Definition): Promise<Record<string, string>> => ({
+  ...(await readSecretsOf(store, definition)),
+  ...(await keptVariables(store, definition.name)),
+});

@@ -5,9 +5,10 @@ import { parseStartAt } from '../definition/start-at.ts';
 import type { Engine } from '../engine/engine.ts';
 import { parseCheckpoint } from '../pipeline/checkpoint.ts';
 import type { Order } from '../pipeline/order.ts';
-import { digestOf, recordedStart, resolveStart } from '../pipeline/selections.ts';
+import { recordedStart, resolveStart, selectionDigest } from '../pipeline/selections.ts';
 import type { Plan, PlannedSource } from '../transforms/plan.ts';
-import { type ChainAccess, setupOf } from './chains.ts';
+import { setupOf } from './chain-setup.ts';
+import type { ChainAccess } from './chains.ts';
 import { CALLS_A_RANGE, CALLS_WITHOUT_ASKING, type Estimate, isRemote, type Stretch } from './estimate.ts';
 import { chainsOf } from './planning.ts';
 import type { Store } from './store.ts';
@@ -60,7 +61,7 @@ async function stretchesOf({ store, chains, definition, plan }: Starting, order:
       .map(({ sink }) => {
         const lane = lanes.get(sink);
         const goesOn = lane?.selections.some(
-          (one) => one.source === name && one.digest === digestOf(planned) && one.declared.from <= first,
+          (one) => one.source === name && one.digest === selectionDigest(planned) && one.declared.from <= first,
         );
         const restored =
           order.restore && (order.restore.find((one) => one.sink === sink && one.chain === chain)?.block ?? -1);

@@ -1,32 +1,28 @@
 // A cluster's storage, as the catalog knows it.
 
-import { randomUUID } from 'node:crypto';
 import { readdir } from 'node:fs/promises';
 import { join, relative, sep } from 'node:path';
 import pLimit from 'p-limit';
-import { isTransient } from '../base/errors.ts';
+import { isTransient, withHint } from '../base/errors.ts';
 import type { Home } from '../base/home.ts';
 import type { SharedStorage } from '../base/shared/storage.ts';
+import { identifyCluster } from '../catalog/cluster-id.ts';
 import type { Catalog } from '../catalog/schema.ts';
 
 const COPIES_AT_ONCE = 16;
 
 /** The first process to come marks the storage as this catalog's. Two catalogs would sweep away each other's files. */
 export async function claimStorage(catalog: Catalog, storage: SharedStorage): Promise<void> {
-  const read = (db: Catalog) => db.selectFrom('storage').selectAll().executeTakeFirst();
-  const draw = (db: Catalog) =>
-    db.insertInto('storage').values({ cluster: randomUUID(), marked: 0 }).returningAll().executeTakeFirstOrThrow();
-  const { cluster, marked } =
-    (await read(catalog)) ?? (await catalog.transaction().execute(async (db) => (await read(db)) ?? draw(db)));
-  await storage.claim(cluster, marked === 0);
-  if (marked === 0) await catalog.updateTable('storage').set({ marked: 1 }).execute();
+  const { id, marked } = await identifyCluster(catalog);
+  await storage.claim(id, marked === 0);
+  if (marked === 0) await catalog.updateTable('cluster').set({ marked: 1 }).execute();
 }
 
 /** Fails at the start if the storage refuses, or is another cluster's. An outage is only told of, as it may pass. */
 export async function joinStorage({ files }: Home, report: (message: string) => void): Promise<void> {
   await files.storage?.ready().catch((error: unknown) => {
     if (!isTransient(error)) throw error;
-    report([error.message, error.hint ?? []].flat().join('\n'));
+    report(withHint(error));
   });
 }
 

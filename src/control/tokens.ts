@@ -1,10 +1,10 @@
-import { createHash, randomBytes } from 'node:crypto';
+import { hash, randomBytes } from 'node:crypto';
 import { clusterToken } from '../base/cluster-settings.ts';
 import { missing, Refusal } from './refusal.ts';
 import type { Store } from './store.ts';
 import { privateText } from './vault.ts';
 
-export const digestOf = (token: string): string => createHash('sha256').update(token).digest('hex');
+export const digestOf = (token: string): string => hash('sha256', token);
 
 export async function listTokens({
   catalog,

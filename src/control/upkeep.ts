@@ -8,6 +8,7 @@ import { LEADER, waitForLock } from '../catalog/locks.ts';
 import type { Tables } from '../catalog/schema.ts';
 import { type Lake, lakesOf } from '../lake/lake.ts';
 import type { Report } from '../lake/upkeep/report.ts';
+import type { Log } from '../pipeline/progress.ts';
 import { checkAlert, fullDiskAlert } from './alert-text.ts';
 import { send, sendDue } from './alerts.ts';
 import type { ChainAccess } from './chains.ts';
@@ -18,7 +19,7 @@ import type { Pacing } from './workshop.ts';
 export interface UpkeepParts {
   store: Store;
   chains: ChainAccess;
-  log(level: 'info' | 'warn', message: string): void;
+  log: Log;
   /** A server looks after every chain in the lake, and `run` after those of its pipeline. */
   only?: readonly string[];
 }

@@ -1,4 +1,4 @@
-import { createCipheriv, createDecipheriv, createHash, randomBytes } from 'node:crypto';
+import { createCipheriv, createDecipheriv, hash, randomBytes } from 'node:crypto';
 import { existsSync, linkSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { critical } from '../base/errors.ts';
 import type { Home } from '../base/home.ts';
@@ -33,7 +33,7 @@ export function privateText(path: string): string {
 
 type Label = { kind: string; name: string };
 
-const bytesOf = (key: string): Buffer => createHash('sha256').update(key).digest();
+const bytesOf = (key: string): Buffer => hash('sha256', key, 'buffer');
 
 export function seal(key: string, { kind, name }: Label, value: string): string {
   const nonce = randomBytes(12);

@@ -1,6 +1,6 @@
-import { mkdir, rm } from 'node:fs/promises';
 import { systemClock } from '../base/clock.ts';
-import { transient } from '../base/errors.ts';
+import { stopped } from '../base/errors.ts';
+import { emptyFolder } from '../base/files.ts';
 import type { Home } from '../base/home.ts';
 import { type Engine, openEngine } from '../engine/engine.ts';
 import type { Workshop } from '../lake/upkeep/workshop.ts';
@@ -23,8 +23,7 @@ export async function inWorkshop<T>(
   work: (workshop: Workshop) => Promise<T>,
 ): Promise<T> {
   const { scratch } = home.upkeep[kind];
-  await rm(scratch, { recursive: true, force: true });
-  await mkdir(scratch, { recursive: true });
+  await emptyFolder(scratch);
   let opened: Promise<Engine> | undefined;
   const lendEngine = (): Promise<Engine> => {
     signal.throwIfAborted();
@@ -46,7 +45,7 @@ export async function inWorkshop<T>(
   let restUntil = 0;
   async function paced<Result>(step: () => Promise<Result>): Promise<Result> {
     while (!signal.aborted && isBusy() && Date.now() < restUntil) await systemClock.sleep(LOOK_EVERY_MS, signal);
-    if (signal.aborted) throw transient('Stopped.');
+    if (signal.aborted) throw stopped();
     const startedAt = Date.now();
     const result = await step();
     restUntil = Date.now() + RESTS_A_STEP * (Date.now() - startedAt);

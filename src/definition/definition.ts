@@ -142,3 +142,5 @@ export interface Winner {
 export type { PostgresSinkDefinition } from './sink-types/postgres.ts';
 export type { SqliteSinkDefinition } from './sink-types/sqlite.ts';
 export type { SinkDefinition };
+
+export const SECTIONS = ['sources', 'transforms', 'sinks'] as const;

@@ -1,15 +1,11 @@
 import { createReadStream } from 'node:fs';
 import { text } from 'node:stream/consumers';
 import { critical, type MirrorError, messageOf } from '../base/errors.ts';
-import type { Definition } from './definition.ts';
 import { modernize } from './dialects.ts';
 import { placeOf } from './locate.ts';
-import { DefinitionError, MAX_LISTED, type Problem } from './problem.ts';
+import { MAX_LISTED, type Problem } from './problem.ts';
 import { report } from './report.ts';
-import { toDefinition } from './to-definition.ts';
 import { parseYaml } from './yaml.ts';
-
-export { toDefinition };
 
 export const MAX_FILE_BYTES = 4 * 1024 * 1024;
 
@@ -20,20 +16,6 @@ export interface DefinitionDocument {
   text?: string | undefined;
   /** Makes one error that shows each problem at its place in the file. */
   explain(problems: readonly Problem[]): MirrorError;
-}
-
-export interface LoadedDefinition {
-  definition: Definition;
-  explain: DefinitionDocument['explain'];
-}
-
-export async function loadDefinition(file: string): Promise<LoadedDefinition> {
-  const { data, explain } = await readDocument(file);
-  try {
-    return { definition: toDefinition(data, { cwd: process.cwd() }), explain };
-  } catch (error) {
-    throw error instanceof DefinitionError ? explain(error.problems) : error;
-  }
 }
 
 export async function readDocument(file: string): Promise<DefinitionDocument> {

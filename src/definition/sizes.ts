@@ -1,3 +1,5 @@
+import { GIB } from '../base/units.ts';
+
 /** What a pipeline may use. */
 export interface Budget {
   threads: number;
@@ -6,8 +8,6 @@ export interface Budget {
   memoryBytes: number;
   entryRows: number;
 }
-
-export const GIB = 2 ** 30;
 
 const SIZES: Record<string, Budget> = {
   xs: { threads: 1, queries: 1, memoryBytes: GIB / 2, entryRows: 10_000 },

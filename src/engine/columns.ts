@@ -69,3 +69,6 @@ export const PART_BITS = 32;
 
 /** Sorts the rows of one chain into chain order. */
 export const CHAIN_ORDER: readonly string[] = [POSITION.block, POSITION.transaction, POSITION.item, POSITION.branch];
+
+/** The digits before the point that a wide number or a wide decimal may have. */
+export const WIDE_DIGITS = 78;

@@ -6,8 +6,8 @@ import type { Endpoint } from '../chain/endpoint.ts';
 import type { ChainView } from '../chain/heads.ts';
 import type { Prover } from '../chain/proof/prover.ts';
 import type { Engine } from '../engine/engine.ts';
-import { quoteText } from '../engine/quote.ts';
-import { type Draft, readParquet } from './lake.ts';
+import { readParquet, writeParquet } from '../engine/parquet.ts';
+import type { Draft } from './lake.ts';
 import { weightOf } from './segment.ts';
 import { selectFromJson, selectLowercase, selectMisfit, type TableName } from './tables.ts';
 
@@ -29,11 +29,6 @@ export interface Fetching extends Asking {
 /** DuckDB sizes its buffers by the largest object that it allows, so a small limit is tried first. */
 const OBJECT_BYTES = { usual: 2 ** 18, max: 2 ** 28 };
 
-export const writeSegmentFile = (engine: Engine, query: string, path: string): Promise<number> =>
-  engine.run(
-    `COPY (${query}) TO ${quoteText(path)} (FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, WRITE_BLOOM_FILTER false)`,
-  );
-
 /** Turns a file of a node's objects, one a line, into Parquet. One value that does not fit fails it whole. */
 export async function convert(
   { endpoint, engine, draft }: Fetching,
@@ -46,7 +41,7 @@ export async function convert(
   const { size } = await stat(json);
   if (size === 0) return { path, rows: 0, weight: 0 };
   const write = (objectBytes: number): Promise<number> =>
-    writeSegmentFile(engine, selectFromJson(table, json, objectBytes), path);
+    writeParquet(engine, selectFromJson(table, json, objectBytes), path);
   const rows = await write(OBJECT_BYTES.usual)
     .catch((error: unknown) => {
       if (!messageOf(error).includes('maximum_object_size')) throw error;
@@ -62,7 +57,7 @@ export async function convert(
   if (rows === 0 || isKnownToFit || !(await misfitIn(engine, table, path))) return { path, rows, weight };
   // Few nodes write checksummed addresses, so letter case is seen to only once a value has failed.
   const lowered = draft();
-  await writeSegmentFile(engine, selectLowercase(table, readParquet([path])), lowered);
+  await writeParquet(engine, selectLowercase(table, readParquet([path])), lowered);
   const misfit = await misfitIn(engine, table, lowered);
   if (misfit) throw endpoint.fault('garbled', place, `${table}.${misfit} is missing or malformed`);
   return { path: lowered, rows, weight };

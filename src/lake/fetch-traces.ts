@@ -4,9 +4,10 @@ import { groupBy } from '../base/lists.ts';
 import { areCanonical } from '../chain/headers.ts';
 import type { Traced } from '../chain/trace-frames.ts';
 import { type TracedBlock, traceBlock } from '../chain/traces.ts';
+import { readParquet } from '../engine/parquet.ts';
 import { append } from './block-lines.ts';
 import { convert, describeRange, type Fetching } from './convert.ts';
-import { type Draft, readParquet } from './lake.ts';
+import type { Draft } from './lake.ts';
 
 type Block = TracedBlock & { timestamp: number };
 

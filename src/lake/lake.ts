@@ -7,7 +7,7 @@ import { digestOf, type SharedFiles } from '../base/shared/shared-files.ts';
 import type { Catalog, Tables } from '../catalog/schema.ts';
 import type { Link } from '../chain/headers.ts';
 import { ALL_LOGS, intersect, type LogFilter } from '../chain/log-filter.ts';
-import { quoteText } from '../engine/quote.ts';
+import { readParquet } from '../engine/parquet.ts';
 import { retire } from './retired.ts';
 import { type Level, type Need, type Piece, type Segment, serves } from './segment.ts';
 import { selectNothing, type TableName } from './tables.ts';
@@ -52,9 +52,6 @@ export const toSegment = (row: Selectable<Tables['segments']>): Segment => ({
   file: row.file,
   digest: row.digest,
 });
-
-export const readParquet = (paths: readonly string[]): string =>
-  `read_parquet([${paths.map(quoteText).join(', ')}], hive_partitioning = false)`;
 
 /** A query for the rows of some pieces of one table. */
 export function selectPieces(folder: string, table: TableName, pieces: readonly Piece[]): string {

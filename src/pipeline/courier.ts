@@ -1,5 +1,5 @@
 import { scoped } from '../base/changes.ts';
-import { transient, within } from '../base/errors.ts';
+import { stopped, within } from '../base/errors.ts';
 import { type Position, RowRefused, type Sighting, type Sink } from '../sinks/sink.ts';
 import { nextBatch } from './batching.ts';
 import { isRemade } from './checkpoint.ts';
@@ -106,7 +106,7 @@ export class Courier {
     const closes = this.#closes;
     await this.#confirm();
     const sink = await this.#create();
-    if (closes !== this.#closes) throw transient('Stopped.');
+    if (closes !== this.#closes) throw stopped();
     this.#sink = sink;
     const stored = await this.#timed(sink.open(this.#isTaken ? 'keep' : 'take'));
     this.#isTaken = true;

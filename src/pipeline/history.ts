@@ -1,8 +1,8 @@
 import { critical } from '../base/errors.ts';
 import { POSITION } from '../engine/columns.ts';
+import { readParquet } from '../engine/parquet.ts';
 import { quoteName } from '../engine/quote.ts';
 import { describeRange } from '../lake/convert.ts';
-import { readParquet } from '../lake/lake.ts';
 import { retiredSince } from '../lake/retired.ts';
 import { OP } from '../sinks/sink.ts';
 import type { Output, Plan, PlannedSource } from '../transforms/plan.ts';

@@ -3,8 +3,8 @@ import { hash, randomUUID } from 'node:crypto';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { sumOf } from '../base/lists.ts';
+import { readParquet } from '../engine/parquet.ts';
 import { quoteName, quoteText } from '../engine/quote.ts';
-import { readParquet } from '../lake/lake.ts';
 import { type Batch, keyText, OP, type Rows } from '../sinks/sink.ts';
 import { selectParcel } from './history.ts';
 import type { Lane, Parcel } from './lane.ts';
@@ -77,7 +77,10 @@ export async function makeBatch(bench: Workbench, lane: Lane, parcels: readonly 
   return {
     batch: {
       ...rows,
-      ...{ columns, repeat, live, version: checkpoint.stamp },
+      columns,
+      repeat,
+      live,
+      version: checkpoint.stamp,
       position: { epoch: checkpoint.epoch, entry, checkpoint: JSON.stringify(checkpoint) },
       id: hash('md5', `${lane.id} ${checkpoint.epoch} ${checkpoint.stamp}`),
     },

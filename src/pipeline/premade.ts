@@ -3,9 +3,9 @@
 import { hash } from 'node:crypto';
 import { join } from 'node:path';
 import { pullAll } from '../base/shared/shared-files.ts';
+import { readParquet } from '../engine/parquet.ts';
 import type { ChainService, Recipe, Slice } from '../lake/chain-service.ts';
 import { Feed, type Source } from '../lake/feed.ts';
-import { readParquet } from '../lake/lake.ts';
 import { serves } from '../lake/segment.ts';
 import type { Output, Plan } from '../transforms/plan.ts';
 import { type Convoy, needOf, sourcesAt } from './convoys.ts';

@@ -90,3 +90,8 @@ export function chainProgress(
     headMovedAt: state?.movedAt ?? 0,
   };
 }
+
+export interface Sample {
+  at: number;
+  progress: Progress;
+}

@@ -3,7 +3,7 @@ import type { Engine } from '../engine/engine.ts';
 import { quoteName, quoteText } from '../engine/quote.ts';
 import { selectPieces } from '../lake/lake.ts';
 import type { Piece } from '../lake/segment.ts';
-import { keyText, OP } from '../sinks/sink.ts';
+import { OP } from '../sinks/sink.ts';
 import { type BlockQuery, type Output, type Plan, rawInput } from '../transforms/plan.ts';
 
 /** What one source read from the lake for one entry. */
@@ -66,8 +66,6 @@ export function selectLast(query: string, partition: readonly string[], output: 
 }
 
 const asText = (name: string): string => `${quoteName(name)}::VARCHAR`;
-
-export { keyText };
 
 /** A row as a JSON object of its columns' text. */
 export const rowText = (columns: readonly Column[]): string =>

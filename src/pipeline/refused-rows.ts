@@ -3,10 +3,10 @@ import { hash, randomUUID } from 'node:crypto';
 import { critical } from '../base/errors.ts';
 import { POSITION, storageType } from '../engine/columns.ts';
 import { quoteName, quoteText } from '../engine/quote.ts';
-import { type Batch, OP, type Refused, RowRefused, type Sink } from '../sinks/sink.ts';
+import { type Batch, keyText, OP, type Refused, RowRefused, type Sink } from '../sinks/sink.ts';
 import type { Lane } from './lane.ts';
 import type { MadeBatch } from './make-batch.ts';
-import { keyText, rowText } from './queries.ts';
+import { rowText } from './queries.ts';
 import { clearRefused, describeAside, gatherAside, refusedKeys, saveAside } from './set-aside.ts';
 import type { Workbench } from './workbench.ts';
 

@@ -1,11 +1,11 @@
 import { writeFile } from 'node:fs/promises';
 import { POSITION } from '../engine/columns.ts';
 import { quoteName, quoteText } from '../engine/quote.ts';
-import { OP } from '../sinks/sink.ts';
+import { keyText, OP } from '../sinks/sink.ts';
 import { type Candidate, type Change, changesBetween, keysToLookUp, latestByKey, SETTLED_SLOT } from './candidates.ts';
 import { selectPast } from './history.ts';
 import { KeyedStore } from './keyed-store.ts';
-import { castColumns, keyText, rankingOf, rowText, selectLast, storedColumns, writeEntryFile } from './queries.ts';
+import { castColumns, rankingOf, rowText, selectLast, storedColumns, writeEntryFile } from './queries.ts';
 import type { Made, Revision } from './revise.ts';
 
 /** Text that sorts the winner of a key last. */

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
+import { readParquet } from '../engine/parquet.ts';
 import { quoteName } from '../engine/quote.ts';
-import { readParquet } from '../lake/lake.ts';
 import type { Track } from './checkpoint.ts';
 import { type History, selectPast } from './history.ts';
 import type { StandingEntry } from './ledger.ts';

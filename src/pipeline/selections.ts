@@ -1,5 +1,5 @@
 // Which blocks each source gives: its start is resolved once, and then recorded.
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import type { Clock } from '../base/clock.ts';
 import { critical } from '../base/errors.ts';
 import type { Definition, SourceDefinition, StartAt } from '../definition/definition.ts';
@@ -51,8 +51,7 @@ export function recordedStart(
   );
 }
 
-export const digestOf = ({ selection }: PlannedSource): string =>
-  createHash('sha256').update(selection).digest('hex').slice(0, 16);
+export const selectionDigest = ({ selection }: PlannedSource): string => hash('sha256', selection).slice(0, 16);
 
 /** Each source's blocks. A start that any checkpoint has resolved is not resolved again. */
 export function selectionsOf(
@@ -73,7 +72,7 @@ export function selectionsOf(
     return {
       source: name,
       chain,
-      digest: digestOf(planned),
+      digest: selectionDigest(planned),
       startAt,
       start,
       from: Math.max(start, fromBlock),

@@ -3,7 +3,7 @@
 import type { Selectable } from 'kysely';
 import { critical } from '../base/errors.ts';
 import { chunked } from '../base/lists.ts';
-import { count } from '../base/units.ts';
+import { count, plural } from '../base/units.ts';
 import type { Catalog, Tables } from '../catalog/schema.ts';
 import type { FailingRow } from './failing-rows.ts';
 import type { Cursor } from './lane.ts';
@@ -89,7 +89,7 @@ export async function saveAside(db: Catalog, { id }: Cursor, rows: readonly Asid
 }
 
 export const describeAside = (sink: string, rows: readonly AsideRow[]): string =>
-  `Set aside ${count(rows.length)} ${rows.length === 1 ? 'row' : 'rows'} for sink ${sink}, from block ${rows[0]?.block} of ${rows[0]?.chain}: ${rows[0]?.cause}`;
+  `Set aside ${plural(rows.length, 'row')} for sink ${sink}, from block ${rows[0]?.block} of ${rows[0]?.chain}: ${rows[0]?.cause}`;
 
 /** For blocks that are retracted, or made again. */
 export async function clearFailed(db: Catalog, { id }: Cursor, chain: string, from: number, to: number): Promise<void> {

@@ -2,7 +2,7 @@ import type { Catalog } from '../catalog/schema.ts';
 import type { Definition } from '../definition/definition.ts';
 
 /** What decides a pipeline's rows. Its description, size and status do not. */
-export const graphOf = ({ dialect, sources, transforms, sinks, abis }: Definition): string =>
+export const identityOfGraph = ({ dialect, sources, transforms, sinks, abis }: Definition): string =>
   JSON.stringify([dialect, sources, transforms, sinks, abis]);
 
 async function lastVersion(
@@ -23,7 +23,7 @@ async function lastVersion(
 export async function recordVersion(catalog: Catalog, definition: Definition, now: number): Promise<number> {
   const text = JSON.stringify(definition);
   const last = await lastVersion(catalog, definition.name);
-  if (last && graphOf(last.definition) === graphOf(definition)) return last.version;
+  if (last && identityOfGraph(last.definition) === identityOfGraph(definition)) return last.version;
   const version = (last?.version ?? 0) + 1;
   await catalog
     .insertInto('versions')

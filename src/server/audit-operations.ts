@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { inAuditFolder } from '../control/audit/folder.ts';
 import { LISTED_ROWS, OUTCOMES } from '../control/audit/report.ts';
-import { sinkSecretsOf } from '../control/audit/subject.ts';
+import { secretsAndVariablesOf } from '../control/secrets.ts';
 import { name, operation, serverOf, text, whole } from './operation.ts';
 
 const WAIT_SECONDS_MAX = 60;
@@ -53,7 +53,7 @@ export const AUDIT_OPERATIONS = {
     async ({ name: pipeline, ...options }, context) => {
       const { supervisor, audits } = serverOf(context);
       const { definition } = supervisor.get(pipeline);
-      const spec = { definition, options, secrets: await sinkSecretsOf(context.store, definition) };
+      const spec = { definition, options, secrets: await secretsAndVariablesOf(context.store, definition) };
       return audits.start(pipeline, (stop, onProgress) =>
         supervisor.hosts.audit(spec, stop, onProgress).catch(async (error: unknown) => {
           // A process that was killed has left its files, and taking the folder removes them.

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { type ChainChange, saveChain } from '../control/chains.ts';
+import { type ChainChange, saveChain } from '../control/chain-setup.ts';
 import { chainsOf } from '../control/planning.ts';
 import { missing, Refusal } from '../control/refusal.ts';
 import { parseDatasetName } from '../definition/dataset-name.ts';

@@ -5,7 +5,7 @@ import { dayOf } from '../chain/meter.ts';
 import { readRulebook } from '../chain/proof/prover.ts';
 import { settingsOf } from '../chain/settings.ts';
 import { CONDITIONS } from '../chain/standing.ts';
-import { type ShownEndpoint, type StoredChain, shownOf, storedChains } from '../control/chains.ts';
+import { type ShownEndpoint, type StoredChain, shownOf, storedChains } from '../control/chain-setup.ts';
 import { callsBy, readEndpoint } from '../control/endpoint-records.ts';
 import type { Store } from '../control/store.ts';
 import { chainsInLake } from '../lake/lake.ts';

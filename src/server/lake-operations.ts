@@ -86,6 +86,6 @@ export const LAKE_OPERATIONS = {
       truncated: z.boolean().describe('There were more rows.'),
       milliseconds: z.number(),
     }),
-    ({ sql, seconds }, { store }) => runInConsole(store, sql, seconds),
+    ({ sql, seconds }) => runInConsole(sql, seconds),
   ),
 };

@@ -4,7 +4,7 @@ import type { Member } from '../cluster/member.ts';
 import { AuditJobs } from '../control/audit/jobs.ts';
 import { type ChainAccess, Chains } from '../control/chains.ts';
 import { Drafts } from '../control/drafts/drafts.ts';
-import { Hosts } from '../control/hosts.ts';
+import { type HostProgram, Hosts } from '../control/hosts.ts';
 import type { Placement, PlacementListener } from '../control/placement.ts';
 import type { Store } from '../control/store.ts';
 import { Supervisor } from '../control/supervisor.ts';
@@ -19,8 +19,7 @@ export interface TermParts {
   engine: Engine;
   /** Null on a lone server, whose term lasts as long as it runs. */
   member: Member | null;
-  /** The program's own file, and the arguments that make it a host of pipelines. */
-  program: [string, ...string[]];
+  program: HostProgram;
   report(message: string): void;
 }
 

@@ -34,8 +34,11 @@ export function parseAwsSecret(secret: string, type: 's3' | 'sqs' | 'dynamodb'):
   const [accessKeyId, secretAccessKey] = [field('accessKeyId') ?? field('accessKey'), field('secretAccessKey')];
   if (!accessKeyId || !secretAccessKey) throw malformed(`it needs "${idField}" and "secretAccessKey".`);
   return {
-    ...{ accessKeyId, secretAccessKey, sessionToken: field('sessionToken') },
-    ...{ region: field('region'), endpoint: field('endpoint') },
+    accessKeyId,
+    secretAccessKey,
+    sessionToken: field('sessionToken'),
+    region: field('region'),
+    endpoint: field('endpoint'),
   };
 }
 

@@ -4,8 +4,8 @@ import { appendFile, writeFile } from 'node:fs/promises';
 import { allFinished } from '../base/changes.ts';
 import { clamp, sumOf } from '../base/lists.ts';
 import type { Engine } from '../engine/engine.ts';
+import { readParquet, writeParquet } from '../engine/parquet.ts';
 import { quoteText } from '../engine/quote.ts';
-import { readParquet } from '../lake/lake.ts';
 import { lineOf, WEIGHT_DIGITS } from './reading.ts';
 import { type Digest, type Repair, type Scope, TAG, type TableView } from './table-reader.ts';
 
@@ -45,15 +45,10 @@ const SEEN = '_cm_seen';
 
 const BELONGS = '_cm_belongs';
 
-/** These files can hold as many rows as the table, so they are compressed. */
-export const writeKept = (engine: Engine, query: string, path: string): Promise<number> =>
-  engine.run(`COPY (${query}) TO ${quoteText(path)}
-    (FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, WRITE_BLOOM_FILTER false)`);
-
 /** Runs a query into a file, and answers a query for that. */
 export async function keep({ engine, draft }: Pick<Question, 'engine' | 'draft'>, query: string): Promise<string> {
   const path = draft();
-  await writeKept(engine, query, path);
+  await writeParquet(engine, query, path);
   return `SELECT * FROM ${readParquet([path])}`;
 }
 
@@ -138,7 +133,10 @@ export async function compare(question: Question): Promise<Comparison> {
   const having = (wanted: string): number => tallies.find(({ verdict }) => verdict === wanted)?.rows ?? 0;
   const [same, changed] = [rowsIn(agreed) + having('same'), having('changed')];
   return {
-    ...{ same, changed, missing: having('missing'), moved: having('moved') },
+    same,
+    changed,
+    missing: having('missing'),
+    moved: having('moved'),
     extra: Math.max(0, rowsIn(theirs) - same - changed - having('excused')),
     faulty: `SELECT * FROM (${judged}) WHERE ${VERDICT} <> 'same'`,
     extras: question.findsExtras ? `SELECT * FROM (${unmatched}) WHERE NOT excused` : null,

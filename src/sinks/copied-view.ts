@@ -1,6 +1,6 @@
 // The audit's view of a destination that has no SQL: its rows are copied once, and the engine answers for it.
-import { readParquet } from '../lake/lake.ts';
-import { writeKept } from './comparison.ts';
+
+import { readParquet, writeParquet } from '../engine/parquet.ts';
 import { hashOf, inBuckets, notBlockNumbers, selectDigests } from './reading.ts';
 import type { SinkContext } from './sink.ts';
 import { type Digest, type Scope, TAG, type TableView } from './table-reader.ts';
@@ -32,7 +32,7 @@ export function copiedView({ engine, columns, key }: SinkContext, { copy, draft,
 
   async function make(): Promise<string> {
     const [path, shown] = [draft(), `to_json([${ofKey(theirs).join(', ')}])::VARCHAR AS shown`];
-    await writeKept(engine, `SELECT texts, locator, ${shown}, ${hashes(theirs)} FROM (${await copy()})`, path);
+    await writeParquet(engine, `SELECT texts, locator, ${shown}, ${hashes(theirs)} FROM (${await copy()})`, path);
     return `SELECT * FROM ${readParquet([path])}`;
   }
   let made: Promise<string> | undefined;
@@ -44,7 +44,10 @@ export function copiedView({ engine, columns, key }: SinkContext, { copy, draft,
   }
 
   return {
-    ...{ ...facts, columns: names, isIndexed: true, held },
+    ...facts,
+    columns: names,
+    isIndexed: true,
+    held,
     async blocks(column, atMost = Number.MAX_SAFE_INTEGER) {
       const [found] = await engine.all<{ lowest: number | null; highest: number; malformed: boolean }>(
         `SELECT min(block) FILTER (block <= ${atMost})::DOUBLE AS lowest, max(block) FILTER (block <= ${atMost})::DOUBLE AS highest,

@@ -1,6 +1,6 @@
 // Requests to a user's own endpoint, for handlers and the webhook sink.
 import type { ClientRequest, IncomingMessage } from 'node:http';
-import { critical, MirrorError, messageOf, transient } from '../base/errors.ts';
+import { critical, MirrorError, messageOf, stopped, transient } from '../base/errors.ts';
 import type { ResolvedHttp } from '../definition/http.ts';
 
 const BODY_BYTES_MAX = 64_000_000;
@@ -66,11 +66,11 @@ export async function post(
   timeoutMs: number,
   stop: AbortSignal,
 ): Promise<Reply> {
-  if (stop.aborted) throw transient('Stopped.');
+  if (stop.aborted) throw stopped();
   const { request } = process.getBuiltinModule(/^https/i.test(target.url) ? 'node:https' : 'node:http');
   const headers = { 'content-type': 'application/json', 'user-agent': 'chainmirror', ...target.headers };
   let outgoing: ClientRequest | undefined;
-  const onStop = (): void => void outgoing?.destroy(transient('Stopped.'));
+  const onStop = (): void => void outgoing?.destroy(stopped());
   const onDeadline = (): void =>
     void outgoing?.destroy(
       transient(`no answer within ${timeoutMs} ms.`, { hint: 'Lower batch_size, or raise timeout_ms.' }),

@@ -1,4 +1,5 @@
 import { BIGNUM, type DuckDBStructType, type DuckDBType, DuckDBTypeId as Id, STRUCT } from '@duckdb/node-api';
+import { WIDE_DIGITS } from '../engine/columns.ts';
 import { quoteName } from '../engine/quote.ts';
 
 const among =
@@ -17,8 +18,6 @@ export const isNull = among(Id.SQLNULL);
 
 /** The most places of a wide decimal. */
 export const SCALE_MAX = 76;
-/** The digits before the point that a wide number or a wide decimal may have. */
-export const WIDE_DIGITS = 78;
 
 /** A wide decimal is a struct of one BIGNUM, whose name tells the scale. So its type passes through DuckDB unharmed. */
 export const scaleField = (scale: number): string => `_cm_scale_${scale}`;

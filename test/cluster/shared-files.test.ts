@@ -20,7 +20,7 @@ import { requireSharedSinks } from '../../src/control/local-sinks.ts';
 import { claimStorage, copyFilesIn } from '../../src/control/storage.ts';
 import { Sweeper } from '../../src/control/sweeper.ts';
 import { openEngine } from '../../src/engine/engine.ts';
-import { readParquet } from '../../src/lake/lake.ts';
+import { readParquet } from '../../src/engine/parquet.ts';
 import { filesIn } from '../lake/mirrored.ts';
 
 /** Machines that share a folder, and here a catalog in SQLite. */

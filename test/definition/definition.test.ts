@@ -1,6 +1,7 @@
 import { resolve } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { parseDocument, toDefinition } from '../../src/definition/load.ts';
+import { parseDocument } from '../../src/definition/load.ts';
+import { toDefinition } from '../../src/definition/to-definition.ts';
 import { edited, load, refusal, SAMPLE, withSinkKeys } from './helpers.ts';
 
 const withSink = (sink) => `${SAMPLE.slice(0, SAMPLE.indexOf('sinks:'))}sinks:\n  out: ${sink}\n`;

@@ -4,10 +4,21 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { afterAll, describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
-import { loadDefinition, MAX_FILE_BYTES, parseDocument } from '../../src/definition/load.ts';
+import { MAX_FILE_BYTES, parseDocument, readDocument } from '../../src/definition/load.ts';
+import { DefinitionError } from '../../src/definition/problem.ts';
+import { toDefinition } from '../../src/definition/to-definition.ts';
 import { edited, load, refusal, SAMPLE, withSinkKeys } from './helpers.ts';
 
 const lines = (count, line) => Array.from({ length: count }, (_, index) => line(index)).join('\n');
+
+async function loadDefinition(file) {
+  const { data, explain } = await readDocument(file);
+  try {
+    return toDefinition(data, { cwd: process.cwd() });
+  } catch (error) {
+    throw error instanceof DefinitionError ? explain(error.problems) : error;
+  }
+}
 
 describe('files', () => {
   const folder = mkdtempSync(join(tmpdir(), 'chainmirror-definition-'));
@@ -18,7 +29,7 @@ describe('files', () => {
   };
 
   test('a file saved on Windows loads', async () => {
-    expect((await saved(`\uFEFF${SAMPLE.replaceAll('\n', '\r\n')}`)).definition).toEqual(load(SAMPLE));
+    expect(await saved(`\uFEFF${SAMPLE.replaceAll('\n', '\r\n')}`)).toEqual(load(SAMPLE));
   });
 
   test.each([

@@ -1,6 +1,7 @@
 import { MirrorError } from '../../src/base/errors.ts';
-import { parseDocument, toDefinition } from '../../src/definition/load.ts';
+import { parseDocument } from '../../src/definition/load.ts';
 import { DefinitionError } from '../../src/definition/problem.ts';
+import { toDefinition } from '../../src/definition/to-definition.ts';
 
 export const SAMPLE = `name: usdc
 apiVersion: 3

@@ -1,7 +1,7 @@
 import { isAbsolute, resolve } from 'node:path';
 import { critical } from '../errors.ts';
 import type { AwsAccess } from '../stores/aws.ts';
-import type { Store } from '../stores/store.ts';
+import type { FileStore } from '../stores/store.ts';
 
 /** What CHAINMIRROR_LAKE says. */
 export interface StorageAddress {
@@ -10,7 +10,7 @@ export interface StorageAddress {
   hint: string;
   /** A folder that has been unmounted takes files as if nothing were wrong. */
   isMounted: boolean;
-  open(): Promise<Store>;
+  open(): Promise<FileStore>;
 }
 
 /** The files are a few megabytes each, and a storage that has hung should soon be told of. */

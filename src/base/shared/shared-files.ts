@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { publishFile } from '../files.ts';
@@ -38,7 +38,7 @@ export interface Hold {
 export const DIGEST_CHARS = 16;
 const REMOVALS_AT_ONCE = 64;
 
-export const digestOf = (content: Buffer): string => createHash('sha256').update(content).digest('hex');
+export const digestOf = (content: Buffer): string => hash('sha256', content);
 
 export const NO_HOLD: Hold = {
   release: () => undefined,

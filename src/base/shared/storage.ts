@@ -2,7 +2,7 @@ import pLimit from 'p-limit';
 import type { Clock } from '../clock.ts';
 import { critical, isDiskFull, isTransient, MirrorError, transient } from '../errors.ts';
 import { backoffMs } from '../retry.ts';
-import type { Store } from '../stores/store.ts';
+import type { FileStore } from '../stores/store.ts';
 import type { StorageAddress } from './address.ts';
 
 const FORMAT = 1;
@@ -18,7 +18,7 @@ export class SharedStorage {
   readonly #address: StorageAddress;
   readonly #clock: Clock;
   readonly #inTurn = pLimit(CALLS_AT_ONCE);
-  #store: Promise<Store> | undefined;
+  #store: Promise<FileStore> | undefined;
   #admit: () => Promise<void> = async () => undefined;
   #admitted: Promise<void> | undefined;
 
@@ -92,7 +92,7 @@ export class SharedStorage {
   }
 
   /** A no counts only if it comes again once the storage has been seen to be there. */
-  async #sure(ask: (store: Store) => Promise<boolean>): Promise<boolean> {
+  async #sure(ask: (store: FileStore) => Promise<boolean>): Promise<boolean> {
     await this.ready();
     if (await this.#call(ask)) return true;
     await this.#requireMark();
@@ -111,7 +111,7 @@ export class SharedStorage {
     });
   }
 
-  async #call<T>(work: (store: Store) => Promise<T>): Promise<T> {
+  async #call<T>(work: (store: FileStore) => Promise<T>): Promise<T> {
     this.#store ??= this.#address.open();
     const store = await this.#store;
     for (let tries = 1; ; tries++) {

@@ -1,6 +1,6 @@
 // What all clients of AWS share: their settings, a deadline for each call, and the kinds of error.
 import { setMaxListeners } from 'node:events';
-import { critical, MirrorError, messageOf, transient } from '../errors.ts';
+import { critical, MirrorError, messageOf, stopped, transient } from '../errors.ts';
 import { isTlsFailure } from '../tls.ts';
 
 const CALL_MS = 120_000;
@@ -108,7 +108,7 @@ export class AwsCalls {
    *     calls.make('read the queue', (options) => client.send(command, options))
    */
   async make<T>(doing: string, send: (options: { abortSignal: AbortSignal }) => Promise<T>, ms = CALL_MS): Promise<T> {
-    if (this.signal.aborted) throw transient('Stopped.');
+    if (this.signal.aborted) throw stopped();
     const call = new AbortController();
     const timer = setTimeout(() => call.abort(), ms);
     this.#running.add(call);
@@ -116,7 +116,7 @@ export class AwsCalls {
       return await send({ abortSignal: call.signal });
     } catch (error) {
       if (error instanceof MirrorError) throw error;
-      if (this.signal.aborted) throw transient('Stopped.');
+      if (this.signal.aborted) throw stopped();
       if (call.signal.aborted) throw transient(`Cannot ${doing}, as the host gave no answer in ${ms / 1000} seconds.`);
       throw explain(doing, error);
     } finally {

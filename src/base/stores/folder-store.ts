@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { copyFile, link, mkdir, readdir, readFile, rm, stat, writeFile } from 'node:fs/promises';
 import { dirname, join, sep } from 'node:path';
-import { critical, isDiskFull, messageOf, transient } from '../errors.ts';
+import { critical, isDiskFull, messageOf, stopped, transient } from '../errors.ts';
 import { flush, flushFolderOf, publishFile } from '../files.ts';
-import type { Store } from './store.ts';
+import type { FileStore } from './store.ts';
 
 const LASTING = ['EACCES', 'EPERM', 'EROFS', 'ENOTDIR', 'EEXIST', 'EISDIR', 'ENAMETOOLONG', 'ENOTSUP', 'ELOOP'];
 
@@ -17,12 +17,12 @@ const on =
     throw error;
   };
 
-export function folderStore(place: string): Store {
+export function folderStore(place: string): FileStore {
   let closed = false;
   const at = (name: string): string => join(place, name);
 
   async function guarded<T>(work: () => Promise<T>): Promise<T> {
-    if (closed) throw transient('Stopped.');
+    if (closed) throw stopped();
     try {
       return await work();
     } catch (cause) {

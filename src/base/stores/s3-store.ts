@@ -13,7 +13,7 @@ import {
 } from '@aws-sdk/client-s3';
 import { critical } from '../errors.ts';
 import { type AwsAccess, AwsCalls, awsErrorName, clientSettings } from './aws.ts';
-import type { Store } from './store.ts';
+import type { FileStore } from './store.ts';
 
 /** For a call that carries a whole data file. */
 const TRANSFER_MS = 30 * 60_000;
@@ -36,7 +36,7 @@ const on =
   };
 
 /** `prefix` is empty, or ends in `/`. */
-export function s3Store(access: AwsAccess, Bucket: string, prefix: string, transferMs = TRANSFER_MS): Store {
+export function s3Store(access: AwsAccess, Bucket: string, prefix: string, transferMs = TRANSFER_MS): FileStore {
   const [client, calls] = [s3Client(access), new AwsCalls()];
   const place = `s3://${Bucket}/${prefix}`;
   const at = (name: string): { Bucket: string; Key: string } => ({ Bucket, Key: prefix + name });

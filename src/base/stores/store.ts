@@ -1,5 +1,5 @@
 /** A folder, or a prefix in a bucket. Names are relative to it, with `/` between their parts. A file is whole or absent. */
-export interface Store {
+export interface FileStore {
   /** For messages. */
   readonly place: string;
   /** Every file under a folder, which is empty or ends in `/`. */

@@ -7,7 +7,7 @@ import { adopt, type Knowledge, type Lessons, noteLessons } from '../../chain/kn
 import type { Connect } from '../../chain/node.ts';
 import { Prover } from '../../chain/proof/prover.ts';
 import { httpTransport, type Transport } from '../../chain/transport.ts';
-import { nodeOf } from '../../control/chains.ts';
+import { nodeOf } from '../../control/chain-setup.ts';
 import type { Asking } from '../../lake/convert.ts';
 import type { Bus } from '../bus.ts';
 import type { Loan, RequestCalls, Settlement } from './lending.ts';

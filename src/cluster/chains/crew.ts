@@ -2,7 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import pLimit, { type LimitFunction } from 'p-limit';
 import { scoped } from '../../base/changes.ts';
-import { transient } from '../../base/errors.ts';
+import { stopped } from '../../base/errors.ts';
 import { clamp } from '../../base/lists.ts';
 import { type Chore, type Crew, type Hand, RANGES_A_PLACE } from '../../lake/hand.ts';
 import type { Range } from '../../lake/ranges.ts';
@@ -50,7 +50,7 @@ export class ClusterCrew implements Crew {
       new Promise((resolve, reject) => {
         const { signal } = scope;
         const attempt = async (hand: Hand): Promise<void> => {
-          if (signal.aborted) return reject(transient('Stopped.'));
+          if (signal.aborted) return reject(stopped());
           await work(hand).then(resolve, (error: unknown) => {
             if (error instanceof Unreachable) throw error;
             reject(error);

@@ -1,6 +1,6 @@
 // A chain's follower has the say over its endpoints. It lends one to another process for one piece of work, and admits
 // each of that work's requests, so ceilings, learned limits and distrust hold for the cluster as for one process.
-import { transient } from '../../base/errors.ts';
+import { stopped } from '../../base/errors.ts';
 import type { Connection } from '../../chain/connection.ts';
 import { type FaultKind, RpcFault } from '../../chain/faults.ts';
 import type { ChainView } from '../../chain/heads.ts';
@@ -8,7 +8,7 @@ import { type Knowledge, knowledgeOf, type Lessons, replay } from '../../chain/k
 import type { Period, Purpose } from '../../chain/meter.ts';
 import type { Proved } from '../../chain/proof/prover.ts';
 import type { Sampling } from '../../chain/sampling.ts';
-import type { ChainSetup } from '../../control/chains.ts';
+import type { ChainSetup } from '../../control/chain-setup.ts';
 import type { Asking } from '../../lake/convert.ts';
 import type { Bus, Offer } from '../bus.ts';
 
@@ -56,7 +56,7 @@ function lenderOf(bus: Bus, connections: readonly Connection[]): LenderCalls {
       replay(connection, lessons);
       return connection.admit(methods, purpose, async (passed) => {
         // A closed gate holds nothing back, and a borrower's own way to the node is still open.
-        if (connection.gate.isClosed) throw transient('Stopped.');
+        if (connection.gate.isClosed) throw stopped();
         replay(connection, await bus.takeUp(request).send(knowledgeOf(connection), passed));
       });
     },

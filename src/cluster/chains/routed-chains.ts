@@ -1,5 +1,6 @@
 import { abandonable } from '../../base/changes.ts';
-import { type ChainAccess, type ChainActivity, setupOf } from '../../control/chains.ts';
+import { setupOf } from '../../control/chain-setup.ts';
+import type { ChainAccess, ChainActivity } from '../../control/chains.ts';
 import type { Estimate, Stretch } from '../../control/estimate.ts';
 import { type Chain, routedService } from '../../lake/chain-service.ts';
 import type { Member } from '../member.ts';

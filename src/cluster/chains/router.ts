@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { abandonable } from '../../base/changes.ts';
 import { systemClock } from '../../base/clock.ts';
-import { transient } from '../../base/errors.ts';
+import { stopped, transient } from '../../base/errors.ts';
 import { type Reached, Unreachable } from '../bus.ts';
 import type { Member } from '../member.ts';
 import { ensureDuty, isOpen, readRoster } from '../roster.ts';
@@ -54,7 +54,7 @@ export class Router {
       until ??= performance.now() + PATIENCE_MS;
       if (performance.now() > until) throw new Unreachable(`No worker follows the chain ${chain}.`);
     }
-    throw transient('Stopped.');
+    throw stopped();
   }
 
   /** One try, if the chain has a follower. */

@@ -4,9 +4,9 @@ import { withDrafts } from '../../base/files.ts';
 import { backoffMs } from '../../base/retry.ts';
 import { count } from '../../base/units.ts';
 import { quoteText } from '../../engine/quote.ts';
-import { keyText } from '../../pipeline/queries.ts';
 import { compare, type Question } from '../../sinks/comparison.ts';
 import { listDifferences } from '../../sinks/differences.ts';
+import { keyText } from '../../sinks/sink.ts';
 import type { Repair, TableReader, TableView } from '../../sinks/table-reader.ts';
 import type { Output } from '../../transforms/plan.ts';
 import { chainsOf } from '../planning.ts';
@@ -41,8 +41,16 @@ interface SinkAuditing extends Auditing {
 }
 
 const blankReport = (sink: string, notes: string[]): SinkReport => ({
-  ...{ sink, table: null, outcome: 'unverifiable', blocks: [], same: 0, unverifiable: 0 },
-  ...{ found: NO_FAULTS, remaining: NO_FAULTS, differences: [], notes },
+  sink,
+  table: null,
+  outcome: 'unverifiable',
+  blocks: [],
+  same: 0,
+  unverifiable: 0,
+  found: NO_FAULTS,
+  remaining: NO_FAULTS,
+  differences: [],
+  notes,
 });
 
 function failed(known: SinkReport, error: unknown): SinkReport {
@@ -69,7 +77,12 @@ async function examine(auditing: SinkAuditing): Promise<{ report: SinkReport; re
     const rows = await expectation.rows(frame.passes, frame.tips);
     auditing.onProgress(`Sink ${output.sink}: comparing`);
     const question: Question = {
-      ...{ ...frame, engine: subject.engine, draft, view, key: output.key, findsExtras: frame.othersBecause === null },
+      ...frame,
+      engine: subject.engine,
+      draft,
+      view,
+      key: output.key,
+      findsExtras: frame.othersBecause === null,
       ours:
         frame.refused.length > 0
           ? `SELECT * FROM (${rows}) WHERE ${keyText(output.key)} NOT IN (${frame.refused.map(quoteText).join(', ')})`
@@ -81,9 +94,15 @@ async function examine(auditing: SinkAuditing): Promise<{ report: SinkReport; re
     const plan = options.repair && total(faults) > 0 ? await planRepair(subject, output, { view, frame, found }) : null;
     const differences = await listDifferences(question, found, options.list ?? LISTED_ROWS.usual);
     const report: SinkReport = {
-      ...{ sink: output.sink, table: view.name, outcome: total(faults) > 0 ? 'faulty' : 'clean' },
-      ...{ blocks: await expectation.coverage(frame.asked), same: found.same, unverifiable },
-      ...{ found: faults, remaining: faults, differences: differences.filter(({ kind }) => faults[kind] > 0) },
+      sink: output.sink,
+      table: view.name,
+      outcome: total(faults) > 0 ? 'faulty' : 'clean',
+      blocks: await expectation.coverage(frame.asked),
+      same: found.same,
+      unverifiable,
+      found: faults,
+      remaining: faults,
+      differences: differences.filter(({ kind }) => faults[kind] > 0),
       notes: [...notes, ...(plan?.notes ?? [])],
     };
     return { report, repair: plan?.repair ?? null };

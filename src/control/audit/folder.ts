@@ -1,5 +1,6 @@
-import { mkdir, rm } from 'node:fs/promises';
+import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
+import { emptyFolder } from '../../base/files.ts';
 import type { Home } from '../../base/home.ts';
 import { tryLock } from '../../catalog/lock.ts';
 import { alreadyAuditing } from './jobs.ts';
@@ -10,8 +11,7 @@ export async function inAuditFolder<T>(home: Home, name: string, work: (folder: 
   const unlock = tryLock(`${folder}.lock`);
   if (!unlock) throw alreadyAuditing(name);
   try {
-    await rm(folder, { recursive: true, force: true });
-    await mkdir(folder);
+    await emptyFolder(folder);
     return await work(folder);
   } finally {
     await rm(folder, { recursive: true, force: true }).finally(unlock);

@@ -175,7 +175,10 @@ export async function frameOf(framing: Framing): Promise<Frame> {
   const answersForAll = isWhole && (notOurs === null || position === null);
   const unplaced = scope || answersForAll ? null : 'the table does not say which blocks they are of';
   return {
-    ...{ ...history, asked, scope, extrasStayBecause: notOurs },
+    ...history,
+    asked,
+    scope,
+    extrasStayBecause: notOurs,
     changesBecause: position && whyOthersMayWin(output, view),
     passes: output.keyScope === 'history' ? history.passes : asked,
     belongs: options.chain ? `${CHAIN} = ${quoteText(options.chain)} AND ${inRange}` : inRange,

@@ -1,9 +1,9 @@
 import type { Home } from '../../base/home.ts';
 import type { Catalog } from '../../catalog/schema.ts';
 import { openEngine } from '../../engine/engine.ts';
-import { type ChainService, routedService } from '../../lake/chain-service.ts';
+import type { ChainService } from '../../lake/chain-service.ts';
 import { budgetOf } from '../budget.ts';
-import type { AuditSpec, ServerCalls } from '../channel.ts';
+import { type AuditSpec, chainThrough, type ServerCalls } from '../channel.ts';
 import { checkedPlan } from '../planning.ts';
 import { audit } from './audit.ts';
 import { inAuditFolder } from './folder.ts';
@@ -14,8 +14,7 @@ export function auditInHost(
   { definition, secrets, options }: AuditSpec,
   { home, catalog, server }: { home: Home; catalog: Catalog; server: ServerCalls },
 ): Promise<AuditReport> {
-  const chain = async (name: string): Promise<ChainService> =>
-    routedService((method, given) => server.chain(name, method, given));
+  const chain = async (name: string): Promise<ChainService> => chainThrough(server, name);
   return inAuditFolder(home, definition.name, async (scratch) => {
     const { answers } = home.pipeline(definition.name);
     const { lake, files } = home;

@@ -1,4 +1,5 @@
 import { critical, transient } from '../../base/errors.ts';
+import { writeParquet } from '../../engine/parquet.ts';
 import { valueFaultIn } from '../../engine/value-fault.ts';
 import type { Slice } from '../../lake/chain-service.ts';
 import { describeRange } from '../../lake/convert.ts';
@@ -10,7 +11,6 @@ import type { Recipe as SinkRecipe } from '../../pipeline/history.ts';
 import { type Input, selectOutput } from '../../pipeline/queries.ts';
 import { hasFiles } from '../../pipeline/recall.ts';
 import { SET_ASIDE_MAX } from '../../pipeline/set-aside.ts';
-import { writeKept } from '../../sinks/comparison.ts';
 
 export interface Recipe extends SinkRecipe {
   needs: Need[];
@@ -27,7 +27,7 @@ export async function writeSlice(
 ): Promise<number> {
   const { engine, lake, plan, output, sources, needs } = trial;
   const write = (sound: readonly Input[]): Promise<number> =>
-    writeKept(engine, `SELECT *, ${hidden} FROM (${selectOutput(plan, output, sound, lake)})`, file);
+    writeParquet(engine, `SELECT *, ${hidden} FROM (${selectOutput(plan, output, sound, lake)})`, file);
   const inputs = inputsFrom(sources, needs, pieces);
   const failingMax = SET_ASIDE_MAX.atOnce * Math.ceil((to - from + 1) / SET_ASIDE_MAX.blocks);
   let failing = 0;

@@ -9,10 +9,8 @@ import { type Checkpoint, parseCheckpoint } from '../../pipeline/checkpoint.ts';
 import { openTableReader } from '../../sinks/create-sink.ts';
 import type { TableReader } from '../../sinks/table-reader.ts';
 import type { Output, Plan } from '../../transforms/plan.ts';
-import { readSecretsOf } from '../secrets.ts';
+import { secretsAndVariablesOf } from '../secrets.ts';
 import type { Starting } from '../starting.ts';
-import type { Store } from '../store.ts';
-import { keptVariables } from '../variables.ts';
 
 /** A pipeline whose tables are to be read, and what that takes. */
 export interface Subject {
@@ -37,17 +35,13 @@ export interface KnownLane {
   checkpoint: Checkpoint;
 }
 
-/** A sink's credentials may be variables. */
-export const sinkSecretsOf = async (store: Store, definition: Definition): Promise<Record<string, string>> => ({
-  ...(await readSecretsOf(store, definition)),
-  ...(await keptVariables(store, definition.name)),
-});
-
 /** In a process that has the store and the chains itself. */
 export const subjectOf = async ({ store, chains, variables, ...rest }: Starting): Promise<Subject> => ({
   ...rest,
-  ...{ catalog: store.catalog, lake: store.home.lake, files: store.home.files },
-  secrets: { ...(await sinkSecretsOf(store, rest.definition)), ...variables },
+  catalog: store.catalog,
+  lake: store.home.lake,
+  files: store.home.files,
+  secrets: { ...(await secretsAndVariablesOf(store, rest.definition)), ...variables },
   answers: store.home.pipeline(rest.definition.name).answers,
   chain: (name) => chains.get(name),
 });
@@ -59,7 +53,9 @@ const sinkOf = ({ sinks }: Definition, { sink }: Output): SinkDefinition =>
 export async function laneOf({ catalog, definition }: Subject, output: Output): Promise<KnownLane | undefined> {
   const rows = await catalog.selectFrom('lanes').selectAll().where('pipeline', '=', definition.name).execute();
   const lanes = rows.map(({ id, sink, former, checkpoint }) => ({
-    ...{ id, sink, checkpoint: parseCheckpoint(checkpoint) },
+    id,
+    sink,
+    checkpoint: parseCheckpoint(checkpoint),
     names: [...(JSON.parse(former) as string[]), sink],
   }));
   const table = destinationOf(sinkOf(definition, output));
@@ -74,8 +70,15 @@ export async function readerOf(subject: Subject, output: Output): Promise<TableR
   return openTableReader(
     { ...sinkOf(definition, output), name },
     {
-      ...{ pipeline: definition.name, writer: randomUUID(), engine, scratch, stdout: process.stdout, notes: {} },
-      ...{ columns: output.columns, key: output.key, keyRepeats: output.keyScope === 'history' && !output.totals },
+      pipeline: definition.name,
+      writer: randomUUID(),
+      engine,
+      scratch,
+      stdout: process.stdout,
+      notes: {},
+      columns: output.columns,
+      key: output.key,
+      keyRepeats: output.keyScope === 'history' && !output.totals,
       holdsTotals: Boolean(output.totals),
       secret: (secret) => secrets[secret] as string,
     },

@@ -1,7 +1,7 @@
 import * as z from 'zod';
+import { SECTIONS } from '../../definition/definition.ts';
 import { pipelineSchema, type Section, schemasOf } from '../../definition/schema.ts';
 import { secretKindFor } from '../../sinks/create-sink.ts';
-import { SECTIONS } from './reading.ts';
 
 type Schema = z.core.JSONSchema.JSONSchema;
 

@@ -1,9 +1,9 @@
 import type { Fields } from '../../definition/check-keys.ts';
-import type { Dialect } from '../../definition/definition.ts';
+import { type Dialect, SECTIONS } from '../../definition/definition.ts';
 import { dialectOf } from '../../definition/dialects.ts';
 import { type Section, schemasOf } from '../../definition/schema.ts';
 import { squeezed } from '../../definition/values.ts';
-import { type Draft, fieldsIn, type NodeName, nodesOf, offsetOf, SECTIONS } from './reading.ts';
+import { type Draft, fieldsIn, type NodeName, nodesOf, offsetOf } from './reading.ts';
 import { asSqlName, referencesIn } from './sql-names.ts';
 
 export interface OutlineNode extends NodeName {

@@ -1,5 +1,6 @@
 import type { Document } from 'yaml';
 import { type Fields, isFields } from '../../definition/check-keys.ts';
+import { SECTIONS } from '../../definition/definition.ts';
 import { modernize } from '../../definition/dialects.ts';
 import { tidyText } from '../../definition/load.ts';
 import { placeOf } from '../../definition/locate.ts';
@@ -10,8 +11,6 @@ import type { Section } from '../../definition/schema.ts';
 import { parseYaml } from '../../definition/yaml.ts';
 import { NODES_MAX } from '../../transforms/planner.ts';
 import type { Path } from './splices.ts';
-
-export const SECTIONS = ['sources', 'transforms', 'sinks'] as const satisfies Section[];
 
 export interface NodeName {
   section: Section;

@@ -2,7 +2,8 @@ import { isDeepStrictEqual } from 'node:util';
 import { isCollection, isMap, type Node, type Pair, type YAMLMap, type YAMLSeq } from 'yaml';
 import { critical, MirrorError } from '../../base/errors.ts';
 import { type Fields, isFields } from '../../definition/check-keys.ts';
-import { type Draft, fieldsIn, readDraft, SECTIONS } from './reading.ts';
+import { SECTIONS } from '../../definition/definition.ts';
+import { type Draft, fieldsIn, readDraft } from './reading.ts';
 import { itemOf, type Path, putting, removing, type Splice, sparingAliases, spliced, valueAt } from './splices.ts';
 
 /** With no value, it removes. */

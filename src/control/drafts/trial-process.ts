@@ -1,13 +1,14 @@
 import { mkdir } from 'node:fs/promises';
+import { die } from '../../base/exit.ts';
 import { openHome } from '../../base/home.ts';
 import type { Fields } from '../../definition/check-keys.ts';
 import { type Engine, openEngine } from '../../engine/engine.ts';
-import { type ChainService, routedService } from '../../lake/chain-service.ts';
 import { withAbis } from '../abis.ts';
 import { budgetOf, processBytesMax } from '../budget.ts';
-import { connect, type ServerCalls } from '../channel.ts';
+import { chainThrough, type ServerCalls } from '../channel.ts';
 import { checkedPlan } from '../planning.ts';
 import { preview } from '../preview.ts';
+import { serveInSandbox } from '../sandbox.ts';
 import { definitionOf, survey } from './survey.ts';
 import type { TrialCalls } from './trials.ts';
 
@@ -17,34 +18,23 @@ const BUDGET = budgetOf('xs');
 const WATCH_MS = 100;
 const { lake, files } = openHome(process.env);
 
-/** A plain exit would wait for running queries. */
-const die = (): boolean => process.kill(process.pid, 'SIGKILL');
-
 async function withEngine<T>(folders: string[], work: (engine: Engine) => Promise<T>): Promise<T> {
   const engine = await openEngine({ ...BUDGET, folders, files });
   return work(engine).finally(() => engine.close());
 }
 
-const chain = async (name: string): Promise<ChainService> =>
-  routedService((method, given) => server.chain(name, method, given));
-
-const server: Pick<ServerCalls, 'chain'> = connect<Pick<ServerCalls, 'chain'>, TrialCalls>(
-  process,
-  {
-    survey: (data: Fields) => withEngine([], (engine) => survey(data, engine)),
-    async preview({ data, secrets, trial, scratch }) {
-      await mkdir(scratch, { recursive: true });
-      return withEngine([scratch, lake], async (engine) => {
-        const access = { cwd: process.cwd(), network: { variable: (name: string) => secrets[name] } };
-        const definition = await withAbis(definitionOf(data), engine, access);
-        const plan = await checkedPlan(definition, engine);
-        return preview({ definition, plan, engine, scratch, lake, files, chain, secrets }, trial);
-      });
-    },
+const server: Pick<ServerCalls, 'chain'> = serveInSandbox<TrialCalls, Pick<ServerCalls, 'chain'>>({
+  survey: (data: Fields) => withEngine([], (engine) => survey(data, engine)),
+  async preview({ data, secrets, trial, scratch }) {
+    await mkdir(scratch, { recursive: true });
+    return withEngine([scratch, lake], async (engine) => {
+      const access = { cwd: process.cwd(), network: { variable: (name: string) => secrets[name] } };
+      const definition = await withAbis(definitionOf(data), engine, access);
+      const plan = await checkedPlan(definition, engine);
+      const chain = async (name: string) => chainThrough(server, name);
+      return preview({ definition, plan, engine, scratch, lake, files, chain, secrets }, trial);
+    });
   },
-  [],
-);
+});
 
-process.on('disconnect', die);
 setInterval(() => process.memoryUsage.rss() > processBytesMax([BUDGET.memoryBytes]) && die(), WATCH_MS);
-process.send?.('ready');

@@ -74,8 +74,14 @@ export const postgresAggregate = sinkKind({
   define(node, base): PostgresSinkDefinition {
     const columns = Object.values(columnsOf(node)).flat();
     return {
-      ...{ ...base, type: 'postgres', from: transformOf(base.name), primaryKey: null, winner: null },
-      ...{ secretName: node.secret_name, schema: node.schema, table: node.agg_table },
+      ...base,
+      type: 'postgres',
+      from: transformOf(base.name),
+      primaryKey: null,
+      winner: null,
+      secretName: node.secret_name,
+      schema: node.schema,
+      table: node.agg_table,
       schemaOverride: Object.fromEntries(columns.flatMap(({ name, type }) => (type ? [[name, type]] : []))),
     };
   },

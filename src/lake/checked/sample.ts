@@ -5,8 +5,8 @@ import { logTest } from '../../chain/log-filter.ts';
 import type { Execution, Log } from '../../chain/proof/assemble.ts';
 import { isRollupType, typeOf } from '../../chain/proof/encodings.ts';
 import type { Engine } from '../../engine/engine.ts';
+import { readParquet } from '../../engine/parquet.ts';
 import type { Asking } from '../convert.ts';
-import { readParquet } from '../lake.ts';
 import { type Anchored, askAll, type Query } from './queries.ts';
 
 /** A range as it was served: its file, the blocks that have logs in it, and its first header. */

@@ -1,9 +1,9 @@
 import { writeFile } from 'node:fs/promises';
 import { chunked } from '../../base/lists.ts';
 import { fetchHeader, fetchHeaders, type Link } from '../../chain/headers.ts';
+import { readParquet, writeParquet } from '../../engine/parquet.ts';
 import { quoteText } from '../../engine/quote.ts';
-import { type Fetching, writeSegmentFile } from '../convert.ts';
-import { readParquet } from '../lake.ts';
+import type { Fetching } from '../convert.ts';
 import { executionOf } from './sample.ts';
 
 /** What a reply holds for one block. */
@@ -64,6 +64,6 @@ export async function withTimestamps(
     SELECT logs.* REPLACE (times.time AS block_timestamp) FROM ${readParquet([path])} logs
     JOIN read_csv(${quoteText(csv)}, auto_detect = false, hive_partitioning = false,
       columns = {number: 'BIGINT', time: 'BIGINT'}) times ON times.number = logs.block_number`;
-  await writeSegmentFile(engine, query, filled);
+  await writeParquet(engine, query, filled);
   return filled;
 }

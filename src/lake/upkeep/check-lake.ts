@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
 import { abandonable, allFinished } from '../../base/changes.ts';
-import { critical, MirrorError } from '../../base/errors.ts';
+import { critical, MirrorError, withHint } from '../../base/errors.ts';
 import { withDrafts } from '../../base/files.ts';
 import { sumOf } from '../../base/lists.ts';
 import { count } from '../../base/units.ts';
@@ -207,7 +207,7 @@ class LakeCheck {
     } catch (error) {
       if (!(error instanceof MirrorError) || this.#parts.signal.aborted) throw error;
       this.#failures++;
-      this.tally.error ??= [error.message, error.hint ?? []].flat().join('\n');
+      this.tally.error ??= withHint(error);
       return false;
     }
   }

@@ -3,7 +3,7 @@ import { withDrafts } from '../../base/files.ts';
 import { sumOf } from '../../base/lists.ts';
 import type { Tables } from '../../catalog/schema.ts';
 import type { Link } from '../../chain/headers.ts';
-import { writeSegmentFile } from '../convert.ts';
+import { writeParquet } from '../../engine/parquet.ts';
 import type { Collection, Lake } from '../lake.ts';
 import { hashAt } from '../segment.ts';
 import { amend, awaitsSecondReading, beginGrace, type Stored, selectStored, toStored } from './records.ts';
@@ -87,7 +87,7 @@ async function joinFiles(lake: Lake, { lendEngine, scratch }: Workshop, segments
   const first = segments[0] as Stored;
   const content = await withDrafts(scratch, async (draft) => {
     const path = draft();
-    const rows = await writeSegmentFile(await lendEngine(), selectStored(lake, segments), path);
+    const rows = await writeParquet(await lendEngine(), selectStored(lake, segments), path);
     return { ...(await lake.store({ ...first, ...spanOf(segments), need: first.collection, rows, path })), rows };
   });
   for (const segment of segments) await beginGrace(lake, segment);

@@ -2,7 +2,8 @@ import { readFile } from 'node:fs/promises';
 import { abandonable } from '../../base/changes.ts';
 import { transient } from '../../base/errors.ts';
 import { digestOf } from '../../base/shared/shared-files.ts';
-import { describeRange, writeSegmentFile } from '../convert.ts';
+import { writeParquet } from '../../engine/parquet.ts';
+import { describeRange } from '../convert.ts';
 import type { Draft } from '../lake.ts';
 import { isInRanges, type Range } from '../ranges.ts';
 import { mergeLinks } from '../segment.ts';
@@ -45,7 +46,7 @@ async function decided(rereading: Rereading, reading: Draft, disputed: readonly 
   const query = `
     SELECT * FROM (${selectDraft(reading)}) WHERE NOT ${isInRanges(disputed)} UNION ALL ${selectDrafts(need, proven)}
     ORDER BY block_number, transaction_index, log_index`;
-  return { ...reading, path, rows: await writeSegmentFile(rereading.engine, query, path) };
+  return { ...reading, path, rows: await writeParquet(rereading.engine, query, path) };
 }
 
 /** Whether a reading is of the fork that a segment is of. If not, a reorg has to explain that. */

@@ -5,12 +5,13 @@ import { sumOf } from '../../base/lists.ts';
 import { backoffMs } from '../../base/retry.ts';
 import type { Link } from '../../chain/headers.ts';
 import type { Engine } from '../../engine/engine.ts';
+import { readParquet, writeParquet } from '../../engine/parquet.ts';
 import type { Chain } from '../chain-service.ts';
-import { describeRange, type Fetching, writeSegmentFile } from '../convert.ts';
+import { describeRange, type Fetching } from '../convert.ts';
 import { fetchBlocks } from '../fetch-blocks.ts';
 import { fetchLogs } from '../fetch-logs.ts';
 import { addTraces } from '../fetch-traces.ts';
-import { type Draft, type Lake, readParquet } from '../lake.ts';
+import type { Draft, Lake } from '../lake.ts';
 import type { Range } from '../ranges.ts';
 import { type Level, mergeLinks, type Need } from '../segment.ts';
 import { selectNothing } from '../tables.ts';
@@ -100,7 +101,7 @@ export async function reread(rereading: Rereading, wanted: Wanted): Promise<Draf
   const links = mergeLinks(drafts.flatMap((one): Link[] => one.links));
   if (!links) throw transient(`The chain changed while ${describeRange(wanted.from, wanted.to)} were read.`);
   const path = rereading.draft();
-  const rows = await writeSegmentFile(rereading.engine, selectDrafts(wanted.need, drafts), path);
+  const rows = await writeParquet(rereading.engine, selectDrafts(wanted.need, drafts), path);
   const level = WEAKEST_FIRST.find((weak) => drafts.some((one) => one.level === weak)) as Level;
   return { ...first, to: wanted.to, links, level, rows, weight: sumOf(drafts, ({ weight }) => weight), path };
 }

@@ -1,4 +1,6 @@
 // Checks what a handler or a script gives against its columns, and puts it in the form in which it is stored.
+
+import { isFields } from '../../definition/check-keys.ts';
 import type { Column, ColumnType } from '../../engine/columns.ts';
 import { readDecimal, tryCastWhole, wholeNumber } from '../../engine/numbers.ts';
 import type { AnswerColumn } from '../../transforms/stages/stage.ts';
@@ -21,9 +23,6 @@ export function quoteLongNumbers(json: string, fractions: boolean): string {
     return isKept ? token : `"${token}"`;
   });
 }
-
-export const isRecord = (value: unknown): value is Record<string, unknown> =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
 
 function moment(text: string): string | null {
   const [, day, time = '00:00', fraction = '', zone = 'Z'] = MOMENT.exec(text) ?? [];
@@ -82,7 +81,7 @@ function fitValue(value: unknown, type: ColumnType, name: string): unknown {
   if (type.kind === 'list') {
     if (Array.isArray(value)) return value.map((item) => fitValue(item, type.item, name));
   } else if (type.kind === 'struct') {
-    if (isRecord(value)) return fitFields(value, type.fields);
+    if (isFields(value)) return fitFields(value, type.fields);
   } else {
     const isNested = typeof value === 'object';
     const text =
@@ -112,7 +111,7 @@ function fitFields(record: Record<string, unknown>, columns: readonly (Column | 
 
 /** One row as it is stored. A column that it lacks is NULL, and what is no column is left out. */
 export function fitRow(row: unknown, columns: readonly AnswerColumn[]): string {
-  if (!isRecord(row)) throw new Misfit(`${JSON.stringify(row).slice(0, SHOWN_MAX)} is not an object`);
+  if (!isFields(row)) throw new Misfit(`${JSON.stringify(row).slice(0, SHOWN_MAX)} is not an object`);
   const stored = JSON.stringify(fitFields(row, columns));
   if (Buffer.byteLength(stored) > ROW_BYTES_MAX) throw new Misfit('it has over 4 MB');
   return stored;

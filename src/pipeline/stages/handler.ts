@@ -4,11 +4,12 @@ import type { Clock } from '../../base/clock.ts';
 import { critical, isTransient, type MirrorError, transient } from '../../base/errors.ts';
 import { chunked } from '../../base/lists.ts';
 import { backoffMs } from '../../base/retry.ts';
+import { isFields } from '../../definition/check-keys.ts';
 import type { ResolvedHttp } from '../../definition/http.ts';
 import { describeRefusal, isAccepted, isPassing, post, type Reply, shownFrom } from '../../sinks/post.ts';
 import type { Handler } from '../../transforms/stages/stage.ts';
 import type { Answerer, Hear, Question } from './answerer.ts';
-import { fieldIn, fitRow, isRecord, Misfit, quoteLongNumbers } from './fit.ts';
+import { fieldIn, fitRow, Misfit, quoteLongNumbers } from './fit.ts';
 import { Meter } from './meter.ts';
 
 const REQUESTS_AT_ONCE = 8;
@@ -125,11 +126,11 @@ export class HandlerClient implements Answerer {
   /** `kept` is the whole row, if only some of it was sent. */
   #fit(given: unknown, kept: Row | undefined): string[] | Misfit {
     const { columns, fixed, definition } = this.#stage;
-    const answer = definition.payloadVersion === 1 && isRecord(given) ? given.data : given;
+    const answer = definition.payloadVersion === 1 && isFields(given) ? given.data : given;
     if (answer === null) return [];
     try {
       if (answer === undefined) throw new Misfit('it has no data');
-      if (!kept || !isRecord(answer)) return [fitRow(answer, columns)];
+      if (!kept || !isFields(answer)) return [fitRow(answer, columns)];
       const merged = columns.map(({ name }) => {
         const [before, now] = [fieldIn(kept, name), fieldIn(answer, name)];
         if (now === undefined || isDeepStrictEqual(before, now)) return [name, before];

@@ -1,5 +1,5 @@
 import type { Clock } from '../../base/clock.ts';
-import { transient } from '../../base/errors.ts';
+import { stopped } from '../../base/errors.ts';
 import type { Throttle } from '../../transforms/stages/stage.ts';
 
 /** Holds rows to a throttle's rate. */
@@ -22,6 +22,6 @@ export class Meter {
     const turn = Math.max(now, this.#freeAt);
     this.#freeAt = turn + this.#intervalMs * Math.max(1, Math.ceil(rows / this.rowsMax));
     if (turn > now) await this.#clock.sleep(Math.min(turn - now, 2 ** 31 - 1), stop);
-    if (stop.aborted) throw transient('Stopped.');
+    if (stop.aborted) throw stopped();
   }
 }

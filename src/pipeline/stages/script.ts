@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
 import { scoped } from '../../base/changes.ts';
-import { critical, transient } from '../../base/errors.ts';
+import { critical, stopped } from '../../base/errors.ts';
 import type { Script } from '../../transforms/stages/stage.ts';
 import type { Answerer, Hear, Question } from './answerer.ts';
 import { fitRow, Misfit, quoteLongNumbers } from './fit.ts';
@@ -83,7 +83,7 @@ export class ScriptRunner implements Answerer {
         return (await once(worker, 'message', { signal: scope.signal }))[0];
       } catch (error) {
         this.close();
-        if (this.#stop.aborted) throw transient('Stopped.');
+        if (this.#stop.aborted) throw stopped();
         if (scope.signal.aborted) return null;
         throw error;
       } finally {

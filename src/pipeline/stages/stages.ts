@@ -92,7 +92,11 @@ export class Stages {
     this.#ground = ground;
     this.#stop = stop;
     this.tables = new DynamicTables(catalog, ({ postgres }) => ({
-      ...{ pipeline, lease, clock, stop, mayWrite: catalog !== null },
+      pipeline,
+      lease,
+      clock,
+      stop,
+      mayWrite: catalog !== null,
       secret: secret(postgres?.secretName ?? '') ?? '',
     }));
   }

@@ -3,10 +3,11 @@ import { POSITION } from '../../engine/columns.ts';
 import type { Engine } from '../../engine/engine.ts';
 import { quoteName } from '../../engine/quote.ts';
 import { valueFaultIn } from '../../engine/value-fault.ts';
+import { keyText } from '../../sinks/sink.ts';
 import { SHARED_KEY, selectTotals } from '../../transforms/aggregates/totals.ts';
 import type { Totals } from '../../transforms/plan.ts';
 import { faultIn } from '../failing-rows.ts';
-import { keyText, rowText } from '../queries.ts';
+import { rowText } from '../queries.ts';
 
 export interface FailingTotal {
   key: string;

@@ -3,15 +3,15 @@
 import { writeFile } from 'node:fs/promises';
 import { groupBy } from '../../base/lists.ts';
 import { POSITION, storageType } from '../../engine/columns.ts';
+import { readParquet } from '../../engine/parquet.ts';
 import { quoteName, quoteText } from '../../engine/quote.ts';
-import { readParquet } from '../../lake/lake.ts';
-import { OP } from '../../sinks/sink.ts';
+import { keyText, OP } from '../../sinks/sink.ts';
 import { NO_PLACE, selectMerged, selectTotals } from '../../transforms/aggregates/totals.ts';
 import type { Totals } from '../../transforms/plan.ts';
 import { type Candidate, SETTLED_SLOT } from '../candidates.ts';
 import { selectPast } from '../history.ts';
 import { KeyedStore } from '../keyed-store.ts';
-import { keyText, writeEntryFile } from '../queries.ts';
+import { writeEntryFile } from '../queries.ts';
 import type { Made, Revision } from '../revise.ts';
 import { keysLeaving } from '../revise-keyed.ts';
 import { type AsideRow, clearTotals, describeAside, failedTotal, gatherAside, saveAside } from '../set-aside.ts';

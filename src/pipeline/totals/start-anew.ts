@@ -13,7 +13,12 @@ import { selectBareKeys } from './revise-totals.ts';
 function atStart(checkpoint: Checkpoint, { chain, chainId, earlier }: Track): Track {
   const number = (boundsOf(checkpoint, chain)?.first ?? 0) - 1;
   return {
-    ...{ chain, chainId, position: { number, hash: null }, unrecordedThrough: null, final: number, settled: -1 },
+    chain,
+    chainId,
+    position: { number, hash: null },
+    unrecordedThrough: null,
+    final: number,
+    settled: -1,
     // The sink may still hold rows that the state never knew of.
     earlier: earlier?.recorded === false ? { ...earlier, replaced: false } : null,
   };
@@ -30,7 +35,12 @@ export async function startTotalsAnew(bench: Workbench, lane: Lane): Promise<voi
     const change = (await bench.stages.tables.membersOf(lane.id, chain)).retractAbove(-1);
     await bench.outbox.append([
       {
-        ...{ ...common, chain, draft: '', rows: 0, deletes: 0, committed: change.committed },
+        ...common,
+        chain,
+        draft: '',
+        rows: 0,
+        deletes: 0,
+        committed: change.committed,
         async alongside(db) {
           await clearFailed(db, lane, chain, 0, Number.MAX_SAFE_INTEGER);
           await clearTotals(db, lane, () => true);
@@ -47,7 +57,11 @@ export async function startTotalsAnew(bench: Workbench, lane: Lane): Promise<voi
       const rows = await writeEntryFile(bench.engine, withOp(`${blank} UNION ALL BY NAME ${bare}`, 'd'), path);
       await bench.outbox.append([
         {
-          ...{ ...common, chain, draft: path, rows, deletes: rows },
+          ...common,
+          chain,
+          draft: path,
+          rows,
+          deletes: rows,
           alongside: (db) => new KeyedStore(db, lane.id).forget(keys),
         },
       ]);

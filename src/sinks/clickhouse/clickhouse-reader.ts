@@ -96,7 +96,11 @@ export class ClickHouseReader implements TableReader {
       }
     };
     return {
-      ...{ name, writable, uniqueKeys, isCreated, select },
+      name,
+      writable,
+      uniqueKeys,
+      isCreated,
+      select,
       fieldsOf: (columns) => table.fieldsOf(columns),
       extent: (column, atMost) => table.extent(column, atMost),
     };

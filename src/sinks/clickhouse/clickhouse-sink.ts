@@ -84,7 +84,13 @@ export class ClickHouseSink implements Sink<Load | null> {
     const imaging: Imaging | null =
       context.keyRepeats || winner
         ? {
-            ...{ context, store, spool, winner, batch: { columns, repeat }, ours: load.texts, replacesRows: true },
+            context,
+            store,
+            spool,
+            winner,
+            batch: { columns, repeat },
+            ours: load.texts,
+            replacesRows: true,
             table: table.where(`NOT ${isUnfinished(table, before)}`),
           }
         : null;

@@ -61,7 +61,11 @@ export async function prepareTable(
   refuseMismatches(table.name, [
     ...engineMismatches(table, definition, context),
     ...findMismatches({
-      ...{ table: table.name, shape: { columns: table.columns, uniqueKeys: [[...key]] }, columns, key, typeFor },
+      table: table.name,
+      shape: { columns: table.columns, uniqueKeys: [[...key]] },
+      columns,
+      key,
+      typeFor,
       fold: (name) => name,
       takes: ({ name, declared }, type) => wireOf({ name, type }, targetOf(declared, type), false) !== null,
     }),

@@ -113,8 +113,11 @@ export class Table implements ReadableTable {
     const rows = await connection.all(`SELECT name, type, default_kind, toString(is_in_sorting_key)
       FROM system.columns WHERE ${named('table')} ORDER BY position`);
     const columns = (rows as [string, string, string, string][]).map(([column, declared, kind, sorting]) => ({
-      ...{ name: column, declared, required: false },
-      ...{ generated: kind !== '' && kind !== 'DEFAULT', isSorting: sorting === '1' },
+      name: column,
+      declared,
+      required: false,
+      generated: kind !== '' && kind !== 'DEFAULT',
+      isSorting: sorting === '1',
     }));
     return new Table(connection, context, name, { engine, sortingKey, comment, uuid, columns });
   }
@@ -156,7 +159,9 @@ export class Table implements ReadableTable {
   where(condition: string): RemoteTable {
     const { name, writable } = this;
     return {
-      ...{ name, writable, fieldsOf: (columns) => this.fieldsOf(columns) },
+      name,
+      writable,
+      fieldsOf: (columns) => this.fieldsOf(columns),
       select: (names, filter) => this.select(names, filter, condition),
     };
   }

@@ -8,8 +8,12 @@ import { identifier, literal } from './connection.ts';
 const DECIMAL_DIGITS_MAX = 76;
 
 const NUMBERS: Partial<Record<ColumnType['kind'], string>> = {
-  ...{ boolean: 'UInt8', int16: 'Int16', int32: 'Int32', int64: 'Int64' },
-  ...{ float: 'Float32', double: 'Float64' },
+  boolean: 'UInt8',
+  int16: 'Int16',
+  int32: 'Int32',
+  int64: 'Int64',
+  float: 'Float32',
+  double: 'Float64',
 };
 const OUTSIDE_JSON: typeof NUMBERS = { wide: 'UInt256', date: 'Date32', timestamp: "DateTime64(6, 'UTC')" };
 

@@ -1,4 +1,4 @@
-import type { Store } from '../../base/stores/store.ts';
+import type { FileStore } from '../../base/stores/store.ts';
 import type { Problem } from '../../definition/problem.ts';
 import type { FileSinkDefinition } from '../../definition/sink-types/files.ts';
 import { didYouMean } from '../../definition/values.ts';
@@ -6,7 +6,7 @@ import type { Column } from '../../engine/columns.ts';
 import type { Driver } from '../driver.ts';
 import type { SinkContext } from '../sink.ts';
 
-async function storeOf(definition: FileSinkDefinition, { secret }: SinkContext): Promise<Store> {
+async function storeOf(definition: FileSinkDefinition, { secret }: SinkContext): Promise<FileStore> {
   const { bucket, folder } = definition;
   if (bucket === null) return (await import('../../base/stores/folder-store.ts')).folderStore(folder);
   const [{ accessOf }, { s3Store }] = await Promise.all([

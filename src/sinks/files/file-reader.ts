@@ -1,10 +1,10 @@
 import { appendFile, rm, writeFile } from 'node:fs/promises';
 import { critical, transient } from '../../base/errors.ts';
 import { withDrafts } from '../../base/files.ts';
-import type { Store } from '../../base/stores/store.ts';
+import type { FileStore } from '../../base/stores/store.ts';
+import { readParquet, writeParquet } from '../../engine/parquet.ts';
 import { quoteText } from '../../engine/quote.ts';
-import { readParquet } from '../../lake/lake.ts';
-import { keep, writeKept } from '../comparison.ts';
+import { keep } from '../comparison.ts';
 import { type CopiedView, copiedView } from '../copied-view.ts';
 import { positionIn } from '../position.ts';
 import { writersIn } from '../reading.ts';
@@ -19,7 +19,7 @@ export class FileReader implements TableReader {
   readonly #name: string;
   readonly #place: Omit<Workplace, 'draft'>;
 
-  constructor(definition: Layout & { name: string }, store: Store, context: SinkContext) {
+  constructor(definition: Layout & { name: string }, store: FileStore, context: SinkContext) {
     this.#name = definition.name;
     this.#place = { context, layout: definition, store };
   }
@@ -94,7 +94,9 @@ export class FileReader implements TableReader {
   #view(workplace: Workplace, last: Commit, files: readonly DataFile[]): CopiedView {
     const { context, layout, store, draft } = workplace;
     return copiedView(context, {
-      ...{ name: store.place, isCreated: true, draft },
+      name: store.place,
+      isCreated: true,
+      draft,
       ...writersIn([last], { pipeline: context.pipeline, sink: this.#name }),
       guesses: context.columns.map((column) => ourText(column, layout)),
       async copy() {
@@ -102,7 +104,7 @@ export class FileReader implements TableReader {
         for (const file of files) {
           await withHeld(workplace, file, async ({ name, rows, texts }) => {
             const [path, list] = [draft(), `[${texts.join(', ')}]::VARCHAR[]`];
-            await writeKept(
+            await writeParquet(
               context.engine,
               `SELECT ${list} AS texts, ${quoteText(name)} AS locator FROM ${rows}`,
               path,

@@ -3,7 +3,7 @@ import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { critical } from '../../base/errors.ts';
 import { withDrafts } from '../../base/files.ts';
-import type { Store } from '../../base/stores/store.ts';
+import type { FileStore } from '../../base/stores/store.ts';
 import { POSITION } from '../../engine/columns.ts';
 import { keep } from '../comparison.ts';
 import { checkClaim, checkWriter, FORMAT, isDue, positionIn } from '../position.ts';
@@ -35,12 +35,12 @@ const inWords = ({ format, partitionColumns }: Layout): string =>
 export class FileSink implements Sink<Encoded> {
   readonly #name: string;
   readonly #layout: Layout;
-  readonly #store: Store;
+  readonly #store: FileStore;
   readonly #context: SinkContext;
   #last: Commit | null = null;
   #files: DataFile[] = [];
 
-  constructor(definition: Layout & { name: string }, store: Store, context: SinkContext) {
+  constructor(definition: Layout & { name: string }, store: FileStore, context: SinkContext) {
     this.#name = definition.name;
     this.#layout = definition;
     this.#store = store;
@@ -148,7 +148,11 @@ export class FileSink implements Sink<Encoded> {
   async #commit(position: Position | null, change: Change): Promise<void> {
     const { pipeline, writer } = this.#context;
     const standing: Standing = {
-      ...{ format: FORMAT, pipeline, sink: this.#name, writer, layout: inWords(this.#layout) },
+      format: FORMAT,
+      pipeline,
+      sink: this.#name,
+      writer,
+      layout: inWords(this.#layout),
       ...(position ?? { epoch: null, entry: null, checkpoint: null }),
     };
     const next = await commit(this.#store, this.#last, standing, change);

@@ -1,7 +1,7 @@
 // A data file that is already in the store: read back, and written again without some of its rows.
 import { rm } from 'node:fs/promises';
 import { critical, messageOf } from '../../base/errors.ts';
-import type { Store } from '../../base/stores/store.ts';
+import type { FileStore } from '../../base/stores/store.ts';
 import type { Column } from '../../engine/columns.ts';
 import { quoteName, quoteText } from '../../engine/quote.ts';
 import { hashOf } from '../reading.ts';
@@ -12,7 +12,7 @@ import type { Change } from './journal.ts';
 export interface Workplace {
   context: SinkContext;
   layout: Layout;
-  store: Store;
+  store: FileStore;
   draft(): string;
 }
 

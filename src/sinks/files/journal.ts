@@ -4,7 +4,7 @@ import { randomUUID } from 'node:crypto';
 import pLimit from 'p-limit';
 import { allFinished } from '../../base/changes.ts';
 import { critical, type MirrorError, transient } from '../../base/errors.ts';
-import type { Store } from '../../base/stores/store.ts';
+import type { FileStore } from '../../base/stores/store.ts';
 import { checkFormat, type PositionRow } from '../position.ts';
 
 /** Query engines skip names that start with an underscore. */
@@ -55,7 +55,7 @@ const inParallel = <T, R>(items: readonly T[], work: (item: T) => Promise<R>): P
   return allFinished(items.map((item) => inTurn(work, item)));
 };
 
-export const changedMeanwhile = ({ place }: Store): MirrorError =>
+export const changedMeanwhile = ({ place }: FileStore): MirrorError =>
   transient(`The files in ${place} were changed meanwhile.`);
 
 function parseCommit(text: string, path: string): Commit {
@@ -67,7 +67,7 @@ function parseCommit(text: string, path: string): Commit {
 }
 
 /** The newest commit, and whether all its files are in place. */
-export async function readJournal(store: Store): Promise<{ last: Commit | null; isFinished: boolean }> {
+export async function readJournal(store: FileStore): Promise<{ last: Commit | null; isFinished: boolean }> {
   const names = await store.list(JOURNAL);
   const serial = newestIn(names);
   if (serial === 0) return { last: null, isFinished: true };
@@ -80,14 +80,14 @@ export async function readJournal(store: Store): Promise<{ last: Commit | null; 
   return { last, isFinished: ![...last.replacements, ...last.additions].some(([staged]) => present.has(staged)) };
 }
 
-export async function finish(store: Store, { removals, replacements, additions }: Commit): Promise<void> {
+export async function finish(store: FileStore, { removals, replacements, additions }: Commit): Promise<void> {
   await inParallel(removals, (name) => store.remove(name));
   for (const moves of [replacements, additions]) await inParallel(moves, (move) => store.move(...move));
 }
 
 /** Makes a change on top of `last`, which must be finished. Null if someone else has committed since. */
 export async function commit(
-  store: Store,
+  store: FileStore,
   last: Commit | null,
   standing: Standing,
   change: Change,

@@ -1,10 +1,9 @@
 // Columns as an Avro schema, and rows of `jsonTexts` as its values.
 import avro from 'avsc';
-import type { Column, ColumnType } from '../../engine/columns.ts';
+import { type Column, type ColumnType, WIDE_DIGITS } from '../../engine/columns.ts';
 import { floatIn } from '../messages.ts';
 import { RowRefused } from '../sink.ts';
 
-const WIDE_DIGITS = 78;
 const DAY_MS = 86_400_000;
 /** The calendar repeats itself after this, which brings any year within the range of a `Date`. */
 const CYCLE = { years: 400, days: 146_097 };
@@ -85,7 +84,9 @@ function recordOf(columns: readonly Column[], path: string): Field {
   const fields = columns.map(({ name, type }) => ({ name, ...nullable(fieldOf(type, `${path}.${name}`)) }));
   return {
     schema: {
-      ...{ type: 'record', name: 'Row', namespace: path },
+      type: 'record',
+      name: 'Row',
+      namespace: path,
       fields: fields.map(({ name, schema }) => ({ name, type: schema, default: null })),
     },
     convert(values: Record<string, never> | never[]) {

@@ -34,7 +34,11 @@ export class Cluster {
 
   constructor({ brokers, tls, sasl }: KafkaAccess) {
     this.#options = {
-      ...{ clientId: 'chainmirror', bootstrapBrokers: brokers, retries: 0, metadataMaxAge: METADATA_MS, ...DEADLINES },
+      clientId: 'chainmirror',
+      bootstrapBrokers: brokers,
+      retries: 0,
+      metadataMaxAge: METADATA_MS,
+      ...DEADLINES,
       ...(tls && { tls: {}, tlsServerName: brokers.every(({ host }) => !isIP(host)) }),
       ...(sasl && { sasl }),
     };

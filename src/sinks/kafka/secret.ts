@@ -23,7 +23,9 @@ function fromUrl(text: string): Fields {
     /^kafka:\/\/(?:([^:@/?#]+):([^@/?#]*)@)?([^@/?#]+)\/?(?:\?([^#]*))?$/i.exec(text) ?? [];
   if (!servers) throw new SyntaxError();
   return {
-    ...{ type: 'kafka', bootstrapServers: servers, securityProtocol: user ? 'SASL_SSL' : 'PLAINTEXT' },
+    type: 'kafka',
+    bootstrapServers: servers,
+    securityProtocol: user ? 'SASL_SSL' : 'PLAINTEXT',
     ...(user && { saslJaasUsername: decodeURIComponent(user), saslJaasPassword: decodeURIComponent(password ?? '') }),
     ...Object.fromEntries(new URLSearchParams(query?.replaceAll('+', '%2B'))),
   };

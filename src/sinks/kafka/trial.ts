@@ -1,3 +1,4 @@
+import { plural } from '../../base/units.ts';
 import { Cluster } from './cluster.ts';
 import { tryRegistry } from './registry.ts';
 import { parseKafkaSecret } from './secret.ts';
@@ -11,7 +12,7 @@ export async function tryKafka(name: string, value: string): Promise<string> {
     if (registry.url) await tryRegistry({ ...registry, url: registry.url });
     const found = `Kafka lets ${sasl?.username ?? 'a client without a login'} in${tls ? ', over TLS' : ''}`;
     const too = registry.url ? ' The schema registry answers too.' : '';
-    return `${found}, and has ${brokers} broker${brokers === 1 ? '' : 's'}.${too}`;
+    return `${found}, and has ${plural(brokers, 'broker')}.${too}`;
   } finally {
     cluster.close();
   }

@@ -169,8 +169,17 @@ export class Connection {
     // A socket of our own can be cut, where the client would wait for the server to hang up.
     const stream = connect({ host, port, noDelay: true, keepAlive: true, keepAliveInitialDelay: CONNECT_MS });
     const client = createConnection({
-      ...{ stream, host, port, user, password, database, ...(ssl && { ssl }), connectTimeout: CONNECT_MS },
-      ...{ charset: 'utf8mb4_general_ci', rowsAsArray: true, flags: ['-LOCAL_FILES'] },
+      stream,
+      host,
+      port,
+      user,
+      password,
+      database,
+      ...(ssl && { ssl }),
+      connectTimeout: CONNECT_MS,
+      charset: 'utf8mb4_general_ci',
+      rowsAsArray: true,
+      flags: ['-LOCAL_FILES'],
     });
     [this.#socket, this.#client] = [stream, client];
     return new Promise((resolve, reject) => {

@@ -67,7 +67,12 @@ export async function prepareTable(connection: Connection, place: Place, context
   const table = await find();
   refuseMismatches(table.name, [
     ...findMismatches({
-      ...{ table: table.name, shape: table, columns, key, fold, typeFor },
+      table: table.name,
+      shape: table,
+      columns,
+      key,
+      fold,
+      typeFor,
       takes: (held, type) => wireOf({ name: held.name, type }, targetOf(held, type, false), false) !== null,
     }),
     ...lossesIn(table, context, collation),

@@ -41,8 +41,13 @@ async function columnsAt(connection: Connection, place: Place): Promise<MySqlCol
   return rows.map(([name, declared, type, length, collation, extra, nullable, fallback]) => {
     const [generated, isCounted] = [/(virtual|stored) generated/i.test(`${extra}`), /auto_increment/i.test(`${extra}`)];
     return {
-      ...{ name: `${name}`, declared: `${declared}`, type: fold(`${type}`), generated, isCounted },
-      ...{ length: Number(length), collation: collation ?? '' },
+      name: `${name}`,
+      declared: `${declared}`,
+      type: fold(`${type}`),
+      generated,
+      isCounted,
+      length: Number(length),
+      collation: collation ?? '',
       required: nullable === 'NO' && fallback === null && !generated && !isCounted,
     };
   });

@@ -1,5 +1,5 @@
 // MySQL's types: which one a column is given, and what one holds.
-import type { Column, ColumnType } from '../../engine/columns.ts';
+import { type Column, type ColumnType, WIDE_DIGITS } from '../../engine/columns.ts';
 import { integerOf, type Target } from '../remote/fields.ts';
 import type { TableColumn } from '../table-fit.ts';
 import { isNested } from '../values.ts';
@@ -14,7 +14,6 @@ export interface MySqlColumn extends TableColumn {
 }
 
 const DECIMAL = { precision: 65, scale: 30 };
-const WIDE_DIGITS = 78;
 const INDEX_BYTES = 3072;
 /** The most that any other type takes of an index. */
 const FIXED_KEY_BYTES = 32;
@@ -22,8 +21,15 @@ const FIXED_KEY_BYTES = 32;
 const INTEGER_BITS: Record<string, number> = { tinyint: 8, smallint: 16, mediumint: 24, int: 32, bigint: 64 };
 
 const FIXED: Partial<Record<ColumnType['kind'], string>> = {
-  ...{ boolean: 'BOOLEAN', int16: 'SMALLINT', int32: 'INT', int64: 'BIGINT', float: 'DOUBLE', double: 'DOUBLE' },
-  ...{ date: 'DATE', time: 'TIME(6)', timestamp: 'DATETIME(6)' },
+  boolean: 'BOOLEAN',
+  int16: 'SMALLINT',
+  int32: 'INT',
+  int64: 'BIGINT',
+  float: 'DOUBLE',
+  double: 'DOUBLE',
+  date: 'DATE',
+  time: 'TIME(6)',
+  timestamp: 'DATETIME(6)',
 };
 
 /** The length of a number that DECIMAL cannot hold, with its sign, point and leading zero. Otherwise 0. */

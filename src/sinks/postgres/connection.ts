@@ -147,7 +147,11 @@ export class Connection {
     const { host, port, database, user, password, options } = this.#server;
     this.#hangUp();
     const client = new pg.Client({
-      ...{ host, port, database, user, options },
+      host,
+      port,
+      database,
+      user,
+      options,
       // As a function, so that an empty one is not looked up in the environment.
       password: () => password,
       ssl: ssl && { ...ssl },

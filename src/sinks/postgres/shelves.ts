@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { critical } from '../../base/errors.ts';
 import { quoteName } from '../../engine/quote.ts';
 import { BOOKKEEPING_PREFIX, BOOKKEEPING_SCHEMA, checkFormat, type PositionRow } from '../position.ts';
@@ -37,7 +37,7 @@ const shelfAt = (schema: string, prefix: string): Shelf => ({
 
 /** In order of preference. The last is for a role that finds the others taken. */
 function placesFor(schema: string, role: string): Shelf[] {
-  const own = createHash('sha256').update(role).digest('hex').slice(0, 8);
+  const own = hash('sha256', role).slice(0, 8);
   return [
     shelfAt(BOOKKEEPING_SCHEMA, ''),
     shelfAt(schema, BOOKKEEPING_PREFIX),

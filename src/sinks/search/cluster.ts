@@ -1,6 +1,6 @@
 // The HTTP interface that Elasticsearch and OpenSearch share: the secret, a deadline for each call, and kinds of error.
 import { scoped } from '../../base/changes.ts';
-import { critical, type MirrorError, messageOf, transient } from '../../base/errors.ts';
+import { critical, type MirrorError, messageOf, stopped, transient } from '../../base/errors.ts';
 import { isTlsFailure } from '../../base/tls.ts';
 
 const CALL_MS = 120_000;
@@ -103,13 +103,15 @@ export class Cluster {
     const isLines = Buffer.isBuffer(body);
     try {
       const response = await fetch(this.#base + path, {
-        ...{ method, signal: scope.signal, redirect: 'manual' },
+        method,
+        signal: scope.signal,
+        redirect: 'manual',
         headers: { ...this.#authorization, 'content-type': `application/${isLines ? 'x-ndjson' : 'json'}` },
         body: isLines ? (body as Buffer<ArrayBuffer>) : body ? JSON.stringify(body) : null,
       });
       return { status: response.status, text: await response.text() };
     } catch (error) {
-      if (this.#open.signal.aborted) throw transient('Stopped.');
+      if (this.#open.signal.aborted) throw stopped();
       const cause = ((error as Error).cause ?? error) as NodeJS.ErrnoException;
       if (isTlsFailure(cause.code)) {
         const hint = 'Check http:// against https://. For a private authority, set NODE_EXTRA_CA_CERTS.';

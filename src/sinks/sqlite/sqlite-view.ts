@@ -135,8 +135,11 @@ export class SqliteView implements Omit<TableView, 'position' | 'otherWriters'> 
       ${lookUp(this.heldLine)} AS held, ${lookUp(this.#within(scope))} AS inScope FROM ${OURS} s`;
     for await (const page of this.#over<Probe>(query, select)) {
       yield page.map(({ tag, key, row, held, inScope }) => ({
-        ...{ tag, key: md5(key), row: md5(row) },
-        ...{ held: held && md5(held), inScope: Boolean(inScope) },
+        tag,
+        key: md5(key),
+        row: md5(row),
+        held: held && md5(held),
+        inScope: Boolean(inScope),
       }));
     }
   }

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { BOOLEAN } from '@duckdb/node-api';
 import type { Engine } from '../../engine/engine.ts';
 import { type AbiType, distinctNames, headSize, isDynamic, isWord, WORD, type WordType } from './types.ts';
@@ -125,7 +125,7 @@ export function compile(type: AbiType, style: Style, base: number, place: number
 const decoders = new Map<string, ReturnType<typeof compile>>();
 
 export function keyOf(...recipe: Parameters<typeof compile>): string {
-  const key = createHash('sha256').update(JSON.stringify(recipe)).digest('base64url').slice(0, 12);
+  const key = hash('sha256', JSON.stringify(recipe), 'base64url').slice(0, 12);
   if (!decoders.has(key)) decoders.set(key, compile(...recipe));
   return key;
 }

@@ -1,5 +1,5 @@
 // DuckDB plans a query anew for each batch, so an ABI whose SQL would be long is decoded in JavaScript instead.
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import type { Engine } from '../../engine/engine.ts';
 
 /** One way that a row's two texts may be encoded. */
@@ -28,7 +28,7 @@ const readerFor = (key: string, first: string, second: string): Reader | undefin
 
 /** Lets an engine run an ABI's readers, and answers with their key. */
 export function defineReaders(engine: Engine, identity: string, readers: readonly Reader[]): string {
-  const key = createHash('sha256').update(identity).digest('base64url').slice(0, 12);
+  const key = hash('sha256', identity, 'base64url').slice(0, 12);
   const bySelector = new Map<string, Reader[]>();
   for (const reader of readers) {
     const start = reader.selector.slice(0, SELECTOR_START);

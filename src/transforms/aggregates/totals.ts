@@ -1,6 +1,6 @@
 // Cuts a sink's query in two at its GROUP BY: what each row contributes, and the rows that totals give.
 
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { VARCHAR } from '@duckdb/node-api';
 import { DefinitionError } from '../../definition/problem.ts';
 import { type ColumnType, HIDDEN_PREFIX, POSITION } from '../../engine/columns.ts';
@@ -49,10 +49,7 @@ function identityOf({ query, stages }: BlockQuery, finish: string): string {
     return `#${steps.get(name)}`;
   });
   // A dynamic table's placeholder differs in each process.
-  return createHash('sha256')
-    .update(text.replaceAll(placeholderOf(''), ''))
-    .digest('hex')
-    .slice(0, 16);
+  return hash('sha256', text.replaceAll(placeholderOf(''), '')).slice(0, 16);
 }
 
 /** `plain` is the output as it would be without state. It is answered as it is, unless it reads totals. */

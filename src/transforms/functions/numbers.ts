@@ -1,4 +1,5 @@
 import { BIGNUM, INTEGER } from '@duckdb/node-api';
+import { WIDE_DIGITS } from '../../engine/columns.ts';
 import type { Rounding } from '../../engine/numbers.ts';
 import { arithmetic, foldLiterals } from '../arithmetic.ts';
 import { call, cast, integer, text } from '../build.ts';
@@ -6,7 +7,7 @@ import { toScale } from '../casts.ts';
 import { big, digitsOf, shifted } from '../digits.ts';
 import { atScale, type Exact, exactOf, fromExact, toText, unify } from '../exact.ts';
 import { Refusal } from '../refusal.ts';
-import { holdsWide, isFloat, isScaled, isWhole, SCALE_MAX, WIDE_DIGITS } from '../types.ts';
+import { holdsWide, isFloat, isScaled, isWhole, SCALE_MAX } from '../types.ts';
 import { type Binder, derive, type Value } from '../value.ts';
 import type { FunctionTable, Operands } from './forms.ts';
 import { expand } from './template.ts';

@@ -1,6 +1,6 @@
 // Plans a handler or a script. Its relation joins its input to its stored answers, so a sink is still one query.
 
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import type {
   DeclaredType,
   Definition,
@@ -48,8 +48,7 @@ function declare(transform: Answering, inputs: readonly Column[]): AnswerColumn[
   return [...columns.values()];
 }
 
-const identityOf = (...parts: unknown[]): string =>
-  createHash('sha256').update(JSON.stringify(parts)).digest('hex').slice(0, 24);
+const identityOf = (...parts: unknown[]): string => hash('sha256', JSON.stringify(parts)).slice(0, 24);
 
 function handlerOf(
   transform: HandlerTransformDefinition,
