@@ -16,26 +16,16 @@ import type { Definition } from '../definition/definition.ts';
 import { readDocument } from '../definition/load.ts';
 import { asSecretName, variablesOf } from '../definition/variables.ts';
 import { openEngine } from '../engine/engine.ts';
-import { readVersion } from '../pipeline/versions.ts';
+import { lastVersion, pipelinesWithVersions } from '../pipeline/versions.ts';
 import { loadPlan } from './load-plan.ts';
 import { isForced, requireYes } from './prompts.ts';
 
 type Which = { file: string } | { name: string };
 
 async function lastDefinitionOf({ catalog }: Store, name: string): Promise<Definition> {
-  const all = await catalog
-    .selectFrom('versions')
-    .select(({ fn }) => ['pipeline', fn.max('version').as('version')])
-    .groupBy('pipeline')
-    .execute();
-  const found = all.find(({ pipeline }) => pipeline === name);
-  if (found) return readVersion(catalog, name, found.version);
-  throw missing(
-    'pipeline',
-    name,
-    all.map(({ pipeline }) => pipeline),
-    'pipeline list',
-  );
+  const last = await lastVersion(catalog, name);
+  if (last) return last.definition;
+  throw missing('pipeline', name, await pipelinesWithVersions(catalog), 'pipeline list');
 }
 
 async function load(store: Store, which: Which): ReturnType<typeof loadPlan> {

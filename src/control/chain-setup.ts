@@ -5,7 +5,14 @@ import { critical, isTransient } from '../base/errors.ts';
 import { type Address, addressesOf, endpointsInEnvironment, parseEndpoints } from '../chain/addresses.ts';
 import { chainNamed } from '../chain/known-chains.ts';
 import { ChainNode } from '../chain/node.ts';
-import { type ChainSettings, DEFAULT_SETTINGS, parseHeadInterval, parseVerify, settingsOf, variableOf } from '../chain/settings.ts';
+import {
+  type ChainSettings,
+  DEFAULT_SETTINGS,
+  parseHeadInterval,
+  parseVerify,
+  settingsOf,
+  variableOf,
+} from '../chain/settings.ts';
 import { finite } from '../chain/standing.ts';
 import { httpTransport } from '../chain/transport.ts';
 import { pardonEndpoints } from './endpoint-records.ts';

@@ -1,6 +1,6 @@
 import type { Definition } from '../definition/definition.ts';
-import { parseCheckpoint } from '../pipeline/checkpoint.ts';
 import type { Order } from '../pipeline/order.ts';
+import { checkpointsOf } from '../pipeline/outbox-rows.ts';
 import type { Output } from '../transforms/plan.ts';
 import type { Starting } from './starting.ts';
 
@@ -27,13 +27,9 @@ export async function questionAboutHistory(
 ): Promise<string | null> {
   const receivers = plan.outputs.flatMap((output) => receiversOf(definition, output));
   if (receivers.length === 0) return null;
-  const lanes = await store.catalog
-    .selectFrom('lanes')
-    .select(['sink', 'checkpoint'])
-    .where('pipeline', '=', definition.name)
-    .execute();
-  const begun = lanes.flatMap(({ sink, checkpoint }) =>
-    parseCheckpoint(checkpoint).selections.map((selection) => ({ ...selection, sink })),
+  const lanes = await checkpointsOf(store.catalog, definition.name);
+  const begun = [...lanes].flatMap(([sink, checkpoint]) =>
+    checkpoint.selections.map((selection) => ({ ...selection, sink })),
   );
   const isUnchosen = (name: string): boolean =>
     !order.starts?.some(({ source }) => source === name) &&

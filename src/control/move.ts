@@ -11,6 +11,7 @@ import { LEADER, type Lock } from '../catalog/locks.ts';
 import { hasMoved, readMark, writeMark } from '../catalog/moved.ts';
 import type { Catalog } from '../catalog/schema.ts';
 import { DefinitionError } from '../definition/problem.ts';
+import { pipelinesWithVersions } from '../pipeline/versions.ts';
 import { lockHome } from './home-locks.ts';
 import { requireSharedSinks } from './local-sinks.ts';
 import { loadPipelines } from './pipelines.ts';
@@ -122,12 +123,11 @@ export async function moveHome(from: Home, to: Store): Promise<Move> {
   const source = await openCatalog(from.catalog);
   try {
     const outcome = await transfer(source, from, to);
-    const pipelines = await source.selectFrom('versions').select('pipeline').distinct().orderBy('pipeline').execute();
     const secrets = await source.selectFrom('vault').select('name').where('kind', '=', 'secret').execute();
     const snapshots = await source.selectFrom('snapshots').select('id').execute();
     return {
       outcome,
-      pipelines: pipelines.map(({ pipeline }) => pipeline),
+      pipelines: await pipelinesWithVersions(source),
       secrets: secrets.length,
       snapshots: snapshots.length,
     };

@@ -3,8 +3,8 @@ import { isTransient } from '../base/errors.ts';
 import type { Definition, SourceDefinition, StartAt } from '../definition/definition.ts';
 import { parseStartAt } from '../definition/start-at.ts';
 import type { Engine } from '../engine/engine.ts';
-import { parseCheckpoint } from '../pipeline/checkpoint.ts';
 import type { Order } from '../pipeline/order.ts';
+import { checkpointsOf } from '../pipeline/outbox-rows.ts';
 import { recordedStart, resolveStart, selectionDigest } from '../pipeline/selections.ts';
 import type { Plan, PlannedSource } from '../transforms/plan.ts';
 import { setupOf } from './chain-setup.ts';
@@ -41,12 +41,7 @@ export async function chooseStarts(
 
 /** For each source, the first block that some sink has yet to get. */
 async function stretchesOf({ store, chains, definition, plan }: Starting, order: Partial<Order>): Promise<Stretch[]> {
-  const rows = await store.catalog
-    .selectFrom('lanes')
-    .select(['sink', 'checkpoint'])
-    .where('pipeline', '=', definition.name)
-    .execute();
-  const lanes = new Map(rows.map(({ sink, checkpoint }) => [sink, parseCheckpoint(checkpoint)]));
+  const lanes = await checkpointsOf(store.catalog, definition.name);
   const stretch = async (planned: PlannedSource): Promise<Stretch> => {
     const { name, chain } = planned;
     const source = definition.sources.find((one) => one.name === name) as SourceDefinition;

@@ -86,7 +86,7 @@ export class Upkeep {
   async close(): Promise<void> {
     this.#closing.abort();
     await Promise.allSettled(this.#underWay);
-    await this.#attempt('note how far the chains are final', () => this.#noteFinality());
+    await this.#noteFinality();
   }
 
   async #checkWhatIsDue(): Promise<void> {
@@ -119,7 +119,7 @@ export class Upkeep {
   async #tidy(): Promise<void> {
     const { store, log } = this.#parts;
     if (!store.home.files.storage && !existsSync(store.home.lake)) return;
-    await this.#attempt('note how far the chains are final', () => this.#noteFinality());
+    await this.#noteFinality();
     const evicted = await (await import('./tidy.ts')).tidy(store, this.#pacing);
     if (evicted === 0 || this.#said.has('evicting')) return;
     this.#said.add('evicting');
@@ -127,8 +127,8 @@ export class Upkeep {
   }
 
   /** Tidying asks nothing of a node, and goes by what any process has last seen. */
-  async #noteFinality(): Promise<void> {
-    await this.#parts.chains.noteFinality();
+  #noteFinality(): Promise<void> {
+    return this.#attempt('note how far the chains are final', () => this.#parts.chains.noteFinality());
   }
 
   /** The catalog can queue nothing on a full disk, so this alert goes out directly, and gets one try. */

@@ -1,9 +1,10 @@
+import { hash } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import type { Selectable, Updateable } from 'kysely';
 import type { Clock } from '../base/clock.ts';
 import type { Home } from '../base/home.ts';
-import { digestOf, type SharedFiles } from '../base/shared/shared-files.ts';
+import type { SharedFiles } from '../base/shared/shared-files.ts';
 import type { Catalog, Tables } from '../catalog/schema.ts';
 import type { Link } from '../chain/headers.ts';
 import { ALL_LOGS, intersect, type LogFilter } from '../chain/log-filter.ts';
@@ -190,7 +191,10 @@ export class Lake {
     // Pulling checks a file, and what this machine has of it says nothing of what others would get.
     return this.files.storage
       ? this.files.pull(path, 'anew')
-      : (await readFile(path).then(digestOf, () => null)) === digest;
+      : (await readFile(path).then(
+          (content) => hash('sha256', content),
+          () => null,
+        )) === digest;
   }
 
   async hasFile({ file }: Segment): Promise<boolean> {
@@ -262,7 +266,7 @@ export class Lake {
   async store({ need, from, to, rows, path }: Draft): Promise<StoredDraft['stored']> {
     if (rows === 0) return { file: null, bytes: 0, digest: null };
     const content = await readFile(path);
-    const digest = digestOf(content);
+    const digest = hash('sha256', content);
     const { chain, chain_id } = this.chain;
     const group = from - (from % BLOCKS_A_FOLDER);
     const folder = `${chain}-${chain_id}/${need.table}/${group}`;

@@ -1,6 +1,7 @@
 import type { Link } from '../chain/headers.ts';
 import type { Delivery } from '../definition/sink-types/kind.ts';
 import type { Column } from '../engine/columns.ts';
+import type { SinkContext } from '../sinks/sink.ts';
 import type { Output } from '../transforms/plan.ts';
 import type { Checkpoint } from './checkpoint.ts';
 import type { Input } from './queries.ts';
@@ -45,3 +46,16 @@ export interface Lane extends Cursor, Delivery {
   /** The pipeline is stopping, so no more will come. */
   draining?: boolean;
 }
+
+/** What a sink, or a reader of its table, is told of an output's rows. */
+export const shapeOf = ({
+  columns,
+  key,
+  keyScope,
+  totals,
+}: Output): Pick<SinkContext, 'columns' | 'key' | 'keyRepeats' | 'holdsTotals'> => ({
+  columns,
+  key,
+  keyRepeats: keyScope === 'history' && !totals,
+  holdsTotals: Boolean(totals),
+});

@@ -110,3 +110,9 @@ export async function forgetPipeline(db: Catalog, pipeline: string): Promise<voi
   await db.deleteFrom('deleted').where('pipeline', '=', pipeline).execute();
   await db.insertInto('deleted').values({ pipeline, epoch }).execute();
 }
+
+/** Each sink's checkpoint after its newest entry. */
+export async function checkpointsOf(db: Catalog, pipeline: string): Promise<Map<string, Checkpoint>> {
+  const lanes = await db.selectFrom('lanes').select(['sink', 'checkpoint']).where('pipeline', '=', pipeline).execute();
+  return new Map(lanes.map(({ sink, checkpoint }) => [sink, parseCheckpoint(checkpoint)]));
+}

@@ -1,3 +1,4 @@
+import { sumOf } from '../base/lists.ts';
 import type { ChainState } from '../lake/chain-service.ts';
 import { boundsOf, trackOf } from './checkpoint.ts';
 import { ceilingOf } from './convoys.ts';
@@ -95,3 +96,27 @@ export interface Sample {
   at: number;
   progress: Progress;
 }
+
+/** Each of `couriers` carries the lane at its place. */
+export function deliveryProgress(
+  chains: ChainProgress[],
+  lanes: readonly Lane[],
+  couriers: readonly { written: Record<'entries' | 'rows' | 'deletes', number> }[],
+): Omit<Progress, 'received' | 'troubles'> {
+  const isIdle = chains.every(({ delivered, target }) => target !== null && delivered >= target);
+  const hasWritten = couriers.map(({ written }, index) => written.entries > 0 || !!lanes[index]?.holding);
+  const noneWaits = lanes.every(({ pending }, index) => hasWritten[index] || pending.length === 0);
+  return {
+    chains,
+    flowing: chains.length > 0 && noneWaits && (isIdle || hasWritten.includes(true)),
+    rows: sumOf(couriers, ({ written }) => written.rows),
+    deletes: sumOf(couriers, ({ written }) => written.deletes),
+    pending: Math.max(0, ...lanes.map(({ pending }) => pending.length)),
+  };
+}
+
+export const notAnswering = (sink: string): Trouble => ({
+  cause: `Sink ${sink} is not answering.`,
+  hint: 'Look for a lock on its table, or an overloaded server.',
+  patient: false,
+});

@@ -1,28 +1,23 @@
 import { setMaxListeners } from 'node:events';
 import { abandonable, allFinished, scoped } from '../base/changes.ts';
-import { isTransient, messageOf } from '../base/errors.ts';
-import { sumOf } from '../base/lists.ts';
-import { retrying } from '../base/retry.ts';
+import { isTransient } from '../base/errors.ts';
 import type { Lock } from '../catalog/locks.ts';
 import type { Definition, SinkDefinition } from '../definition/definition.ts';
 import { type ChainService, callService, routedService } from '../lake/chain-service.ts';
 import { newWriter } from '../sinks/position.ts';
 import { Courier, type Stored } from './courier.ts';
 import { Follower } from './follower.ts';
-import type { Lane } from './lane.ts';
+import { type Lane, shapeOf } from './lane.ts';
 import type { Order } from './order.ts';
-import { chainProgress, type Progress, type Trouble } from './progress.ts';
+import { chainProgress, deliveryProgress, notAnswering, type Progress } from './progress.ts';
 import { resumeLanes } from './resume.ts';
+import { Retries } from './retries.ts';
 import { Stages } from './stages/stages.ts';
 import type { Surroundings } from './surroundings.ts';
 import { startTotalsAnew } from './totals/start-anew.ts';
 import type { Workbench } from './workbench.ts';
 
 export type Outcome = 'delivered' | 'stopped';
-
-/** One failure of a node is usually a race with a reorg, and not worth a line. */
-const QUIET_FAILURES = 1;
-const FAILURES_A_REMINDER = 10;
 
 /** One spell of a pipeline: connects, resumes, and runs its followers and couriers until something ends it. */
 export class Session {
@@ -33,8 +28,7 @@ export class Session {
   readonly #couriers: Courier[];
   readonly #reading = new AbortController();
   readonly #sending = new AbortController();
-  /** What is failing now, and why. */
-  readonly #troubles = new Map<string, Trouble & { failures: number }>();
+  readonly #retries: Retries;
   readonly #errors: unknown[] = [];
   #lanes: Lane[] = [];
   #followers: Follower[] = [];
@@ -46,6 +40,7 @@ export class Session {
     this.#world = world;
     this.#lost = lock.lost;
     this.#definition = definition;
+    this.#retries = new Retries(world, () => bench.outbox.changes.notify());
     const serviceOf = (chain: string): ChainService => {
       const shared = world.chain(chain);
       // A stop never waits for a node.
@@ -57,20 +52,10 @@ export class Session {
       this.#reading.signal,
     );
     this.#bench = { ...bench, stages, chains: new Map(plan.sources.map(({ chain }) => [chain, serviceOf(chain)])) };
-    this.#couriers = plan.outputs.map(({ sink, columns, key, keyScope, totals }) => {
+    this.#couriers = plan.outputs.map((output) => {
+      const { sink } = output;
       const own = definition.sinks.find(({ name }) => name === sink) as SinkDefinition;
-      const context = {
-        pipeline: definition.name,
-        writer,
-        lease,
-        columns,
-        key,
-        keyRepeats: keyScope === 'history' && !totals,
-        holdsTotals: !!totals,
-        engine,
-        scratch,
-        notes: {},
-      };
+      const context = { ...shapeOf(output), pipeline: definition.name, writer, lease, engine, scratch, notes: {} };
       return new Courier(
         sink,
         () => world.createSink({ ...own, name: bench.firstNames.get(sink) ?? sink }, context),
@@ -120,25 +105,12 @@ export class Session {
       ({ busySince }) => clock.now() - (busySince ?? Number.POSITIVE_INFINITY) >= tuning.silenceMs,
     );
     const chains = this.#followers.map((follower) => chainProgress(this.#lanes, follower));
-    const isIdle = chains.every(({ delivered, target }) => target !== null && delivered >= target);
-    const hasWritten = this.#couriers.map(({ written }, index) => written.entries > 0 || !!this.#lanes[index]?.holding);
-    const noneWaits = this.#lanes.every(({ pending }, index) => hasWritten[index] || pending.length === 0);
     return {
-      chains,
-      flowing: chains.length > 0 && noneWaits && (isIdle || hasWritten.includes(true)),
-      rows: sumOf(this.#couriers, ({ written }) => written.rows),
-      deletes: sumOf(this.#couriers, ({ written }) => written.deletes),
-      pending: Math.max(0, ...this.#lanes.map(({ pending }) => pending.length)),
+      ...deliveryProgress(chains, this.#lanes, this.#couriers),
       troubles: [
-        ...[...this.#troubles.values()].flatMap(({ failures, ...trouble }) =>
-          failures > QUIET_FAILURES ? trouble : [],
-        ),
+        ...this.#retries.troubles,
         ...this.#bench.stages.troubles(tuning.silenceMs),
-        ...silent.map(({ name }) => ({
-          cause: `Sink ${name} is not answering.`,
-          hint: 'Look for a lock on its table, or an overloaded server.',
-          patient: false,
-        })),
+        ...silent.map(({ name }) => notAnswering(name)),
         ...this.#followers.flatMap(({ shortfall }) => shortfall.trouble ?? []),
       ],
     };
@@ -242,42 +214,18 @@ export class Session {
     for (const lane of this.#lanes) lane.draining = true;
     this.#bench.outbox.changes.notify();
     const isDrained = (): boolean =>
-      this.#lanes.every(({ sink, pending }) => pending.length === 0 || this.#troubles.has(`sink ${sink}`));
+      this.#lanes.every(({ sink, pending }) => pending.length === 0 || this.#retries.isFailing(`sink ${sink}`));
     return scoped(this.#sending.signal, ({ signal }) =>
       Promise.race([this.#bench.outbox.changes.until(isDrained, signal), clock.sleep(tuning.drainMs, signal)]),
     );
   }
 
   /** Retries work through transient errors. Any other error is kept, and stops the reading. */
-  async #persist(what: string, signal: AbortSignal, work: (succeeded: () => void) => Promise<void>): Promise<void> {
-    const { clock, log, tuning } = this.#world;
-    const trouble = (found: Trouble, failures: number): void => {
-      this.#troubles.set(what, { ...found, failures });
-      this.#bench.outbox.changes.notify();
-    };
-    try {
-      await retrying(
-        {
-          clock,
-          signal,
-          patienceMs: tuning.patienceMs,
-          onFailure({ message, hint, patient }, failures) {
-            trouble({ cause: message, hint, patient }, failures);
-            if (failures % FAILURES_A_REMINDER === QUIET_FAILURES + 1)
-              log('warn', [`Retrying ${what}. ${message}`, hint ?? []].flat().join('\n'));
-          },
-          onRecovery: (failures) => {
-            this.#troubles.delete(what);
-            if (failures > QUIET_FAILURES) log('info', `Recovered: ${what}.`);
-          },
-        },
-        work,
-      );
-    } catch (error) {
+  #persist(what: string, signal: AbortSignal, work: (succeeded: () => void) => Promise<void>): Promise<void> {
+    return this.#retries.run(what, signal, work, (error) => {
       if (!signal.aborted) this.#errors.push(error);
-      trouble({ cause: messageOf(error), patient: false }, 1);
       this.#reading.abort();
-    }
+    });
   }
 
   async #closeSinks(): Promise<void> {

@@ -5,7 +5,7 @@ import type { Definition } from '../definition/definition.ts';
 export const identityOfGraph = ({ dialect, sources, transforms, sinks, abis }: Definition): string =>
   JSON.stringify([dialect, sources, transforms, sinks, abis]);
 
-async function lastVersion(
+export async function lastVersion(
   catalog: Catalog,
   pipeline: string,
 ): Promise<{ version: number; definition: Definition } | undefined> {
@@ -44,4 +44,10 @@ export async function readVersion(catalog: Catalog, pipeline: string, version: n
 /** The ABIs of a pipeline's last version. */
 export async function lastAbis(catalog: Catalog, pipeline: string): Promise<Definition['abis']> {
   return (await lastVersion(catalog, pipeline))?.definition.abis ?? {};
+}
+
+/** The names of the pipelines that have been applied to a server, or run without one. */
+export async function pipelinesWithVersions(catalog: Catalog): Promise<string[]> {
+  const rows = await catalog.selectFrom('versions').select('pipeline').distinct().orderBy('pipeline').execute();
+  return rows.map(({ pipeline }) => pipeline);
 }

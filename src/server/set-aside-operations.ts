@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { missing } from '../control/refusal.ts';
 import type { Store } from '../control/store.ts';
 import { askForReplay, countAside, listAside } from '../pipeline/set-aside.ts';
+import { pipelinesWithVersions } from '../pipeline/versions.ts';
 import { name, operation, time, toTime, whole } from './operation.ts';
 
 const LISTED = { usual: 100, max: 1000 };
@@ -19,11 +20,8 @@ const rowView = z.object({
   created_at: time,
 });
 
-/** A pipeline that only `run` has run has versions too. */
 async function requirePipeline({ catalog }: Store, wanted: string): Promise<void> {
-  const names = (await catalog.selectFrom('versions').select('pipeline').distinct().execute()).map(
-    (row) => row.pipeline,
-  );
+  const names = await pipelinesWithVersions(catalog);
   if (!names.includes(wanted)) throw missing('pipeline', wanted, names, 'pipeline list');
 }
 

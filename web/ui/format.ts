@@ -1,7 +1,8 @@
+import { size } from '../../src/base/units.ts';
+
 const WHOLE = new Intl.NumberFormat('en-US');
 const COMPACT = new Intl.NumberFormat('en-US', { notation: 'compact', maximumSignificantDigits: 3 });
 const DATE_TIME = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'medium', hourCycle: 'h23' });
-const CLOCK = new Intl.DateTimeFormat(undefined, { timeStyle: 'medium', hourCycle: 'h23' });
 const SPANS = [
   ['d', 86_400],
   ['h', 3600],
@@ -12,16 +13,15 @@ const SPANS = [
 export const formatNumber = (value: number): string => WHOLE.format(value);
 export const formatCompact = (value: number): string => COMPACT.format(Number(value.toFixed(value < 1 ? 2 : 1)));
 export const formatTime = (at: string | number): string => DATE_TIME.format(new Date(at));
-export const formatClock = (at: string | number): string => CLOCK.format(new Date(at));
 export const plural = (count: number, noun: string): string =>
   `${formatNumber(count)} ${noun}${count === 1 ? '' : 's'}`;
 
 /** In the largest unit, and the next unless `units` is 1: "2 h 5 min". */
 export function formatDuration(seconds: number, units: 1 | 2 = 2): string {
-  const first = SPANS.findIndex(([, size]) => seconds >= size);
+  const first = SPANS.findIndex(([, span]) => seconds >= span);
   if (first < 0) return '0 s';
   return SPANS.slice(first, first + units)
-    .map(([unit, size], index) => [Math.floor((seconds % (index ? (SPANS[first]?.[1] ?? 1) : Infinity)) / size), unit])
+    .map(([unit, span], index) => [Math.floor((seconds % (index ? (SPANS[first]?.[1] ?? 1) : Infinity)) / span), unit])
     .filter(([count]) => count)
     .map((part) => part.join(' '))
     .join(' ');
@@ -32,9 +32,6 @@ export function formatAgo(at: string | number, now: number): string {
   return seconds < 5 ? 'just now' : `${formatDuration(seconds, 1)} ago`;
 }
 
-export function formatBytes(bytes: number): string {
-  const power = Math.min(4, Math.floor(Math.log10(Math.max(1, bytes)) / 3));
-  return `${Number((bytes / 1000 ** power).toPrecision(3))} ${['B', 'kB', 'MB', 'GB', 'TB'][power]}`;
-}
-
 export const classes = (...names: (string | false | null | undefined)[]): string => names.filter(Boolean).join(' ');
+
+export const formatBytes = (bytes: number): string => size(bytes, 3);

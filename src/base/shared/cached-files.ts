@@ -1,11 +1,11 @@
-import { randomBytes, randomUUID } from 'node:crypto';
+import { hash, randomBytes, randomUUID } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { mkdir, readFile, rename, rm, stat } from 'node:fs/promises';
 import { dirname, join, relative, sep } from 'node:path';
 import pLimit from 'p-limit';
 import { critical, type MirrorError, messageOf, transient } from '../errors.ts';
 import { keepTouching, Trimmer, touch } from './cache.ts';
-import { DIGEST_CHARS, digestOf, type Hold, localFiles, NO_HOLD, type SharedFiles } from './shared-files.ts';
+import { DIGEST_CHARS, type Hold, localFiles, NO_HOLD, type SharedFiles } from './shared-files.ts';
 import type { SharedStorage } from './storage.ts';
 
 const PULLS_AT_ONCE = 16;
@@ -15,7 +15,7 @@ const CHECKED_MAX = 20_000;
 const DIGEST_IN_NAME = new RegExp(`-([0-9a-f]{${DIGEST_CHARS}})\\.parquet$`);
 
 const matches = async (path: string, name: string): Promise<boolean> =>
-  digestOf(await readFile(path)).startsWith(DIGEST_IN_NAME.exec(name)?.[1] ?? '');
+  hash('sha256', await readFile(path)).startsWith(DIGEST_IN_NAME.exec(name)?.[1] ?? '');
 
 /** A cluster's files, through a folder on this machine that may lose any of them at any time. */
 export class CachedFiles implements SharedFiles {
@@ -38,7 +38,7 @@ export class CachedFiles implements SharedFiles {
 
   /** No name is given twice, so neither a writer that has been fenced nor a late removal can touch a newer file. */
   async publish(draft: string, stem: string, digest?: string): Promise<string> {
-    const known = digest ?? digestOf(await readFile(draft));
+    const known = digest ?? hash('sha256', await readFile(draft));
     const path = `${stem}-${randomBytes(6).toString('hex')}-${known.slice(0, DIGEST_CHARS)}.parquet`;
     await this.storage.upload(draft, this.#nameOf(path));
     await this.#keep(draft, path);

@@ -1,4 +1,3 @@
-import { hash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { publishFile } from '../files.ts';
@@ -37,8 +36,6 @@ export interface Hold {
 /** How many of a digest's characters a name has. */
 export const DIGEST_CHARS = 16;
 const REMOVALS_AT_ONCE = 64;
-
-export const digestOf = (content: Buffer): string => hash('sha256', content);
 
 export const NO_HOLD: Hold = {
   release: () => undefined,

@@ -6,6 +6,7 @@ import { destinationOf } from '../../definition/sink-types/sinks.ts';
 import type { Engine } from '../../engine/engine.ts';
 import type { ChainService } from '../../lake/chain-service.ts';
 import { type Checkpoint, parseCheckpoint } from '../../pipeline/checkpoint.ts';
+import { shapeOf } from '../../pipeline/lane.ts';
 import { openTableReader } from '../../sinks/create-sink.ts';
 import type { TableReader } from '../../sinks/table-reader.ts';
 import type { Output, Plan } from '../../transforms/plan.ts';
@@ -76,10 +77,7 @@ export async function readerOf(subject: Subject, output: Output): Promise<TableR
       scratch,
       stdout: process.stdout,
       notes: {},
-      columns: output.columns,
-      key: output.key,
-      keyRepeats: output.keyScope === 'history' && !output.totals,
-      holdsTotals: Boolean(output.totals),
+      ...shapeOf(output),
       secret: (secret) => secrets[secret] as string,
     },
   );

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isCollection, isMap, type Node, type Pair, type YAMLMap, type YAMLSeq } from 'yaml';
 import { critical, MirrorError } from '../../base/errors.ts';
+import { groupBy } from '../../base/lists.ts';
 import { type Fields, isFields } from '../../definition/check-keys.ts';
 import { SECTIONS } from '../../definition/definition.ts';
 import { type Draft, fieldsIn, readDraft } from './reading.ts';
@@ -110,11 +111,8 @@ const withSplices = (draft: Draft, splices: readonly Splice[]): Draft =>
 /** Makes changes at paths into the text as it is written. */
 export function changed(draft: Draft, changes: readonly Change[], blocks = true): Draft {
   const wanted = withChanges(draft.written, changes);
-  const removals = new Map<string, Path[]>();
-  for (const { path } of changes.filter(({ value }) => value === undefined)) {
-    const parent = JSON.stringify(path.slice(0, -1));
-    removals.set(parent, [...(removals.get(parent) ?? []), path]);
-  }
+  const removed = changes.filter(({ value }) => value === undefined).map(({ path }) => path);
+  const removals = groupBy(removed, (path) => JSON.stringify(path.slice(0, -1)));
   const [puts, cuts] = [changes.filter(({ value }) => value !== undefined).map(({ path }) => path), [] as Path[][]];
   const rewritten: Path[] = [];
   for (const [key, paths] of removals) {

@@ -1,7 +1,7 @@
+import { hash } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { abandonable } from '../../base/changes.ts';
 import { transient } from '../../base/errors.ts';
-import { digestOf } from '../../base/shared/shared-files.ts';
 import { writeParquet } from '../../engine/parquet.ts';
 import { describeRange } from '../convert.ts';
 import type { Draft } from '../lake.ts';
@@ -26,7 +26,7 @@ export interface Verdict {
 const selectDraft = (draft: Draft): string => selectDrafts(draft.need, [draft]);
 
 const isSameFile = async ({ to, fetchedTo, digest }: Stored, { rows, path }: Draft): Promise<boolean> =>
-  to === fetchedTo && digest === (rows > 0 ? digestOf(await readFile(path)) : null);
+  to === fetchedTo && digest === (rows > 0 ? hash('sha256', await readFile(path)) : null);
 
 /** What can still be known of a segment's rows. */
 async function fingerprintKnown({ lake, engine }: Rereading, segment: Stored): Promise<Fingerprint | null> {
