@@ -2,12 +2,13 @@ import { systemClock } from '../base/clock.ts';
 import { critical } from '../base/errors.ts';
 import type { Home } from '../base/home.ts';
 import { count } from '../base/units.ts';
-import { type LogFilter, matchesNothing } from '../chain/log-filter.ts';
+import { matchesNothing } from '../chain/log-filter.ts';
 import type { SourceDefinition } from '../definition/definition.ts';
 import { CHAIN_ORDER, POSITION } from '../engine/columns.ts';
-import { quoteName, quoteText } from '../engine/quote.ts';
+import { quoteName } from '../engine/quote.ts';
 import { valueFaultIn } from '../engine/value-fault.ts';
 import type { ChainService } from '../lake/chain-service.ts';
+import { filterConditions } from '../lake/contents.ts';
 import { TUNING } from '../pipeline/pipeline.ts';
 import { type Input, selectLast, selectOutput } from '../pipeline/queries.ts';
 import { readAgain } from '../pipeline/recall.ts';
@@ -79,16 +80,6 @@ async function nodesToShow({ definition, plan, engine }: Bench, wanted: Trial['n
   return shown;
 }
 
-/** A slice may hold more logs than were asked for, and the preview must not depend on that. */
-function matching({ addresses, topics }: LogFilter): string {
-  const fields = [addresses, ...topics].flatMap((allowed, index) =>
-    allowed
-      ? `${index === 0 ? 'address' : `left(topic${index - 1}, 66)`} IN (${allowed.map(quoteText).join(', ')})`
-      : [],
-  );
-  return ['true', ...fields].join(' AND ');
-}
-
 async function readChain(
   { chain: serviceOf, definition }: Bench,
   chain: string,
@@ -121,7 +112,10 @@ async function readChain(
   const reading = { chains: new Map([[chain, service]]), entryRows: TUNING.entryRows };
   const { inputs } = await readAgain(reading, chain, asked, { from, to }, null);
   const within = ranges.flatMap(({ source, ...own }) => {
-    const where = `block_number BETWEEN ${own.first} AND ${own.last} AND ${matching(source.logFilter)}`;
+    // A slice may hold more logs than were asked for, and the preview must not depend on that.
+    const where = [`block_number BETWEEN ${own.first} AND ${own.last}`, ...filterConditions(source.logFilter)].join(
+      ' AND ',
+    );
     return inputs.filter((input) => input.source === source.name).map((input) => ({ ...input, where }));
   });
   return { blocks: { chain, from, to }, inputs: within };

@@ -23,7 +23,11 @@ export async function holdingsOf(lake: Lake): Promise<Holding[]> {
 export function filterConditions({ addresses, topics }: LogFilter): string[] {
   const fields = [
     { column: 'address', allowed: addresses },
-    ...topics.map((allowed, position) => ({ column: `topic${position}`, allowed })),
+    // Any topics after the fourth follow it in its column.
+    ...topics.map((allowed, position) => ({
+      column: position === 3 ? 'left(topic3, 66)' : `topic${position}`,
+      allowed,
+    })),
   ];
   return fields.flatMap(({ column, allowed }) =>
     allowed ? `coalesce(${column} IN (${allowed.map(quoteText).join(', ')}), false)` : [],
