@@ -6,7 +6,7 @@ import { isPostgres, table } from './table-builder.ts';
 /** Step n turns format n into format n + 1. A released step never changes. */
 const MIGRATIONS = [createFormat1];
 
-export const CATALOG_FORMAT = MIGRATIONS.length;
+const CATALOG_FORMAT = MIGRATIONS.length;
 
 /** Call it in a transaction, which keeps other processes waiting. */
 export async function migrateWithin(db: Catalog): Promise<void> {

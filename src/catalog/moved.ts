@@ -10,7 +10,7 @@ export interface Mark {
   to: string;
 }
 
-export const markFile = (root: string): string => join(root, 'moved.json');
+const markFile = (root: string): string => join(root, 'moved.json');
 
 export const readMark = (root: string): Mark | null =>
   existsSync(markFile(root)) ? JSON.parse(readFileSync(markFile(root), 'utf8')) : null;

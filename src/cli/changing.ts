@@ -65,7 +65,7 @@ export const statusOf = (name: string): Promise<PipelineView | null> =>
   });
 
 /** Waits until an accepted request has taken effect. */
-export async function settle({ name, request }: Receipt): Promise<PipelineView | null> {
+async function settle({ name, request }: Receipt): Promise<PipelineView | null> {
   for (;;) {
     const view = await statusOf(name);
     if (view?.last_request?.id === request && view?.last_request.cancelled)

@@ -1,3 +1,4 @@
+import { shortened } from '../base/text.ts';
 import { count } from '../base/units.ts';
 import { matchesAll, matchesNothing } from '../chain/log-filter.ts';
 import { wholeBlockCalls } from '../control/estimate.ts';
@@ -42,7 +43,7 @@ async function unpushedOf({ unpushed }: PlannedSource, engine: Engine): Promise<
     const text = withoutUrls(printable(await printExpression(engine, written))).replace(/^\((.*)\)$/, '$1');
     found.push({
       in: owner,
-      condition: text.length > CONDITION_LENGTH_MAX ? `${text.slice(0, CONDITION_LENGTH_MAX)}…` : text,
+      condition: shortened(text, CONDITION_LENGTH_MAX),
       reason: isOutweighed ? 'other rows of this source are read too' : 'it gives the node no filter',
     });
   }

@@ -20,7 +20,7 @@ import { EndpointWatch } from './endpoint-watch.ts';
 import type { Store } from './store.ts';
 
 /** A chain's endpoints, from its variable or else from the catalog. */
-export async function endpointsOf({ vault, env }: Store, name: string): Promise<URL[]> {
+async function endpointsOf({ vault, env }: Store, name: string): Promise<URL[]> {
   const given = endpointsInEnvironment(chainNamed(name), env);
   if (given) return given;
   const stored = await vault.open('chain', name);

@@ -2,7 +2,7 @@ import type { Definition } from '../definition/definition.ts';
 import { CHAIN_ORDER, type Column } from '../engine/columns.ts';
 import type { Engine } from '../engine/engine.ts';
 import { quoteName, quoteText } from '../engine/quote.ts';
-import { describeRange } from '../lake/convert.ts';
+import { describeRange } from '../lake/ranges.ts';
 import type { Pipeline } from '../pipeline/pipeline.ts';
 import { selectOutput } from '../pipeline/queries.ts';
 import { asJson } from '../sinks/values.ts';

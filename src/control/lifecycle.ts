@@ -1,7 +1,7 @@
 import type { Trouble } from '../pipeline/progress.ts';
 
 export type Status = 'ACTIVE' | 'INACTIVE' | 'PAUSED';
-export type Execution = 'STARTING' | 'RUNNING' | 'FAILING' | 'TERMINATED';
+type Execution = 'STARTING' | 'RUNNING' | 'FAILING' | 'TERMINATED';
 export type AlertKind = 'failing' | 'lagging' | 'terminated' | 'recovered';
 export type SnapshotReason = 'pause' | 'update' | 'interval' | 'request' | 'termination';
 
@@ -54,7 +54,7 @@ export type Event<Change = unknown> =
   | { kind: 'rejoined' };
 
 /** `start` and `halt` follow the commit of the state and of all other effects. */
-export type Effect<Change = unknown> =
+type Effect<Change = unknown> =
   | { kind: 'start' | 'halt' }
   | { kind: 'snapshot'; reason: SnapshotReason }
   | { kind: 'commit'; request: Request<Change> }

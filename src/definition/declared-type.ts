@@ -1,5 +1,5 @@
 import { critical } from '../base/errors.ts';
-import type { Column, ColumnType } from '../engine/columns.ts';
+import { type Column, type ColumnType, DECIMAL_DIGITS_MAX } from '../engine/columns.ts';
 import type { DeclaredType } from './definition.ts';
 import { shown } from './redact.ts';
 
@@ -25,8 +25,7 @@ const KINDS = new Map(
   Object.entries(NAMES).flatMap(([kind, names]) => names.split(' ').map((name) => [name, kind as ScalarKind])),
 );
 
-const MAX_LENGTH = 1000;
-const MAX_DECIMAL_DIGITS = 38;
+const LENGTH_MAX = 1000;
 
 /** Splits at the commas that are outside all brackets. */
 function splitFields(text: string): string[] {
@@ -43,7 +42,7 @@ function splitFields(text: string): string[] {
 function decimal(sizes: string | undefined): ColumnType | undefined {
   const [, precision, scale = '0'] = /^\s*(\d+)\s*(?:,\s*(\d+)\s*)?$/.exec(sizes ?? '78') ?? [];
   const type = { kind: 'decimal', precision: Number(precision), scale: Number(scale) } as const;
-  if (type.precision > MAX_DECIMAL_DIGITS) return type.scale === 0 ? { kind: 'wide' } : undefined;
+  if (type.precision > DECIMAL_DIGITS_MAX) return type.scale === 0 ? { kind: 'wide' } : undefined;
   return type.precision >= Math.max(1, type.scale) ? type : undefined;
 }
 
@@ -72,7 +71,7 @@ function typeOf(text: string): ColumnType | undefined {
 
 /** Reads a type of a handler's `schema_override` or a script's `schema`. */
 export function parseDeclaredType(typed: string): DeclaredType {
-  const type = typed.length > MAX_LENGTH ? undefined : typeOf(typed);
+  const type = typed.length > LENGTH_MAX ? undefined : typeOf(typed);
   if (type) return { type, notNull: /\snot\s+null\s*$/i.test(typed) };
   throw critical(`${shown(typed)} is not a type that a column can have`, {
     hint: 'Write one like string, boolean, int64, double, decimal, decimal(38,18), array<string> or row<a string>.',

@@ -144,3 +144,5 @@ export type { SqliteSinkDefinition } from './sink-types/sqlite.ts';
 export type { SinkDefinition };
 
 export const SECTIONS = ['sources', 'transforms', 'sinks'] as const;
+
+export const NODES_MAX = 1000;

@@ -1,7 +1,9 @@
+import { shortened } from '../base/text.ts';
+
 /** All of a URL after its scheme: providers put keys in the host, the path and the query as well as before the "@". */
 export const URL_BODY = /(?<=:\/\/)(?:(?:(?!:\/\/).){0,256}@)?[^\s'"]+/g;
 
-const MAX_SHOWN = 80;
+const SHOWN_MAX = 80;
 
 export const withoutUrls = (text: string): string => text.replace(URL_BODY, '***');
 
@@ -9,8 +11,7 @@ export const printable = (text: string): string => text.replace(/\p{Cc}/gu, ' ')
 
 /** Text from the file, safe and short enough for a message. */
 export function abridged(typed: string): string {
-  const safe = withoutUrls(printable(typed));
-  return safe.length > MAX_SHOWN ? `${safe.slice(0, MAX_SHOWN)}…` : safe;
+  return shortened(withoutUrls(printable(typed)), SHOWN_MAX);
 }
 
 export const shown = (typed: string): string => `"${abridged(typed)}"`;

@@ -1,14 +1,13 @@
 import { messageOf } from '../base/errors.ts';
 import { checkKeys, type Fields, isFields } from './check-keys.ts';
+import { NODES_MAX } from './definition.ts';
 import type { Problem } from './problem.ts';
 import { shown } from './redact.ts';
 import { KNOWN_KEYS, type NodeOf, type Section, schemasOf } from './schema.ts';
 import { insteadOfType } from './unsupported.ts';
 import { didYouMean, parseName, squeezed } from './values.ts';
 
-export const MAX_NODES = 1000;
-
-const SECTIONS = {
+const WORDS = {
   sources: { noun: 'source', defaultType: 'dataset', example: 'logs: { dataset_name: ethereum.raw_logs }' },
   transforms: { noun: 'transform', defaultType: 'sql', example: 'slim: { sql: SELECT id FROM logs }' },
   sinks: { noun: 'sink', defaultType: undefined, example: 'out: { type: print, from: logs }' },
@@ -24,7 +23,7 @@ export interface NamedNode<S extends Section> {
 
 /** Checks each node of a section, adding what is wrong to `problems`. */
 export function readSection<S extends Section>(section: S, value: unknown, problems: Problem[]): NamedNode<S>[] {
-  const { noun, example } = SECTIONS[section];
+  const { noun, example } = WORDS[section];
   const refuse = (message: string, hint = `Each ${noun} goes under a name of your choice, as in "${example}".`): [] => {
     problems.push({ path: [section], inKey: true, message, hint });
     return [];
@@ -34,7 +33,7 @@ export function readSection<S extends Section>(section: S, value: unknown, probl
   if (isEmpty) return section === 'transforms' ? [] : refuse(`a pipeline needs at least one ${noun}`);
   if (!isFields(value)) return refuse(`must be a map of names to ${section}`);
   const entries = Object.entries(value);
-  if (entries.length > MAX_NODES) return refuse(`there are more than ${MAX_NODES} ${section}`, 'Split the pipeline.');
+  if (entries.length > NODES_MAX) return refuse(`there are more than ${NODES_MAX} ${section}`, 'Split the pipeline.');
   if (entries.every(([key, inner]) => KNOWN_KEYS.has(key) && !isFields(inner)))
     return refuse(`this ${noun} has no name`);
 
@@ -57,7 +56,7 @@ function readNode<S extends Section>(
   path: readonly string[],
   problems: Problem[],
 ): NodeOf<S> | undefined {
-  const { noun, defaultType } = SECTIONS[section];
+  const { noun, defaultType } = WORDS[section];
   const schemas = new Map(Object.entries(schemasOf(section)));
   const typed = fields.type ?? defaultType;
   const spelt = typeof typed === 'string' ? typed.trim().toLowerCase() : '';

@@ -6,11 +6,11 @@ import { shown } from './redact.ts';
 // Each parser here reads one value of a definition, or throws a MirrorError with the cause.
 
 export const PIPELINE_NAME = /^[a-z0-9-]{1,49}$/;
-export const MAX_NAME_LENGTH = 255;
+const NAME_LENGTH_MAX = 255;
 
 /** Postgres cuts a longer name short, so two tables could become one. */
-const MAX_POSTGRES_NAME_BYTES = 63;
-const MAX_DURATION_MS = 7 * 86_400_000;
+export const POSTGRES_NAME_BYTES_MAX = 63;
+const DURATION_MS_MAX = 7 * 86_400_000;
 
 const MODIFIER = String.raw`(?: ?\( ?\d+ ?(?:, ?-?\d+ ?)?\))?`;
 /** Types of several words are listed, as any other second word would be a constraint or a default. */
@@ -23,7 +23,7 @@ const POSTGRES_TYPE = new RegExp(
 export const squeezed = (word: string): string => word.toLowerCase().replace(/[-_ ]/g, '');
 
 export function didYouMean(typed: string, known: readonly string[]): string | undefined {
-  if (typed.length > MAX_NAME_LENGTH) return undefined;
+  if (typed.length > NAME_LENGTH_MAX) return undefined;
   const meant = known.find((word) => squeezed(word) === squeezed(typed)) ?? suggest(typed, known);
   return meant === undefined ? undefined : `Did you mean ${meant}?`;
 }
@@ -38,7 +38,7 @@ export function parsePipelineName(typed: string): string {
 
 export function parseName(typed: string): string {
   if (typed.trim() === '') throw critical('must not be empty');
-  if (typed.length > MAX_NAME_LENGTH) throw critical(`is longer than ${MAX_NAME_LENGTH} characters`);
+  if (typed.length > NAME_LENGTH_MAX) throw critical(`is longer than ${NAME_LENGTH_MAX} characters`);
   if (/\p{Cc}/u.test(typed)) throw critical('must not hold a line break or another control character');
   if (typed !== typed.trim()) throw critical('must not start or end with a space');
   return typed;
@@ -46,8 +46,8 @@ export function parseName(typed: string): string {
 
 export function parsePostgresName(typed: string): string {
   const bytes = Buffer.byteLength(typed);
-  if (bytes <= MAX_POSTGRES_NAME_BYTES) return parseName(typed);
-  throw critical(`is ${bytes} bytes long, and Postgres keeps only ${MAX_POSTGRES_NAME_BYTES} bytes of a name`, {
+  if (bytes <= POSTGRES_NAME_BYTES_MAX) return parseName(typed);
+  throw critical(`is ${bytes} bytes long, and Postgres keeps only ${POSTGRES_NAME_BYTES_MAX} bytes of a name`, {
     hint: 'Choose a shorter name.',
   });
 }
@@ -94,7 +94,7 @@ export function parseCount(typed: string): number {
 export function parseMilliseconds(typed: string): number {
   const isBare = /^(?:\d{1,9}|0 ?[a-z]{1,3})$/i.test(typed.trim());
   const ms = isBare ? Number.parseInt(typed, 10) : parseDuration(typed);
-  if (ms !== null && ms <= MAX_DURATION_MS) return ms;
+  if (ms !== null && ms <= DURATION_MS_MAX) return ms;
   throw critical(`${shown(typed)} is not a duration of up to a week`, {
     hint: 'Write it like 500ms, 10s, 30min or 1h.',
   });

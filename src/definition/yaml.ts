@@ -18,11 +18,11 @@ import type { MirrorError } from '../base/errors.ts';
 import { shown } from './redact.ts';
 import { report, type SourceFile } from './report.ts';
 
-export const MAX_DEPTH = 32;
-export const MAX_ALIASES = 1000;
-const MAX_TOKENS = 200_000;
+const DEPTH_MAX = 32;
+const ALIASES_MAX = 1000;
+const TOKENS_MAX = 200_000;
 /** What the data may weigh with its aliases written out: one for each character, and NODE_WEIGHT for each value. */
-const MAX_WEIGHT = 16 * 1024 * 1024;
+const WEIGHT_MAX = 16 * 1024 * 1024;
 const NODE_WEIGHT = 64;
 
 type Refuse = (at: number, message: string, hint: string) => MirrorError;
@@ -66,7 +66,7 @@ export function parseYaml(file: SourceFile): { document: Document.Parsed; data: 
 }
 
 const tooDeep = (at: number, refuse: Refuse): MirrorError =>
-  refuse(at, `values are nested more than ${MAX_DEPTH} levels deep`, 'A pipeline needs about five levels.');
+  refuse(at, `values are nested more than ${DEPTH_MAX} levels deep`, 'A pipeline needs about five levels.');
 
 /** Feeds the parser by hand, so that a file past the limits is refused before it costs time or stack. */
 function tokenize(text: string, refuse: Refuse): CST.Token[] {
@@ -76,9 +76,9 @@ function tokenize(text: string, refuse: Refuse): CST.Token[] {
   for (const lexeme of new Lexer().lex(text)) {
     tokens.push(...parser.next(lexeme));
     // The stack also holds the document and the scalar being read.
-    if (parser.stack.length > MAX_DEPTH + 2) throw tooDeep(parser.offset, refuse);
-    if (++count > MAX_TOKENS) {
-      throw refuse(parser.offset, `the file has more than ${MAX_TOKENS} YAML tokens`, 'Split the pipeline.');
+    if (parser.stack.length > DEPTH_MAX + 2) throw tooDeep(parser.offset, refuse);
+    if (++count > TOKENS_MAX) {
+      throw refuse(parser.offset, `the file has more than ${TOKENS_MAX} YAML tokens`, 'Split the pipeline.');
     }
   }
   return [...tokens, ...parser.end()];
@@ -125,15 +125,15 @@ function checkTree(root: ParsedNode | null, refuse: Refuse): void {
     if (node === null) return 0;
     const [at] = node.range;
     const anchor = isAlias(node) ? undefined : node.anchor;
-    if ((anchor || isAlias(node)) && ++marks > MAX_ALIASES) {
-      throw refuse(at, `the file has more than ${MAX_ALIASES} anchors and aliases`, 'Write some values out.');
+    if ((anchor || isAlias(node)) && ++marks > ALIASES_MAX) {
+      throw refuse(at, `the file has more than ${ALIASES_MAX} anchors and aliases`, 'Write some values out.');
     }
     const before = weight;
     if (anchor) anchors.set(anchor, null);
     weight += NODE_WEIGHT;
     const height = isAlias(node) ? follow(node.source, at) : walkInside(node, depth);
-    if (depth + height > MAX_DEPTH) throw tooDeep(at, refuse);
-    if (weight > MAX_WEIGHT) throw refuse(at, 'the aliases expand to too much data', 'Use fewer aliases of aliases.');
+    if (depth + height > DEPTH_MAX) throw tooDeep(at, refuse);
+    if (weight > WEIGHT_MAX) throw refuse(at, 'the aliases expand to too much data', 'Use fewer aliases of aliases.');
     if (anchor && anchors.get(anchor) === null) anchors.set(anchor, { weight: weight - before, height, node });
     return height;
   }

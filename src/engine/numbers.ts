@@ -2,7 +2,7 @@
 export type Rounding = 'truncate' | 'round' | 'floor' | 'ceil' | 'exact';
 
 /** The largest magnitude of a wide number, of either sign. */
-export const WIDE_MAX = 2n ** 256n - 1n;
+const WIDE_MAX = 2n ** 256n - 1n;
 
 const DIGITS_MAX = 400;
 const BEYOND = 10n ** BigInt(DIGITS_MAX);

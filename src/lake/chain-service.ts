@@ -87,7 +87,7 @@ export interface Chain extends ChainService {
   cutIfOrphaned(segment: Segment): Promise<boolean>;
 }
 
-export const CHAIN_CALLS = [
+const CHAIN_CALLS = [
   'identify',
   'state',
   'awaitHead',

@@ -66,6 +66,3 @@ export async function convert(
 async function misfitIn(engine: Engine, table: TableName, path: string): Promise<string | undefined> {
   return (await engine.all<{ name: string | null }>(selectMisfit(table, readParquet([path]))))[0]?.name ?? undefined;
 }
-
-export const describeRange = (from: number, to: number): string =>
-  from === to ? `block ${from}` : `blocks ${from} to ${to}`;

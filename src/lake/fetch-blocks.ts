@@ -9,9 +9,10 @@ import { bloomTest } from '../chain/proof/bloom.ts';
 import { examineHeader } from '../chain/proof/examine.ts';
 import { misfit } from '../chain/proof/prover.ts';
 import { blockLines, type LinesDone, type LinesJob, writeLines } from './block-lines.ts';
-import { convert, describeRange, type Fetching } from './convert.ts';
+import { convert, type Fetching } from './convert.ts';
 import type { Draft } from './lake.ts';
 import { writeLinesOnThread } from './lines-pool.ts';
+import { describeRange } from './ranges.ts';
 import { type Level, weightOf } from './segment.ts';
 import type { BlockTable } from './tables.ts';
 

@@ -13,13 +13,14 @@ import {
 } from './checked/queries.ts';
 import { distrust, sample } from './checked/sample.ts';
 import { hidesRepeats, summarize, withTimestamps } from './checked/summary.ts';
-import { convert, describeRange, type Fetching } from './convert.ts';
+import { convert, type Fetching } from './convert.ts';
 import type { Draft } from './lake.ts';
 import { QUERIES_A_RANGE_MAX } from './pace.ts';
+import { describeRange } from './ranges.ts';
 import { mergeLinks } from './segment.ts';
 
 /** Why a range has to be read from receipts. */
-export type Refusal = 'one block is too much' | 'log indexes repeat' | 'the endpoint is distrusted';
+export type WhyReceipts = 'one block is too much' | 'log indexes repeat' | 'the endpoint is distrusted';
 
 interface Download extends Pick<Draft, 'path' | 'rows' | 'weight'> {
   /** Absent where one query went unparsed into the file, and so had no witness. */
@@ -36,7 +37,7 @@ function download(
   source: Anchored,
   query: Query,
   rowsABlock: number,
-): Promise<Download | Refusal | number> {
+): Promise<Download | WhyReceipts | number> {
   const { endpoint, spool } = fetching;
   const limits = endpoint.logLimits;
   const [count, entries] = [query.to - query.from + 1, longestList(query.filter)];
@@ -66,7 +67,7 @@ function download(
 }
 
 /** One try at a range. A number says to try again with that many blocks. */
-async function tryRange(fetching: Fetching, wanted: Query, rowsABlock: number): Promise<Draft | Refusal | number> {
+async function tryRange(fetching: Fetching, wanted: Query, rowsABlock: number): Promise<Draft | WhyReceipts | number> {
   const { endpoint, engine, view } = fetching;
   const { filter, from } = wanted;
 
@@ -117,7 +118,7 @@ export async function fetchLogs(
   fetching: Fetching,
   filter: LogFilter,
   { from, to, rows }: { from: number; to: number; rows: number },
-): Promise<Draft | Refusal> {
+): Promise<Draft | WhyReceipts> {
   const { health, logLimits } = fetching.endpoint;
   if (health.distrusted) return 'the endpoint is distrusted';
   // Each new try has fewer blocks, or narrower queries, or shorter lists.

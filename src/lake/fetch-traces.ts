@@ -6,8 +6,9 @@ import type { Traced } from '../chain/trace-frames.ts';
 import { type TracedBlock, traceBlock } from '../chain/traces.ts';
 import { readParquet } from '../engine/parquet.ts';
 import { append } from './block-lines.ts';
-import { convert, describeRange, type Fetching } from './convert.ts';
+import { convert, type Fetching } from './convert.ts';
 import type { Draft } from './lake.ts';
+import { describeRange } from './ranges.ts';
 
 type Block = TracedBlock & { timestamp: number };
 

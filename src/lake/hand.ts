@@ -5,14 +5,14 @@ import type { Engine } from '../engine/engine.ts';
 import type { Premade, Recipe } from './chain-service.ts';
 import type { Asking, Fetching } from './convert.ts';
 import { type BlocksWanted, type FetchedBlocks, fetchBlocks } from './fetch-blocks.ts';
-import { fetchLogs, type Refusal } from './fetch-logs.ts';
+import { fetchLogs, type WhyReceipts } from './fetch-logs.ts';
 import { addTraces } from './fetch-traces.ts';
 import type { Draft, Lake, StoredDraft } from './lake.ts';
 import type { Range } from './ranges.ts';
 import type { Piece } from './segment.ts';
 import type { TableName } from './tables.ts';
 
-export interface WholeBlocksWanted extends BlocksWanted {
+interface WholeBlocksWanted extends BlocksWanted {
   tables: TableName[];
   /** Those of the tables that someone waits for. */
   needed: TableName[];
@@ -29,7 +29,7 @@ export interface StoredBlocks extends Omit<FetchedBlocks, 'drafts'> {
  * so what a hand brings too late is never served.
  */
 export interface Hand {
-  logs(asking: Asking, filter: LogFilter, range: Range & { rows: number }): Promise<StoredDraft | Refusal>;
+  logs(asking: Asking, filter: LogFilter, range: Range & { rows: number }): Promise<StoredDraft | WhyReceipts>;
   blocks(asking: Asking, wanted: WholeBlocksWanted): Promise<StoredBlocks>;
   /** Runs a pipeline's queries ahead of its step. What fails is left out, for the step to do. */
   transform?(recipe: Recipe, pieces: Piece[][]): Promise<Premade>;

@@ -31,3 +31,6 @@ export const blocksWithin = (ranges: readonly Range[], { from, to }: Range): num
 export const isInRanges = (ranges: readonly Range[]): string =>
   `EXISTS (SELECT 1 FROM (VALUES ${ranges.map(({ from, to }) => `(${from}, ${to})`).join(', ')}) ranges(low, high)
     WHERE block_number BETWEEN low AND high)`;
+
+export const describeRange = (from: number, to: number): string =>
+  from === to ? `block ${from}` : `blocks ${from} to ${to}`;

@@ -2,8 +2,8 @@ import { transient } from '../base/errors.ts';
 import type { Endpoint } from '../chain/endpoint.ts';
 import { type CanonicalCheck, findFork } from '../chain/fork.ts';
 import { fetchHeaders, type Link, linkOf, parentOf } from '../chain/headers.ts';
-import { describeRange } from './convert.ts';
 import type { Lake } from './lake.ts';
+import { describeRange } from './ranges.ts';
 import { anchorOf, hashAt, mergeLinks, type Segment } from './segment.ts';
 
 interface Vouching {

@@ -2,7 +2,7 @@ import { critical } from '../base/errors.ts';
 import { POSITION } from '../engine/columns.ts';
 import { readParquet } from '../engine/parquet.ts';
 import { quoteName } from '../engine/quote.ts';
-import { describeRange } from '../lake/convert.ts';
+import { describeRange } from '../lake/ranges.ts';
 import { retiredSince } from '../lake/retired.ts';
 import { OP } from '../sinks/sink.ts';
 import type { Output, Plan, PlannedSource } from '../transforms/plan.ts';

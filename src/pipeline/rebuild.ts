@@ -2,7 +2,7 @@
 import { transient } from '../base/errors.ts';
 import { withDrafts } from '../base/files.ts';
 import type { Catalog } from '../catalog/schema.ts';
-import { describeRange } from '../lake/convert.ts';
+import { describeRange } from '../lake/ranges.ts';
 import { type Retired, retiredSince, revisionOf } from '../lake/retired.ts';
 import { serves } from '../lake/segment.ts';
 import { isRepeating, tipOf, trackOf } from './checkpoint.ts';

@@ -3,6 +3,7 @@
 import type { Selectable } from 'kysely';
 import { critical } from '../base/errors.ts';
 import { chunked } from '../base/lists.ts';
+import { shortened } from '../base/text.ts';
 import { count, plural } from '../base/units.ts';
 import type { Catalog, Tables } from '../catalog/schema.ts';
 import type { FailingRow } from './failing-rows.ts';
@@ -33,8 +34,6 @@ export const SET_ASIDE_MAX = { atOnce: 100, blocks: 1000, inAll: 10_000 };
 const SHOWN_MAX = { cause: 1000, row: 20_000 };
 const ROWS_A_STATEMENT = 500;
 
-const abridged = (text: string, length: number): string => (text.length > length ? `${text.slice(0, length)}…` : text);
-
 const own = (db: Catalog, { id }: Pick<Cursor, 'id'>) => db.selectFrom('set_aside').where('lane', '=', id);
 
 /** Gathers the rows that one piece of work sets aside, and throws once the sink has too many. */
@@ -50,7 +49,7 @@ export async function gatherAside(
     add(row) {
       // SQL that feeds a stage is run for the stage, and again for the sink.
       if (rows.some(isSame(row))) return;
-      rows.push({ ...row, cause: abridged(row.cause, SHOWN_MAX.cause), row: abridged(row.row, SHOWN_MAX.row) });
+      rows.push({ ...row, cause: shortened(row.cause, SHOWN_MAX.cause), row: shortened(row.row, SHOWN_MAX.row) });
       places.set(row.identity, row);
       const { atOnce, blocks, inAll } = SET_ASIDE_MAX;
       const near = [...places.values()].filter(

@@ -2,7 +2,7 @@ import { critical, transient } from '../base/errors.ts';
 import { POSITION } from '../engine/columns.ts';
 import { quoteName } from '../engine/quote.ts';
 import { valueFaultIn } from '../engine/value-fault.ts';
-import { describeRange } from '../lake/convert.ts';
+import { describeRange } from '../lake/ranges.ts';
 import { withoutFailingRows } from './failing-rows.ts';
 import { inPresentColumns, type Recipe } from './history.ts';
 import type { NewEntry } from './outbox-rows.ts';

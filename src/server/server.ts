@@ -1,12 +1,14 @@
 import { once } from 'node:events';
-import { mkdir, rm, writeFile } from 'node:fs/promises';
+import { rm, writeFile } from 'node:fs/promises';
 import type { Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { hostname } from 'node:os';
 import { createAdaptorServer } from '@hono/node-server';
 import { critical, messageOf } from '../base/errors.ts';
+import { emptyFolder } from '../base/files.ts';
 import type { Home } from '../base/home.ts';
 import { tryLock } from '../catalog/lock.ts';
+import type { HostProgram } from '../control/hosts.ts';
 import { openStore } from '../control/store.ts';
 import { privateText } from '../control/vault.ts';
 import { openEngine } from '../engine/engine.ts';
@@ -21,8 +23,7 @@ export interface ServerOptions {
   host: string;
   /** Null takes the usual port, or a free one if that is taken. */
   port: number | null;
-  /** The program's own file, and the arguments that make it a host of pipelines. */
-  program: [string, ...string[]];
+  program: HostProgram;
   stop: AbortController;
   report(message: string): void;
   onReady(url: string): void;
@@ -51,8 +52,7 @@ export async function runServer({ home, host, port, program, stop, report, onRea
   const unlock = tryLock(home.server.lock);
   if (!unlock)
     throw critical(`A server is running already for ${home.root}.`, { hint: 'See it: chainmirror server status' });
-  await rm(home.server.scratch, { recursive: true, force: true });
-  await mkdir(home.server.scratch);
+  await emptyFolder(home.server.scratch);
   privateText(home.token);
   const [store, engine] = await Promise.all([
     openStore(home, process.env),

@@ -1,10 +1,10 @@
 import { suggest } from '../base/suggest.ts';
 import type { PostgresSinkDefinition } from '../definition/definition.ts';
 import type { Problem } from '../definition/problem.ts';
+import { POSTGRES_NAME_BYTES_MAX } from '../definition/values.ts';
 import type { Column } from '../engine/columns.ts';
 import { BOOKKEEPING_PREFIX, BOOKKEEPING_SCHEMA } from './position.ts';
 
-const POSTGRES_NAME_BYTES = 63;
 const POSTGRES_SYSTEM_COLUMNS = ['tableoid', 'xmin', 'cmin', 'xmax', 'cmax', 'ctid'];
 const MOST_COLUMNS = { postgres: 1600, sqlite: 2000, mysql: 1017, clickhouse: Infinity };
 
@@ -31,8 +31,8 @@ export function* checkTable(
 
 function* checkLength(key: string, name: string, hint: string): Generator<Problem> {
   const bytes = Buffer.byteLength(name);
-  if (bytes <= POSTGRES_NAME_BYTES) return;
-  const message = `The name ${name} takes ${bytes} bytes, and Postgres cuts names at ${POSTGRES_NAME_BYTES}.`;
+  if (bytes <= POSTGRES_NAME_BYTES_MAX) return;
+  const message = `The name ${name} takes ${bytes} bytes, and Postgres cuts names at ${POSTGRES_NAME_BYTES_MAX}.`;
   yield { path: [key], message, hint };
 }
 

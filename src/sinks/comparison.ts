@@ -30,7 +30,7 @@ export interface Question {
 }
 
 /** `moved` is a row that the table has outside the scope. */
-export type Verdict = 'missing' | 'changed' | 'moved';
+type Verdict = 'missing' | 'changed' | 'moved';
 
 export interface Comparison extends Record<Verdict | 'same' | 'extra', number> {
   /** A query for our rows that the table has wrong or lacks, with `VERDICT`, `SEEN` and a unique `TAG`. */

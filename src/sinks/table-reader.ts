@@ -18,7 +18,7 @@ export interface Digest {
 }
 
 /** MD5 in hex, of the `lineOf` a row's key and of all its compared columns. Equal values give equal hashes. */
-export interface Hashes {
+interface Hashes {
   key: string;
   row: string;
 }

@@ -1,8 +1,8 @@
 import { Refusal } from './refusal.ts';
 import type { Token } from './tokens.ts';
 
-export const SUBJECT_NESTING_MAX = 3;
-export const COPIED_BYTES_MAX = 1_000_000;
+const SUBJECT_NESTING_MAX = 3;
+const COPIED_BYTES_MAX = 1_000_000;
 
 const HINT = 'Compute the value after CASE in an earlier step, and name its column there.';
 

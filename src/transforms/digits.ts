@@ -12,7 +12,7 @@ export const big = (digits: Expression): Expression => cast(digits, 'BIGNUM');
 export const bigConstant = (value: bigint | string): Expression => big(text(String(value)));
 export const digitsOf = (number: Expression): Expression => cast(number, 'VARCHAR');
 
-export const isNegative = (number: Expression): Expression => comparison('COMPARE_LESSTHAN', number, bigConstant(0n));
+const isNegative = (number: Expression): Expression => comparison('COMPARE_LESSTHAN', number, bigConstant(0n));
 
 const lengthOf = (digits: Expression): Expression => call('strlen', digits);
 const atMost = (length: Expression, most: number) => comparison('COMPARE_LESSTHANOREQUALTO', length, integer(most));

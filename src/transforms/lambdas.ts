@@ -12,7 +12,7 @@ import { derive, type Value } from './value.ts';
 type Purpose = 'transform' | 'filter' | 'any_match';
 
 /** Each goes by its own name, or with `array_` or `list_` before it. */
-export const LAMBDA_FUNCTIONS: readonly Purpose[] = ['transform', 'filter', 'any_match'];
+const LAMBDA_FUNCTIONS: readonly Purpose[] = ['transform', 'filter', 'any_match'];
 
 const purposeOf = (name: string): Purpose | undefined =>
   LAMBDA_FUNCTIONS.find((purpose) => purpose === name.replace(/^(array|list)_/, ''));

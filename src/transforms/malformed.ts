@@ -1,3 +1,4 @@
+import { shortened } from '../base/text.ts';
 import type { DatasetColumn } from '../datasets/dataset.ts';
 import type { Pushdown } from './pushdown.ts';
 import { locationOf, Refusal } from './refusal.ts';
@@ -89,7 +90,7 @@ export async function refuseMalformed(node: Expression, reader: Pushdown): Promi
       if (known?.type !== 'VARCHAR' || (known.text === '' && !needsValue)) continue;
       const fault = faultIn(known.text.toLowerCase(), shape, node.class === 'FUNCTION');
       if (!fault) continue;
-      const shown = known.text.length > SHOWN_CHARACTERS ? `${known.text.slice(0, SHOWN_CHARACTERS)}…` : known.text;
+      const shown = shortened(known.text, SHOWN_CHARACTERS);
       const padding = shape === ADDRESS ? '' : ' An address in a topic has 24 zeros before its digits.';
       throw new Refusal(
         `No ${shape.noun} can match '${shown}': ${fault}.`,

@@ -1,8 +1,9 @@
-import type {
-  Definition,
-  DynamicTableDefinition,
-  SinkDefinition,
-  TransformDefinition,
+import {
+  type Definition,
+  type DynamicTableDefinition,
+  NODES_MAX,
+  type SinkDefinition,
+  type TransformDefinition,
 } from '../definition/definition.ts';
 import { DefinitionError } from '../definition/problem.ts';
 import { didYouMean } from '../definition/values.ts';
@@ -22,8 +23,6 @@ import { columnTypeOf } from './storage.ts';
 import { parseQuery } from './syntax.ts';
 import type { Located } from './tree.ts';
 import { Binder } from './value.ts';
-
-export const NODES_MAX = 1000;
 
 /** Plans each source and transform once, when it is first read. Names match in any letter case. */
 class Graph {

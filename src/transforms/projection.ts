@@ -58,7 +58,7 @@ async function itemsOf(node: Expression, inputs: readonly Input[], scope: Scope)
   return [{ name: node.alias || own, value, at: node }];
 }
 
-export const COLUMNS_MAX = 1000;
+const COLUMNS_MAX = 1000;
 
 export async function project(list: readonly Expression[], inputs: readonly Input[], scope: Scope): Promise<Item[]> {
   const items: Item[] = [];

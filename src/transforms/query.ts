@@ -21,7 +21,7 @@ import { isNull, isText, isWhole, typeSql } from './types.ts';
 import { isUnnest, readUnnest, SelectedLists } from './unnest.ts';
 import type { Binder, Value } from './value.ts';
 
-export const SELECTS_MAX = 1000;
+const SELECTS_MAX = 1000;
 /** DuckDB binds a query for each batch, in time that grows with the square of its depth. */
 export const STEPS_MAX = 100;
 

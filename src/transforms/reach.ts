@@ -20,7 +20,7 @@ export const both = (a: Reach, b: Reach): Reach => ({
   to: Math.min(a.to, b.to),
 });
 
-export function either(a: Reach, b: Reach): Reach {
+function either(a: Reach, b: Reach): Reach {
   if (isEmpty(a) || isEmpty(b)) return isEmpty(a) ? b : a;
   return { logs: unite(a.logs, b.logs), from: Math.min(a.from, b.from), to: Math.max(a.to, b.to) };
 }

@@ -30,7 +30,7 @@ export const notRowByRow = (what: string, at?: Located): Refusal =>
     at,
   );
 
-export const operationMisused = (at?: Located): Refusal =>
+const operationMisused = (at?: Located): Refusal =>
   new Refusal(
     `${OPERATION} can only be selected as it is.`,
     'A reorg takes back the rows that were sent, without running the SQL again. Sinks get the operation by themselves.',

@@ -52,7 +52,7 @@ export const isNumber = (type: DuckDBType): boolean => isWhole(type) || isFracti
 export const itemTypeOf = (type: DuckDBType): DuckDBType | undefined =>
   type.typeId === Id.LIST || type.typeId === Id.ARRAY ? type.valueType : undefined;
 
-export function innerTypesOf(type: DuckDBType): readonly DuckDBType[] {
+function innerTypesOf(type: DuckDBType): readonly DuckDBType[] {
   if (type.typeId === Id.STRUCT) return type.entryTypes;
   if (type.typeId === Id.UNION) return type.memberTypes;
   if (type.typeId === Id.MAP) return [type.keyType, type.valueType];

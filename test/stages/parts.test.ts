@@ -11,7 +11,7 @@ import { quoteText } from '../../src/engine/quote.ts';
 import { catalogIndex } from '../../src/pipeline/stages/answer-index.ts';
 import { AnswerStore } from '../../src/pipeline/stages/answer-store.ts';
 import { fitRow, Misfit, quoteLongNumbers } from '../../src/pipeline/stages/fit.ts';
-import { Meter } from '../../src/pipeline/stages/meter.ts';
+import { RateLimiter } from '../../src/pipeline/stages/meter.ts';
 import { planPipeline } from '../../src/transforms/planner.ts';
 import { selectTypedAnswers } from '../../src/transforms/stages/answer-sql.ts';
 import { Simulator, source, transform } from '../pipeline/simulator.ts';
@@ -112,7 +112,7 @@ test('a throttle passes one batch in each interval, and a larger one takes sever
     { now: () => clock.at, sleep: async (ms) => Object.assign(clock, { at: clock.at + ms }), at: 0 },
     [],
   ];
-  const meter = new Meter({ rows: 10, intervalMs: 1000 }, clock);
+  const meter = new RateLimiter({ rows: 10, intervalMs: 1000 }, clock);
   for (const rows of [10, 1, 0, 25, 3])
     await meter.admit(rows, new AbortController().signal).then(() => times.push(clock.at));
   expect(times).toEqual([0, 1000, 1000, 2000, 5000]);

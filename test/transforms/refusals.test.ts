@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
+import { NODES_MAX } from '../../src/definition/definition.ts';
 import { PURE_FUNCTIONS } from '../../src/transforms/function-names.ts';
-import { NODES_MAX } from '../../src/transforms/planner.ts';
 import { STEPS_MAX } from '../../src/transforms/query.ts';
 import { NESTING_MAX, SQL_BYTES_MAX } from '../../src/transforms/syntax.ts';
 import { engine, evaluate, problemOf } from './support.ts';

@@ -63,7 +63,7 @@ export function LongInput(props: ValueProps) {
   );
 }
 
-export const itemsOf = (typed: string): string[] => typed.split(/[,\n]/).flatMap((item) => item.trim() || []);
+const itemsOf = (typed: string): string[] => typed.split(/[,\n]/).flatMap((item) => item.trim() || []);
 
 export function ListInput(props: ValueProps) {
   const read = (text: string) => {

@@ -2,7 +2,7 @@ import type { DraftNode, Form, Outline, Section } from './types.ts';
 
 // What new pipelines and nodes begin with.
 
-export function freeName(wanted: string, taken: readonly string[], joint = '_'): string {
+function freeName(wanted: string, taken: readonly string[], joint = '_'): string {
   let name = wanted;
   for (let count = 2; taken.some((one) => one.toLowerCase() === name.toLowerCase()); count++)
     name = `${wanted}${joint}${count}`;

@@ -3,7 +3,7 @@ import { Blocks, Braces, Code, Database, FileText, Gauge, type LucideIcon, Send,
 import type { ReactNode } from 'react';
 import { NODE_SIZE } from './layout.ts';
 
-export type NodeKind = 'source' | 'transform' | 'sink';
+type NodeKind = 'source' | 'transform' | 'sink';
 
 const KIND_ICONS = { source: Blocks, transform: Code, sink: Database };
 const TYPE_ICONS: Record<string, LucideIcon> = {

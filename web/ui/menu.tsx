@@ -5,7 +5,7 @@ import { moveFocus } from './keys.ts';
 
 const GAP = 6;
 
-export interface MenuItem {
+interface MenuItem {
   label: string;
   icon?: LucideIcon;
   danger?: boolean;

@@ -37,7 +37,7 @@ function stateSyncHash({ number, hash }: Link): string {
   return hexOf(keccak(Buffer.concat([Buffer.from('matic-bor-receipt-'), place])));
 }
 
-export const EXCEPTIONS: readonly Exception[] = [
+const EXCEPTIONS: readonly Exception[] = [
   {
     reason: 'this node has not kept the state roots that receipts held before Byzantium',
     chainIds: [1],

@@ -36,7 +36,7 @@ export interface RequestCalls {
   send(knowledge: Knowledge, passed: Period | undefined): Promise<Lessons>;
 }
 
-export interface LenderCalls {
+interface LenderCalls {
   admit(
     endpoint: number,
     lessons: Lessons,

@@ -1,6 +1,6 @@
 import { proxyActivities } from '@temporalio/workflow';
 
-export interface RangeActivities {
+interface RangeActivities {
   /** Lends this worker to a chain's follower, until the range with that ticket is done. */
   lendHand(chain: string, ticket: string): Promise<void>;
 }

@@ -1,6 +1,6 @@
 import type { Document } from 'yaml';
 import { type Fields, isFields } from '../../definition/check-keys.ts';
-import { SECTIONS } from '../../definition/definition.ts';
+import { NODES_MAX, SECTIONS } from '../../definition/definition.ts';
 import { modernize } from '../../definition/dialects.ts';
 import { tidyText } from '../../definition/load.ts';
 import { placeOf } from '../../definition/locate.ts';
@@ -9,7 +9,6 @@ import { withoutUrls } from '../../definition/redact.ts';
 import { report } from '../../definition/report.ts';
 import type { Section } from '../../definition/schema.ts';
 import { parseYaml } from '../../definition/yaml.ts';
-import { NODES_MAX } from '../../transforms/planner.ts';
 import type { Path } from './splices.ts';
 
 export interface NodeName {

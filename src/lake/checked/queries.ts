@@ -5,7 +5,8 @@ import { isRefusal } from '../../chain/faults.ts';
 import { type Header, lower, type Raw, toHex } from '../../chain/headers.ts';
 import { type LogFilter, longestList, splitFilter } from '../../chain/log-filter.ts';
 import { asJsonLines } from '../../chain/reply.ts';
-import { type Asking, describeRange } from '../convert.ts';
+import type { Asking } from '../convert.ts';
+import { describeRange } from '../ranges.ts';
 
 /** One `eth_getLogs`. */
 export interface Query {

@@ -4,7 +4,7 @@ import type { Range } from '../ranges.ts';
 import type { Need, Segment } from '../segment.ts';
 
 /** Some segments of one collection, in order. No two share a block, and their files are intact. */
-export interface Batch {
+interface Batch {
   engine: Engine;
   chainId: number;
   /** The chain's named exceptions, and the rules that have been learned of it. */

@@ -10,7 +10,7 @@ import { describeRefusal, isAccepted, isPassing, post, type Reply, shownFrom } f
 import type { Handler } from '../../transforms/stages/stage.ts';
 import type { Answerer, Hear, Question } from './answerer.ts';
 import { fieldIn, fitRow, Misfit, quoteLongNumbers } from './fit.ts';
-import { Meter } from './meter.ts';
+import { RateLimiter } from './meter.ts';
 
 const REQUESTS_AT_ONCE = 8;
 /** After these, the failure shows in the status, and the pipeline goes on trying. */
@@ -31,7 +31,7 @@ export class HandlerClient implements Answerer {
   readonly #target: ResolvedHttp;
   readonly #clock: Clock;
   readonly #stop: AbortSignal;
-  readonly #meters: Meter[];
+  readonly #limiters: RateLimiter[];
 
   constructor(stage: Handler, target: ResolvedHttp, clock: Clock, stop: AbortSignal) {
     this.name = stage.name;
@@ -39,11 +39,13 @@ export class HandlerClient implements Answerer {
     this.#target = target;
     this.#clock = clock;
     this.#stop = stop;
-    this.#meters = stage.input.stages.flatMap((before) => (before.kind === 'throttle' ? new Meter(before, clock) : []));
+    this.#limiters = stage.input.stages.flatMap((before) =>
+      before.kind === 'throttle' ? new RateLimiter(before, clock) : [],
+    );
   }
 
   async ask(questions: readonly Question[], hear: Hear): Promise<void> {
-    const rowsMax = Math.min(this.#stage.rowsMax, ...this.#meters.map(({ rowsMax }) => rowsMax));
+    const rowsMax = Math.min(this.#stage.rowsMax, ...this.#limiters.map(({ rowsMax }) => rowsMax));
     const batches = chunked(questions, rowsMax).reverse();
     const work = async (): Promise<void> => {
       for (let batch = batches.pop(); batch; batch = batches.pop()) await this.#answer(batch, hear);
@@ -78,7 +80,7 @@ export class HandlerClient implements Answerer {
 
   async #deliver(body: string, rows: number): Promise<string> {
     for (let tries = 1; ; tries++) {
-      for (const meter of this.#meters) await meter.admit(rows, this.#stop);
+      for (const limiter of this.#limiters) await limiter.admit(rows, this.#stop);
       let asked = 0;
       try {
         const reply = await this.#post(body);

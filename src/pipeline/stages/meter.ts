@@ -3,7 +3,7 @@ import { stopped } from '../../base/errors.ts';
 import type { Throttle } from '../../transforms/stages/stage.ts';
 
 /** Holds rows to a throttle's rate. */
-export class Meter {
+export class RateLimiter {
   readonly rowsMax: number;
   readonly #intervalMs: number;
   readonly #clock: Clock;

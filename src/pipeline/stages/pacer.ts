@@ -9,7 +9,7 @@ import { gatherAside } from '../set-aside.ts';
 import type { Workbench } from '../workbench.ts';
 import { rowsAStep } from './handler.ts';
 import { passOf } from './members.ts';
-import { Meter } from './meter.ts';
+import { RateLimiter } from './meter.ts';
 import type { Run } from './stages.ts';
 
 interface BlockCount {
@@ -29,7 +29,7 @@ function lastWithin(counts: readonly BlockCount[], rowsMax: number): number {
 
 /** Cuts steps down to what their handlers and throttles take at a time, and has them wait for the throttles. */
 export class Pacer {
-  readonly #meters = new Map<Throttle, Meter>();
+  readonly #limiters = new Map<Throttle, RateLimiter>();
 
   /** Resolves with the start of a slice, once it may pass. */
   async admit(bench: Workbench, chain: string, convoy: Convoy, whole: Slice, stop: AbortSignal): Promise<Slice> {
@@ -38,11 +38,11 @@ export class Pacer {
     let slice = whole;
     for (const [stage, lane] of lanes) {
       if (stage.kind !== 'throttle' && (stage.kind !== 'handler' || slice.rows <= rowsAStep(stage))) continue;
-      const meter = stage.kind === 'throttle' ? this.#meterOf(stage, bench) : null;
+      const limiter = stage.kind === 'throttle' ? this.#limiterOf(stage, bench) : null;
       const { from, to } = slice;
       const inputs = convoy.inputsOf(slice).get(lane) ?? [];
       const counts = await bench.inTurn(() => countRows(bench, lane, stage, { chain, from, to, inputs }));
-      const last = lastWithin(counts, meter?.rowsMax ?? rowsAStep(stage as Handler));
+      const last = lastWithin(counts, limiter?.rowsMax ?? rowsAStep(stage as Handler));
       if (last < to)
         slice = await (bench.chains.get(chain) as ChainService).load(convoy.needs, from, last, bench.entryRows);
       if (stage.kind === 'throttle') passing.set(stage, counts);
@@ -50,16 +50,16 @@ export class Pacer {
     for (const [throttle, counts] of passing) {
       const rows = sumOf(counts, ({ block, rows }) => (block <= slice.to ? rows : 0));
       await bench.gauges.during({ for: 'throttle', node: throttle.name }, () =>
-        this.#meterOf(throttle, bench).admit(rows, stop),
+        this.#limiterOf(throttle, bench).admit(rows, stop),
       );
     }
     return slice;
   }
 
-  #meterOf(throttle: Throttle, { clock }: Workbench): Meter {
-    const meter = this.#meters.get(throttle) ?? new Meter(throttle, clock);
-    this.#meters.set(throttle, meter);
-    return meter;
+  #limiterOf(throttle: Throttle, { clock }: Workbench): RateLimiter {
+    const limiter = this.#limiters.get(throttle) ?? new RateLimiter(throttle, clock);
+    this.#limiters.set(throttle, limiter);
+    return limiter;
   }
 }
 

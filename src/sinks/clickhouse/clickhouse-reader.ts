@@ -2,7 +2,7 @@ import { type MirrorError, transient } from '../../base/errors.ts';
 import type { ClickHouseSinkDefinition } from '../../definition/sink-types/clickhouse.ts';
 import { tableReplaced } from '../position.ts';
 import { writersIn } from '../reading.ts';
-import { CopiedView, type ReadableTable } from '../remote/copied-view.ts';
+import { type ReadableTable, RemoteView } from '../remote/copied-view.ts';
 import { voidRows } from '../remote/marks.ts';
 import { type Pages, spooling } from '../remote/texts.ts';
 import type { SinkContext } from '../sink.ts';
@@ -39,7 +39,7 @@ export class ClickHouseReader implements TableReader {
     const { own, ...writers } = await this.#writers(table);
     const asOfNow = this.#asOf(table, own, highest);
     return spooling(this.#context, (spool) =>
-      work(Object.assign(new CopiedView(this.#context, asOfNow, spool), writers)),
+      work(Object.assign(new RemoteView(this.#context, asOfNow, spool), writers)),
     );
   }
 
@@ -52,7 +52,7 @@ export class ClickHouseReader implements TableReader {
     const version = highest || BigInt(own?.version ?? 0);
     await repair.fence(position);
     await spooling(this.#context, async (spool) => {
-      const changes = await new CopiedView(this.#context, this.#asOf(table, own, version), spool).changesFor(repair);
+      const changes = await new RemoteView(this.#context, this.#asOf(table, own, version), spool).changesFor(repair);
       await new Writer(this.#connection, this.#context, table, this.#definition).writeAll(changes, version);
     });
   }

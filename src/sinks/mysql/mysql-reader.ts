@@ -1,7 +1,7 @@
 import type { MySqlSinkDefinition } from '../../definition/sink-types/mysql.ts';
 import { tableReplaced } from '../position.ts';
 import { writersIn } from '../reading.ts';
-import { CopiedView } from '../remote/copied-view.ts';
+import { RemoteView } from '../remote/copied-view.ts';
 import { voidRows } from '../remote/marks.ts';
 import { spooling } from '../remote/texts.ts';
 import type { SinkContext } from '../sink.ts';
@@ -15,7 +15,7 @@ import { Table } from './table.ts';
 interface Found {
   connection: Connection;
   table: Table;
-  view: CopiedView & TableView;
+  view: RemoteView & TableView;
 }
 
 export class MySqlReader implements TableReader {
@@ -62,7 +62,7 @@ export class MySqlReader implements TableReader {
           names,
         );
         return spooling(context, (spool) =>
-          work({ connection, table, view: Object.assign(new CopiedView(context, table, spool), writers) }),
+          work({ connection, table, view: Object.assign(new RemoteView(context, table, spool), writers) }),
         );
       });
     } finally {

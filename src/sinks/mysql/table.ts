@@ -23,7 +23,7 @@ export const fold = (name: string): string => name.toLowerCase();
 export const nameOf = ({ schema, table }: Place): string => `${identifier(schema)}.${identifier(table)}`;
 
 /** Some text columns of one of the server's tables about tables. */
-export function lookUp(connection: Connection, { schema, table }: Place, view: string, columns: string, rest = '') {
+function lookUp(connection: Connection, { schema, table }: Place, view: string, columns: string, rest = '') {
   const texts = columns.split(', ').map((column) => `CAST(${column} AS CHAR)`);
   return connection.all(`SELECT ${texts.join(', ')} FROM information_schema.${view}
     WHERE table_schema = ${literal(schema)} AND table_name = ${literal(table)} ${rest}`);

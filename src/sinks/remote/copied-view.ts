@@ -28,7 +28,7 @@ async function* mapped<Row>(engine: Engine, query: string, make: (values: never[
   for await (const page of engine.stream(query)) yield page.map((values) => make(values as never[]));
 }
 
-export class CopiedView implements Omit<TableView, 'position' | 'otherWriters'> {
+export class RemoteView implements Omit<TableView, 'position' | 'otherWriters'> {
   readonly name: string;
   readonly columns: string[];
   readonly isIndexed: boolean;
