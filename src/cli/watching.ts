@@ -22,7 +22,7 @@ export const RUNTIME_COLUMNS: Columns<PipelineView> = {
   'Set aside': (view) => count(view.records_set_aside),
   Block: (view) => eachChain(view, ({ block }) => Math.max(0, block)),
   Lag: (view) => eachChain(view, ({ lag_blocks }) => lag_blocks),
-  'Rows/s': (view) => count(view.rows_per_second),
+  'Rows/s': ({ rows_per_second: rate }) => (rate < 10 ? String(rate) : count(rate)),
   'Time left': (view) =>
     eachChain(
       view,

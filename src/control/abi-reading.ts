@@ -1,6 +1,7 @@
 import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { messageOf } from '../base/errors.ts';
+import { MASK } from '../definition/http.ts';
 import { printable } from '../definition/redact.ts';
 import { fillVariables, type SecretReader } from '../definition/variables.ts';
 import { normalized } from '../transforms/abi/abi.ts';
@@ -28,7 +29,7 @@ async function textOf(chunks: AsyncIterable<Uint8Array>): Promise<string> {
 
 function naming(place: string, error: unknown, secrets: readonly string[] = []): Refusal {
   const cause = error instanceof Error && error.cause ? error.cause : error;
-  const said = secrets.reduce((text, secret) => text.replaceAll(secret, '***'), messageOf(cause));
+  const said = secrets.reduce((text, secret) => text.replaceAll(secret, MASK), messageOf(cause));
   const hint = error instanceof Refusal ? error.hint : undefined;
   return new Refusal(`No ABI could be read from ${place}. ${said.replace(/\.?$/, '.')}`, hint);
 }
@@ -49,6 +50,11 @@ export async function readAbiFile(path: string): Promise<string> {
 
 /** No part of the URL is ever shown, as any may be a key. */
 export async function fetchAbi(written: string, variable: SecretReader): Promise<string> {
+  if (written.includes(MASK))
+    throw new Refusal(
+      `${MASK} stands for a part of the URL that was masked.`,
+      'Write the whole URL, or name a variable.',
+    );
   const { text, values } = fillVariables(written, variable);
   const url = URL.canParse(text) ? new URL(text) : undefined;
   if (!url || url.username || url.password) {

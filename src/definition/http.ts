@@ -76,6 +76,12 @@ export interface ResolvedHttp {
   hide(message: string): string;
 }
 
+/** What a server may quote of a URL, as in "Cannot POST /hooks/KEY". Short parts and plain words would garble its answer. */
+function keysIn({ pathname, search, searchParams }: URL): string[] {
+  const parts = [...pathname.split('/'), ...searchParams.values()];
+  return [pathname + search, pathname, ...parts.filter((part) => !/^(.{0,5}|[a-z_-]{1,15})$/.test(part))];
+}
+
 /** A target with its variables filled and its secret's header added. */
 export function resolveHttp(target: HttpTarget, secret: SecretReader): ResolvedHttp {
   const hidden: string[] = [];
@@ -87,6 +93,7 @@ export function resolveHttp(target: HttpTarget, secret: SecretReader): ResolvedH
   const url = fill(target.url);
   const hint = 'Check the values of the variables in it.';
   if (!isWebUrl(url)) throw critical('The url is not an http:// or https:// URL once it is filled in.', { hint });
+  hidden.push(...keysIn(new URL(url)));
   const headers = Object.entries(target.headers).map(([name, value]): [string, string] => [name, fill(value)]);
   const broken = headers.find(([, value]) => !HEADER_VALUE.test(value));
   if (broken) throw critical(`The header ${broken[0]} holds a character that HTTP forbids.`, { hint });

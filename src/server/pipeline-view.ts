@@ -73,6 +73,9 @@ function requestView({ lifecycle: { request } }: Kept, samples: readonly Sample[
   };
 }
 
+/** A slow pipeline must not seem to stand still. */
+const rateOf = (rows: number, seconds: number): number => Math.round((100 * rows) / seconds) / 100;
+
 export function viewOf(supervisor: Supervisor, kept: Kept): PipelineView {
   const { name, version, definition, lifecycle } = kept;
   const { status, execution, failure, completed, settled } = lifecycle;
@@ -108,7 +111,7 @@ export function viewOf(supervisor: Supervisor, kept: Kept): PipelineView {
     records_received: progress.received,
     records_written: progress.rows + progress.deletes,
     records_set_aside: supervisor.setAside.countOf(name),
-    rows_per_second: seconds > 0 ? Math.round((progress.rows - (earlier?.progress.rows ?? 0)) / seconds) : 0,
+    rows_per_second: seconds > 0 ? rateOf(progress.rows - (earlier?.progress.rows ?? 0), seconds) : 0,
     chains,
     waiting_on: waitingOn(kept, progress),
     errors: failure ? [{ message: failure.cause, hint: failure.hint ?? null, since: toTime(failure.since) }] : [],

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { maskedUrl } from '../../src/control/masked-urls.ts';
 import { useServers } from '../support/served.ts';
 import { commandsIn, startWebhook } from '../support/server.ts';
 
@@ -82,7 +83,7 @@ definition:
     await apply(file, '--force');
     await ok('pipeline', 'resize', 'hooks', 'm');
     const { text } = await server.call('pipelineText', { name: 'hooks' });
-    const masked = file.replace(hook.url, `"${hook.url.replace('SECRET1', '***')}"`).replace('Bearer SECRET2', '"***"');
+    const masked = file.replace(hook.url, `"${maskedUrl(hook.url, true)}"`).replace('Bearer SECRET2', '"***"');
     expect(text).toBe(`${masked.replace('restart: true\n', '')}resource_size: m\n`);
 
     const edits = [

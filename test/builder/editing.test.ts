@@ -259,6 +259,10 @@ sinks:
       Kept: Bearer \${TOKEN}
     script: |
       # token: stays
+    # url: https://example.invalid/SECRET9
+    sql: |
+      SELECT fetch_abi('https://example.invalid/SECRET10')
+      FROM logs -- https://docs.invalid/logs
 `),
   );
   expect(masked).not.toContain('SECRET');
@@ -268,6 +272,7 @@ sinks:
     'Bearer ${',
     '# token: stays',
     'rotate *** soon',
+    "')\n      FROM logs -- https://docs.invalid/logs\n",
   ])
     expect(masked).toContain(kept);
   expect(readDraft(masked).data.sinks.one.signing_secret).toBe('***');

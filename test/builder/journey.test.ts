@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { maskedUrl } from '../../src/control/masked-urls.ts';
 import { withAnvil } from '../support/anvil.ts';
 import { chromium, useBrowser } from '../support/browser.ts';
 import { realPostgres } from '../support/postgres.ts';
@@ -193,7 +194,7 @@ sinks:
     const yaml = role('textbox', 'YAML text');
     const shows = (text) =>
       server.until(async () => expect((await yaml.locator('.cm-line').allTextContents()).join('\n')).toBe(text));
-    const masked = file.replace('Bearer HIDDEN', '"***"');
+    const masked = file.replace('Bearer HIDDEN', '"***"').replace(hook.url, `"${maskedUrl(hook.url, true)}"`);
     const renamed = masked.replaceAll('logs', 'moves');
 
     await role('button', 'source logs').press('Enter');

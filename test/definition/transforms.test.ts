@@ -94,7 +94,7 @@ test('a shown handler has its variables, and no credential that was written out'
   const node = { url: 'https://h.invalid/x?a=hunter2&b=${B}', headers: { A: 'hunter2', B: 'Bearer ${B}', sql: 42 } };
   const shown = withoutCredentials({ node });
   expect(shown.node).toEqual({
-    url: 'https://h.invalid/x?a=***&b=${B}',
+    url: expect.stringMatching(/^https:\/\/h.invalid\/\*\*\*\?a=\*\*\*&b=\$\{B\}#\w{4}$/),
     headers: { A: '***', B: 'Bearer ${B}', sql: '***' },
   });
   expect(withCredentials(shown, { node })).toEqual({ node });

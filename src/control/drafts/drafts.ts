@@ -7,7 +7,7 @@ import { examine } from '../../definition/to-definition.ts';
 import { asSecretName, variablesNamedIn, variablesOf } from '../../definition/variables.ts';
 import { callService } from '../../lake/chain-service.ts';
 import { type Application, type Applied, apply } from '../apply.ts';
-import { withCredentials } from '../masking.ts';
+import { masked, withCredentials } from '../masking.ts';
 import { isPartial } from '../merge.ts';
 import type { NodePreview, Preview, Trial } from '../preview.ts';
 import { Refusal } from '../refusal.ts';
@@ -17,6 +17,7 @@ import { keptVariables, takeVariables } from '../variables.ts';
 import { keepText, underNamesOf } from './kept-text.ts';
 import { graphOf, leadingTo } from './outline.ts';
 import { type Draft, type NodeName, offsetOf, type PlacedProblem, placedAt, readDraft } from './reading.ts';
+import { valueAt } from './splices.ts';
 import { definitionOf, type Survey } from './survey.ts';
 import { TrialProcess } from './trials.ts';
 
@@ -60,6 +61,7 @@ export class Drafts {
     return {
       problems: all
         .slice(0, 5 * MAX_LISTED)
+        .map((problem) => asShown(problem, data, draft.data))
         .map((problem) => placedAt(draft.text, offsetOf(draft, problem), problem))
         .sort((a, b) => a.at - b.at),
       columns,
@@ -157,6 +159,14 @@ export class Drafts {
     }
     return problems;
   }
+}
+
+/** A place in SQL is counted with its URLs as the draft has them. */
+function asShown(problem: Problem, checked: Fields, shown: Fields): Problem {
+  const { path, offset } = problem;
+  const whole = valueAt(checked, path);
+  if (offset === undefined || typeof whole !== 'string' || whole === valueAt(shown, path)) return problem;
+  return { ...problem, offset: masked(whole.slice(0, offset), path.map(String)).length };
 }
 
 const nameOf = ({ name }: Fields): string => String(name ?? '').toLowerCase();

@@ -27,25 +27,33 @@ const CREDENTIAL_IN_COMMENT = new RegExp(
 
 function maskedComment(comment: string, credentials: readonly string[]): string {
   const known = credentials.reduce((text, credential) => text.replaceAll(credential, MASK), comment);
-  return known
-    .replace(/\S+/g, (word) => (word.includes('://') ? masked(word, ['url']) : word))
-    .replace(CREDENTIAL_IN_COMMENT, MASK);
+  return masked(known, []).replace(CREDENTIAL_IN_COMMENT, MASK);
 }
 
 /** By the tree and not by the data, which lacks a value that a merge supplies and a key overrides. */
-function maskedValues(node: unknown, path: readonly string[], found: (splice: Splice, value: string) => void): void {
-  if (isSeq(node)) for (const item of node.items) maskedValues(item, path, found);
+function maskedValues(
+  text: string,
+  node: unknown,
+  path: readonly string[],
+  found: (splice: Splice, lost: string[]) => void,
+): void {
+  if (isSeq(node)) for (const item of node.items) maskedValues(text, item, path, found);
   if (isMap(node)) {
     for (const { key, value } of node.items) {
       const name = isScalar(key) ? (key.source ?? '') : '';
-      maskedValues(value, name === '<<' ? path : [...path, ourSpelling(name)], found);
+      maskedValues(text, value, name === '<<' ? path : [...path, ourSpelling(name)], found);
     }
   }
   if (!isScalar(node) || !node.range || node.value === null || typeof node.value === 'boolean') return;
   const [value, [from, end]] = [String(node.value), node.range];
   const shown = masked(value, path);
+  if (shown === value) return;
+  const lost = value.split(/[\s']/).filter((word) => !shown.includes(word));
+  const written = text.slice(from, end);
   const lineBreak = node.type?.startsWith('BLOCK') ? '\n' : '';
-  if (shown !== value) found({ from, to: end, insert: JSON.stringify(shown) + lineBreak }, value);
+  // A block of code keeps its lines.
+  const isCode = /^(sql|filter|script)$/.test(path.at(-1) ?? '') && written.startsWith('|');
+  found({ from, to: end, insert: isCode ? masked(written, path) : JSON.stringify(shown) + lineBreak }, lost);
 }
 
 /** Shorter values, such as `1` or `json`, would be found in any comment. */
@@ -54,9 +62,9 @@ const CREDENTIAL_LENGTH_MIN = 8;
 /** Masks what `pipeline get` does, and what looks like a credential in a comment. */
 export function maskedText({ text, document }: Draft): string {
   const [splices, credentials]: [Splice[], string[]] = [[], []];
-  maskedValues(document.contents, [], (splice, value) => {
+  maskedValues(text, document.contents, [], (splice, lost) => {
     splices.push(splice);
-    credentials.push(...value.split(' ').filter(({ length }) => length >= CREDENTIAL_LENGTH_MIN));
+    credentials.push(...lost.filter(({ length }) => length >= CREDENTIAL_LENGTH_MIN));
   });
   let isValue = false;
   const lexemes = [...new Lexer().lex(spliced(text, splices))].map((lexeme) => {
