@@ -11,7 +11,8 @@ import { startWebhook } from '../support/server.ts';
 import { needs } from '../support/skip.ts';
 
 const NAMES = ['a', 'b', 'c'];
-const HELD_FROM = 150;
+/** Beyond the middle of the chain, which `apply` reads for its estimate. */
+const HELD_FROM = 270;
 
 /** A node whose cap makes many ranges. While `isHolding`, it keeps back the logs of all but the first blocks. */
 async function holdingNode(chain) {
@@ -43,8 +44,7 @@ needs(withCluster).describe('a backfill on three workers', () => {
       ...NAMES.map((name) => cluster.startWorker(name, '--concurrency', 1)),
     ]);
     await server.ok('secret', 'create', '--name', 'DB', '--value', url);
-    // The command would first read a range for its estimate, which the node would hold.
-    await server.request('/api/v1/pipelines', { method: 'POST', body: { definition: twoSinks('first') } });
+    await server.apply(twoSinks('first'));
     await server.until(() => expect(node.held.length).toBeGreaterThanOrEqual(workers.length));
     const inCatalog = (sql) => query(cluster.env.CHAINMIRROR_CATALOG, `SET search_path = chainmirror_catalog; ${sql}`);
     const read = async (table, key) =>
@@ -174,7 +174,7 @@ needs(withCluster).describe('a backfill on three workers', () => {
     );
 
     await Promise.all(workers.map(({ running }) => running.stop()));
-    expect(await server.ok('dataset', 'check', 'base')).toContain('No worker is running');
+    expect(await server.refused('dataset', 'check', 'base')).toContain('No worker is running');
   });
 });
 
