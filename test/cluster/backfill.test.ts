@@ -174,7 +174,7 @@ needs(withCluster).describe('a backfill on three workers', () => {
     );
 
     await Promise.all(workers.map(({ running }) => running.stop()));
-    expect(await server.refused('dataset', 'check', 'base')).toContain('No worker is running');
+    expect((await server.space.run('dataset', 'check', 'base')).stdout).toContain('No worker is running');
   });
 });
 
