@@ -4,30 +4,31 @@
 #   chainmirror run pools-of-a-factory.yaml
 name: factory-swaps
 sources:
-  logs:
+  created:
     type: dataset
     dataset_name: ethereum.raw_logs
     # Before the factory's first pool: one made earlier than this would be missed.
     start_at: 10000000
+    address: "0x5c69bee701ef814a2b6a3edd4b1652cb9cc5aa6f"
+    event: PairCreated(address indexed token0, address indexed token1, address pair, uint256 count)
+  # With no address, this is the event of every contract.
+  all_swaps:
+    type: dataset
+    dataset_name: ethereum.raw_logs
+    start_at: 10000000
+    event: >-
+      Swap(address indexed sender, uint256 amount0In, uint256 amount1In,
+      uint256 amount0Out, uint256 amount1Out, address indexed to)
 transforms:
+  # A pool is in this set from the block in which it was made.
   pools:
     type: dynamic_table
     backend_type: InMemory
     backend_entity_name: pools
-    # PairCreated. The pool's address is the first word of its data.
-    sql: |
-      SELECT '0x' || substr(data, 27, 40) AS pool
-      FROM logs
-      WHERE address = '0x5c69bee701ef814a2b6a3edd4b1652cb9cc5aa6f'
-        AND topics LIKE '0x0d3648bd0f6ba80134a33ba9275ac585d9d315f0ad8355cddefde31afa28d0e9%'
+    sql: SELECT pair FROM created
   swaps:
     type: sql
-    # The node is asked for these two topics alone.
-    sql: |
-      SELECT id, block_number, transaction_hash, address AS pool, data
-      FROM logs
-      WHERE topics LIKE '0xd78ad95fa46c994b6551d0da85fc275fe613ce37657fb8d5e3d130840159d822%'
-        AND dynamic_table_check('pools', address)
+    sql: SELECT * FROM all_swaps WHERE dynamic_table_check('pools', address)
 sinks:
   swaps_table:
     type: sqlite

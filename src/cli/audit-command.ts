@@ -20,11 +20,11 @@ export function addAuditCommand(group: Command): void {
     .option('--repair', 'write the missing and changed rows, and delete extra ones from a table of its own')
     .option('--from <block>', 'the first block', toBlock)
     .option('--to <block>', 'the last block', toBlock)
-    .option('--chain <name>', 'only this chain, where a sink has several')
+    .option('--chain <name>', 'only this chain; a range needs it where a sink has several')
     .option('--sink <name>', 'only this sink')
     .option(
       '--list <rows>',
-      `how many rows of each kind to list (default: ${LISTED_ROWS.usual})`,
+      `how many rows of each kind to list; by default ${LISTED_ROWS.usual}`,
       upTo(LISTED_ROWS.max, `Give a whole number up to ${LISTED_ROWS.max}.`),
     )
     .option('--force', 'do not ask before a file takes over a million calls')

@@ -13,7 +13,7 @@ interface ChainFlags extends Printing {
 export function addChainCommands(chain: Command): void {
   for (const [verb, operation, description] of [
     ['add', 'addChain', 'give a chain its endpoints'],
-    ['update', 'updateChain', "replace a chain's endpoints, or change its settings"],
+    ['update', 'updateChain', "replace a chain's endpoints, or change its settings; its pipelines restart"],
   ] as const) {
     const command = withOutput(chain.command(`${verb} <name>`)).description(description);
     command[verb === 'add' ? 'requiredOption' : 'option'](

@@ -1,72 +1,10 @@
 #!/usr/bin/env node
-import { readFileSync } from 'node:fs';
-import { Command, Option } from 'commander';
 import { exit } from '../base/exit.ts';
-import { given } from './client.ts';
 import { describeFailure } from './failure.ts';
-import { addPipelineCommands, retractTo, withStartFlags } from './pipeline-commands.ts';
-import type { RunFlags } from './run.ts';
-import { addServerCommands } from './server-commands.ts';
-import { addStoreCommands } from './store-commands.ts';
-
-const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8')) as {
-  version: string;
-};
+import { program } from './program.ts';
 
 // Read when DuckDB loads. With an arena for each thread, its allocator would hold more memory.
 process.env.DUCKDB_JE_MALLOC_CONF ??= 'narenas:1';
-
-const output = (): Option =>
-  new Option('-o, --output <format>', 'how to print the result').choices(['table', 'json']).default('table');
-
-// Each command loads its own code, so that none pays for the others' libraries.
-const program = new Command('chainmirror')
-  .description('Stream any EVM chain into your own database, right through reorgs and crashes.')
-  .version(version, '-v, --version')
-  .enablePositionalOptions()
-  // The value of a mistyped flag may be a credential.
-  .configureOutput({ outputError: (text, write) => write(text.replace(/(unknown option '[^=']*)=.*'/s, "$1'")) })
-  .showSuggestionAfterError();
-
-withStartFlags(program.command('run'))
-  .description('run one pipeline in the foreground, from where it last was')
-  .argument('<file>', "the pipeline's YAML file")
-  .option('--start-over', 'send everything again, and retract what is no longer made')
-  .addOption(retractTo().conflicts('startOver'))
-  .action(async (file: string, flags: RunFlags) => (await import('./run.ts')).run(file, flags));
-
-program
-  .command('sql')
-  .description('query what the lake holds')
-  .argument('<query>', 'one SELECT over tables such as base.logs; the table "coverage" lists what there is')
-  .addOption(output())
-  .action(async (query: string, options: { output: 'table' | 'json' }) =>
-    (await import('./sql.ts')).sql(query, options),
-  );
-
-addServerCommands(program);
-addPipelineCommands(program);
-addStoreCommands(program);
-
-/** Goldsky's global flags may stand anywhere in a command, and `--version` means another thing in some. */
-function addGlobalFlags(command: Command): void {
-  const flags = [
-    ['--token <token>', "the server's token"],
-    ['--api-host <url>'],
-    ['--apiHost <url>'],
-    ['--color'],
-    ['--no-color'],
-    ['--experimental'],
-  ] as const;
-  for (const [flag, description] of flags)
-    command.addOption(new Option(flag, description).hideHelp(command !== program || !description));
-  for (const inner of command.commands) addGlobalFlags(inner);
-}
-addGlobalFlags(program);
-program.hook('preAction', (_, command) => {
-  const { token, apiHost } = command.optsWithGlobals();
-  Object.assign(given, { token, apiHost });
-});
 
 function fail(error: unknown): Promise<never> {
   process.stderr.write(`${describeFailure(error)}\n`);

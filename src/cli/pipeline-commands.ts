@@ -40,23 +40,29 @@ const named =
 
 const FROM_SNAPSHOT = [
   '--from-snapshot [which]',
-  'new (where it is), last, none (start over), or an id; with no value, pick one',
+  'where to go on from: new (where it is), last, none (start over), or an id; with no value, pick one',
 ] as const;
-const WAIT = ['--wait', 'exit 0 once it is RUNNING, and 1 if it does not get there'] as const;
+const WAIT = [
+  '--wait',
+  'exit 0 once it is RUNNING or done; 1 if it is not ACTIVE, or has been failing for 15 seconds',
+] as const;
 
 export const retractTo = (): Option =>
   new Option('--retract-to <chain:block>', 'after a rollback of the chain, take back the rows of later blocks');
 
 export const withStartFlags = (command: Command): Command =>
   command
-    .option('--start-at <where>', "in place of each source's start_at")
+    .option('--start-at <where>', "in place of each source's start_at, until that changes in the file")
     .addOption(
       new Option(
         '--adopt',
         'start before the highest block of tables that are filled already, if a sample lines up',
       ).conflicts('startAt'),
     )
-    .option('--force', 'do not ask before a backfill of over a million calls');
+    .option(
+      '--force',
+      'do not ask before a backfill of over a million calls, or before history goes to a webhook or handler',
+    );
 
 function requireFile(...files: (string | undefined)[]): string {
   const file = files.find(Boolean);
@@ -74,7 +80,7 @@ function addApplying(group: Command): void {
     ),
   )
     .description('create or update a pipeline from a whole or a partial file')
-    .option('--status <status>', 'ACTIVE, INACTIVE or PAUSED', toStatus)
+    .option('--status <status>', "ACTIVE, INACTIVE or PAUSED, in place of the file's", toStatus)
     .option(...FROM_SNAPSHOT)
     .option('--dry-run', 'only print what would change, and what it would cost')
     .option(...WAIT)
@@ -136,7 +142,13 @@ function addCommon(group: Command, start: string): void {
   addAuditCommand(group);
   withOutput(group.command('list'))
     .description('list the pipelines')
-    .addOption(new Option('--outputVerbosity <level>').choices(['summary', 'usablewithapplycmd', 'all']))
+    .addOption(
+      new Option('--outputVerbosity <level>', 'a table, the files, or the files with their state').choices([
+        'summary',
+        'usablewithapplycmd',
+        'all',
+      ]),
+    )
     .option('--include-runtime-details', 'add what monitor shows')
     .action(list);
   accepting(withOutput(group.command('get <pipeline>'), 'yaml'), '--pipelineConfigVersion <version>')
@@ -172,11 +184,11 @@ function addCommon(group: Command, start: string): void {
       }),
     );
   withOutput(group.command('logs <pipeline>'))
-    .description('print its log')
+    .description('print the last 1,000 lines of its log')
     .option('-f, --follow', 'and go on printing')
     .option('--tail <lines>', 'only the last lines', toNumber)
     .option('--since <seconds>', 'only those of the last seconds', toNumber)
-    .option('--timestamps')
+    .option('--timestamps', 'with the time of each line')
     .action(named(logs));
   accepting(group.command('inspect <pipeline>'), '-p, --print', '-o, --output <format>')
     .description('print rows as they pass, one JSON object a line')
@@ -187,7 +199,9 @@ function addCommon(group: Command, start: string): void {
     .option('-b, --buffer-size <rows>', 'the most rows of a node each half second; by default 100', toNumber)
     .option('--limit <rows>', 'end after so many', toNumber)
     .action(named<InspectFlags>(inspect));
-  withOutput(group.command('state <pipeline>')).description('print the block that each sink has').action(named(state));
+  withOutput(group.command('state <pipeline>'))
+    .description('print the last block that each sink has acknowledged')
+    .action(named(state));
 }
 
 function addAbiFlags(create: Command): void {
@@ -213,11 +227,11 @@ function addMirror(group: Command): void {
       '--save-progress <boolean>',
       '--use-latest-snapshot <boolean>',
     )
-      .description('make a pipeline by answering questions')
-      .option('--resource-size <size>')
+      .description('make a pipeline by answering questions, or from an ABI; save it as <name>.yaml and apply it')
+      .option('--resource-size <size>', 'its budget of threads and memory')
       .option('--definition <text>', 'sources, transforms and sinks, in place of the questions')
       .option('--definition-path <file>', 'the same, from a file')
-      .option('--description <text>')
+      .option('--description <text>', 'a note for people')
       .option('--status <status>', 'ACTIVE, INACTIVE or PAUSED', toStatus)
       .action(async (name: string, flags: DefinitionFlags) => (await import('./create.ts'))[verb](name, flags));
     if (verb === 'create') addAbiFlags(command);
@@ -230,7 +244,7 @@ function addMirror(group: Command): void {
     .option('--version <number>', 'an earlier version', toNumber)
     .action(named(info));
   withOutput(group.command('export [pipeline]'), 'yaml')
-    .description('print files that can be applied')
+    .description('print files that can be applied, one YAML document each')
     .option('--all', 'of every pipeline')
     .action(async (typed: string | undefined, flags: Printing & { all?: boolean }) => {
       if (!typed && !flags.all) throw critical('No pipeline is named.', { hint: 'Give its name, or --all.' });
@@ -254,7 +268,7 @@ function addMirror(group: Command): void {
         void (await applyData({ name: await nameOf(typed), resource_size: size }, flags)),
     );
   accepting(withOutput(group.command('monitor <pipeline>')), '--version <number>')
-    .description('watch its status, rows, block and lag')
+    .description('watch its status, rows, block and lag, until it ends')
     .option('--update-request', 'watch the request in flight')
     .option('--max-refreshes <rows>', 'end after so many rows', toNumber)
     .addOption(new Option('--maxRefreshes <rows>').argParser(toNumber).hideHelp())
@@ -275,11 +289,11 @@ function addMirror(group: Command): void {
 
   const snapshot = group.command('snapshots').alias('snapshot').description('points that a pipeline can go back to');
   withOutput(snapshot.command('list <pipeline>'))
-    .description('list them')
+    .description('list its snapshots')
     .option('--version <number>', 'of one version', toNumber)
     .action(named(snapshots));
   withOutput(snapshot.command('create <pipeline>'))
-    .description('take one now')
+    .description('take a snapshot now')
     .action(
       named(async (name, flags: Printing) => {
         const taken = await call('createSnapshot', { name });

@@ -85,7 +85,7 @@ function addServer(server: Command): void {
     .description('start the server, which brings back each pipeline that should be running')
     .option('--port <number>', 'by default 7437, or a free one if that is taken; 0 picks a free one', toPort)
     .option('--host <address>', 'the address to listen on', '127.0.0.1')
-    .option('--foreground', 'stay in this terminal')
+    .option('--foreground', 'stay in this terminal, and log there in place of server.log in the home folder')
     .action(async (options: Printing & { port?: number; host: string; foreground?: boolean }) => {
       const home = openHome(process.env);
       if (options.foreground) return runInForeground(home, options.host, options.port ?? null);

@@ -34,9 +34,11 @@ async function replay(typed: string, flags: Printing): Promise<void> {
 export function addSetAsideCommands(pipeline: Command): void {
   const group = pipeline.command('set-aside').description('rows that a transform fails on, or that a sink refuses');
   withOutput(group.command('list <pipeline>'))
-    .description('list them; --output json has each row')
-    .option('--limit <rows>', 'by default 100')
+    .description('list the rows set aside, with their causes; --output json has the rows themselves')
+    .option('--limit <rows>', 'how many to list; by default 100')
     .option('--offset <rows>', 'skip so many')
     .action(list);
-  withOutput(group.command('replay <pipeline>')).description('try them again, with the present SQL').action(replay);
+  withOutput(group.command('replay <pipeline>'))
+    .description('try the rows set aside again, with the present SQL')
+    .action(replay);
 }

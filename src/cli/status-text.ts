@@ -11,9 +11,12 @@ export const isCaughtUp = ({ delivered, target }: ChainProgress): boolean =>
   target !== null && target - delivered <= LIVE_LAG_BLOCKS;
 
 function describeChain(chain: ChainProgress, earlier: Sample, now: Sample, withBar: boolean): string {
-  const { first, delivered, target, headMovedAt } = chain;
-  if (target === null) return `${chain.chain}: connecting`;
-  if (target < first) return `${chain.chain}: waiting for block ${count(first)}, the head is at ${count(target)}`;
+  const { first, delivered, head, target, headMovedAt } = chain;
+  if (head === null || target === null) return `${chain.chain}: connecting`;
+  if (target < first) {
+    const awaited = `block ${count(first)}${head < first ? '' : ' to be confirmed'}`;
+    return `${chain.chain}: waiting for ${awaited}, the head is at ${count(head)}`;
+  }
   if (isCaughtUp(chain)) {
     const quietMs = now.at - headMovedAt;
     return `${chain.chain}: up to date at block ${count(delivered)}${quietMs > QUIET_HEAD_MS ? `, no new block for ${duration(quietMs)}` : ''}`;

@@ -20,9 +20,9 @@ function addSecrets(secret: Command): void {
   withOutput(secret.command('create'))
     .description('make a secret')
     .argument('[name]')
-    .option('--name <name>')
+    .option('--name <name>', 'letters, digits and underscores')
     .option('--value <value>', "Goldsky's JSON, or a connection URL; asked for if left out")
-    .option('--description <text>')
+    .option('--description <text>', 'a note for people')
     .addOption(new Option('--type <type>').hideHelp())
     .action(
       async (
@@ -66,8 +66,8 @@ function addSecrets(secret: Command): void {
     });
   withOutput(secret.command('update <name>'))
     .description('change a secret; the pipelines that use it restart')
-    .option('--value <value>')
-    .option('--description <text>')
+    .option('--value <value>', 'the new value')
+    .option('--description <text>', 'a note for people')
     .action(
       async (name: string, { value, description, ...options }: Printing & { value?: string; description?: string }) => {
         const updated = await call('updateSecret', {
@@ -130,7 +130,7 @@ function addSettings(settings: Command): void {
     await call('setSetting', { name, value });
     console.log(value === null ? `${name} has its default again.` : `${name} is set.`);
   };
-  settings.command('set <name> <value>').description('change a setting').action(set);
+  settings.command('set <name> <value>').description('change a setting, with effect at once').action(set);
   settings
     .command('unset <name>')
     .description("bring back a setting's default")
@@ -191,7 +191,9 @@ export function addStoreCommands(program: Command): void {
   addChainCommands(program.command('chain').description('endpoints of chains'));
   addAlerts(program.command('alerts').description('mail and webhooks about failing pipelines'));
   addTokens(program.command('token').description("access to the server's API"));
-  addSettings(program.command('settings').description("times, the lake's size, and the mail server"));
+  addSettings(
+    program.command('settings').description("times, the lake's size, the mail server and the dashboard's address"),
+  );
 
   const dataset = program.command('dataset').description('what a source can read');
   withOutput(dataset.command('list'))

@@ -13,7 +13,7 @@ const TIMES = {
   check_every: ['24h', 'The time between checks of the lake'],
 } as const;
 
-const SETTINGS = {
+export const SETTINGS = {
   ...TIMES,
   lake_size_max: ['20GB', 'The size above which the lake evicts final data that nobody is reading'],
   public_url: [null, 'Where browsers reach the dashboard, if that is through a proxy: https://mirror.example.com'],

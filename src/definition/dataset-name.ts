@@ -16,7 +16,7 @@ const FROM_LOGS = 'Read raw_logs, and name an event and its ABI, or decode them 
 const NOT_OFFERED = new Map([
   ['decoded_traces', 'Read raw_traces, and decode them with _gs_tx_decode.'],
   ['decoded_logs', FROM_LOGS],
-  ['balances', 'Mirror erc20_transfers, and sum them in your database.'],
+  ['balances', 'Sum erc20_transfers with GROUP BY, as examples/token-balances.yaml does.'],
   ['transactions', 'Did you mean receipt_transactions?'],
 ]);
 

@@ -22,10 +22,10 @@ export const EVENT_KEYS = {
     .union([z.string(), z.array(z.unknown())], 'must be the path of an ABI, or the ABI itself')
     .transform((abi) => (typeof abi === 'string' ? abi : JSON.stringify(abi)))
     .nullish()
-    .describe('The path of an ABI that holds the event, or the ABI itself.'),
+    .describe('The path of an ABI, or the ABI itself. If it has only one event, that need not be named.'),
   address: z
     .union([z.string(), z.array(z.string())], 'must be an address, or a list of them')
     .transform(checked(parseAddresses))
     .nullish()
-    .describe('The contracts whose event is read. By default, all.'),
+    .describe('The contract whose event is read, or a list of them. By default, all that emit it.'),
 };

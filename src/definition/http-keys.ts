@@ -13,7 +13,9 @@ export const HTTP_KEYS = {
     .describe('Headers of each request. Values may name variables of the environment.'),
   secret_name: text(parseSecretName).nullish().describe('The name of an httpauth secret, which adds one header.'),
   one_row_per_request: flag.nullish().describe('Posts one object at a time, in place of an array.'),
-  payload_version: choice(['0', '1']).nullish().describe('0 for plain rows; 1 wraps each in metadata and data.'),
+  payload_version: choice(['0', '1'])
+    .nullish()
+    .describe('0 (the default) for plain rows; 1 wraps each in metadata and data.'),
   timeout_ms: text(parseCount).nullish().describe('How many milliseconds an answer may take. By default, 5 minutes.'),
 };
 

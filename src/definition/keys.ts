@@ -26,8 +26,9 @@ export const choice = <Word extends string>(words: readonly Word[]) => text(oneO
 export const flag = z.union([z.boolean(), z.string()], 'must be true or false').transform(checked(parseFlag));
 export const accepted = (why: string) => z.unknown().optional().describe(`Accepted and not used: ${why}.`);
 
-export const hosting = accepted("it concerns Goldsky's hosting");
+export const hosting = accepted("only Goldsky's hosting has a use for it");
 export const batching = accepted('batches are sized automatically');
+export const deduplicate = accepted('a batch always has one row for each key');
 export const label = accepted('a label');
 
 export const description = scalar.transform(String).nullish().describe('A note for people.');

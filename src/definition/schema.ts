@@ -10,7 +10,7 @@ import { parseStartAt } from './start-at.ts';
 import { TRANSFORM_SCHEMAS } from './transform-schemas.ts';
 import { PIPELINE_NAME, parseBlockNumber, parsePipelineName } from './values.ts';
 
-const request = accepted('it says what "pipeline apply" does, and is not part of the pipeline');
+const request = (what: string) => z.unknown().optional().describe(`For "pipeline apply": ${what}.`);
 
 const apiVersion = text(
   (typed) => {
@@ -25,15 +25,17 @@ export const pipelineSchema = z.strictObject({
   name: text(parsePipelineName, { pattern: PIPELINE_NAME.source }).describe(
     'The name under which progress is kept: up to 49 lowercase letters, digits and hyphens.',
   ),
-  apiVersion: apiVersion.nullish().describe('3, in a file of Mirror. A file of Turbo has none.'),
+  apiVersion: apiVersion.nullish().describe("3 for Mirror's dialect of SQL. Without it, the dialect is Turbo's."),
   description,
   sources: z.unknown().optional().describe('The datasets to read, each under a name of your choice.'),
   transforms: z.unknown().optional().describe('What is done with the rows, each step under a name of your choice.'),
   sinks: z.unknown().optional().describe('Where rows go, each under a name of your choice.'),
   resource_size: choice(SIZE_NAMES)
     .nullish()
-    .describe("The pipeline's budget of threads and memory. It does not change the result."),
-  status: choice(['ACTIVE', 'INACTIVE', 'PAUSED']).nullish().describe('The desired state: ACTIVE, INACTIVE or PAUSED.'),
+    .describe("The pipeline's budget of threads and memory, by default s. It does not change the result."),
+  status: choice(['ACTIVE', 'INACTIVE', 'PAUSED'])
+    .nullish()
+    .describe('The desired state on a server: ACTIVE, INACTIVE or PAUSED.'),
   job: flag.nullish().describe('Whether it runs once, to the end of its blocks. Every source must then have an end.'),
   abis: z
     .record(z.string(), z.string('must be text'), 'must be a map')
@@ -45,12 +47,12 @@ export const pipelineSchema = z.strictObject({
   dedicated_egress_ip: hosting,
   config_overrides: hosting,
   support_tier: hosting,
-  from_snapshot_id: request,
-  update_only: request,
-  save_progress: request,
-  use_latest_snapshot: request,
-  restart: request,
-  skip_transform_validation: request,
+  restart: request('true restarts the pipeline although nothing has changed'),
+  save_progress: request('false takes no snapshot before the update'),
+  use_latest_snapshot: request('false starts over; true, with save_progress: false, goes back to the last snapshot'),
+  from_snapshot_id: request('the snapshot to go back to'),
+  update_only: request('true refuses to create the pipeline'),
+  skip_transform_validation: accepted('SQL is always checked'),
 });
 
 const datasetSource = z.strictObject({
@@ -66,7 +68,7 @@ const datasetSource = z.strictObject({
   end_block: text(parseBlockNumber).nullish().describe('The highest block to read.'),
   filter: z.string('must be text').nullish().describe("A SQL condition on the dataset's columns, without WHERE."),
   ...EVENT_KEYS,
-  primary_key: primaryKey,
+  primary_key: primaryKey.describe('The column that identifies a row, or several with commas between. By default, id.'),
   in_order: flag.nullish().describe('Sends a handler one request at a time, in chain order.'),
   fetch_parallelism: hosting,
   ...everyNode,

@@ -63,13 +63,13 @@ const dynamicTable = z.strictObject({
   type: z.literal('dynamic_table').describe('A set of texts, for dynamic_table_check.'),
   backend_type: choice(['Postgres', 'InMemory']).describe('Postgres, for a table that others may edit, or InMemory.'),
   backend_entity_name: text(parsePostgresName).describe('The name of the table.'),
-  secret_name: text(parseSecretName).nullish().describe('The secret that holds the connection to Postgres.'),
-  sql: code.nullish().describe('A SELECT of one column, whose values the pipeline adds to the set.'),
+  secret_name: text(parseSecretName).nullish().describe('The secret that holds the connection. Postgres needs it.'),
+  sql: code.nullish().describe('A SELECT of one column, whose values the pipeline adds to the set. InMemory needs it.'),
   from: text(parseName).nullish().describe('A source or transform. The query alone decides what is read.'),
   schema: text(parsePostgresName).nullish().describe('The schema of the table. By default, streamling.'),
   column: text(parsePostgresName).nullish().describe('The column of the values. By default, value.'),
   time_column: text(parsePostgresName).nullish().describe('The column of the time of each. By default, updated_at.'),
-  cache: flag.nullish().describe('Whether the table may be read less often than for every batch.'),
+  cache: flag.nullish().describe('With true, the table may be read less often than for every batch.'),
   cache_refresh_debounce_ms: text(parseMilliseconds)
     .nullish()
     .describe('With cache, how many milliseconds may pass between reads. By default, 1000.'),
@@ -80,8 +80,10 @@ const dynamicTable = z.strictObject({
 const throttle = z.strictObject({
   type: z.literal('throttle').describe('Passes rows on unchanged, at a limited rate.'),
   from,
-  max_batch_size: text(parseCount).nullish().describe('The most rows in one batch.'),
-  min_batch_interval: text(parseMilliseconds).nullish().describe('The least time between batches, such as 10s.'),
+  max_batch_size: text(parseCount).nullish().describe('The most rows in one batch. By default, no limit.'),
+  min_batch_interval: text(parseMilliseconds)
+    .nullish()
+    .describe('The least time between batches, such as 10s. By default, none.'),
   primary_key: primaryKey,
   ...everyNode,
 });

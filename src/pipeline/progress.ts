@@ -12,6 +12,8 @@ export interface ChainProgress {
   first: number;
   /** The last block that every sink has acknowledged. */
   delivered: number;
+  /** Null until the node has answered. */
+  head: number | null;
   /** The head or the last block wanted, less what sinks have asked to wait for; null until the node has answered. */
   target: number | null;
   /** Every sink has its last block. */
@@ -85,6 +87,7 @@ export function chainProgress(
     chain,
     first: Math.min(...lanes.map(({ first }) => first)),
     delivered,
+    head: state?.head.number ?? null,
     target: state && Math.min(state.head.number, last, delivered + Math.max(0, ...unfinished.map(({ lag }) => lag))),
     finished: unfinished.length === 0,
     atHead: !rebuilding && lanes.every(({ atHead }) => atHead),

@@ -1,4 +1,3 @@
-import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { selectDataset } from '../../src/datasets/dataset.ts';
 import { DATASETS } from '../../src/datasets/datasets.ts';
@@ -24,15 +23,4 @@ test('a quantity too large for its int64 column is NULL, never another number', 
   const rows = await engine.all(`SELECT ${sql} AS value FROM unnest(['${values.join("', '")}']) raw(gas_limit)`);
   engine.close();
   expect(rows.map(({ value }) => value)).toEqual([2n ** 63n - 1n, null, null, null]);
-});
-
-test('the manual lists every column', async () => {
-  const page = new URL('../../docs/datasets.md', import.meta.url);
-  const [written] = readFileSync(page, 'utf8').split(/(?<=-->\n)/);
-  const sections = DATASETS.map(({ name, aliases, columns }) => {
-    const also = aliases.length > 0 ? `Also ${aliases.map((alias) => `\`${alias}\``).join(' or ')}.\n\n` : '';
-    const rows = columns.map((column) => `| \`${column.name}\` | ${typeName(column.type)} |\n`);
-    return `\n## \`${name}\`\n\n${also}| Column | Type |\n|---|---|\n${rows.join('')}`;
-  });
-  await expect(written + sections.join('')).toMatchFileSnapshot('../../docs/datasets.md');
 });

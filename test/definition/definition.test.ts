@@ -189,6 +189,6 @@ test('all problems come at once, in the order of the file', () => {
     p.yaml:24:9: status: "on" is not one of ACTIVE, INACTIVE, PAUSED
       24 | status: on
          |         ^
-      The desired state: ACTIVE, INACTIVE or PAUSED."
+      The desired state on a server: ACTIVE, INACTIVE or PAUSED."
   `);
 });

@@ -49,23 +49,3 @@ test('the chains that repeat log indexes are marked', () => {
   const marked = KNOWN_CHAINS.filter((chain) => chain.repeatsLogIndex).map(({ name }) => name);
   expect(marked).toEqual(['flow', 'flow_testnet', 'sei', 'sei_testnet', 'vechain']);
 });
-
-test('the list in the manual is current (update it with vitest -u)', async () => {
-  const code = (names) => names.map((name) => `\`${name}\``).join(', ');
-  const rows = KNOWN_CHAINS.map(
-    ({ name, id, aliases, repeatsLogIndex }) =>
-      `| \`${name}\` | ${id} | ${code(aliases)} | ${repeatsLogIndex ? 'Log indexes restart in each transaction' : ''} |`,
-  );
-  await expect(`# Known chains
-
-A name or alias below goes before the dot in \`dataset_name\`, in any letter case. An endpoint that reports another
-chain id is refused. Any other name, such as \`anvil\`, is a custom chain: it is whatever its endpoint serves.
-Chains that share early blocks with another, such as Ethereum Classic and PulseChain, run as custom chains.
-
-| Name | Chain id | Aliases | Notes |
-|---|---|---|---|
-${rows.join('\n')}
-
-This page is generated from \`src/chain/chain-table.ts\` by \`npx vitest run known-chains -u\`.
-`).toMatchFileSnapshot('../../docs/chains-known.md');
-});

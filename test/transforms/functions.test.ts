@@ -1,11 +1,9 @@
-import { readdirSync, readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { keccak256, toHex } from 'viem';
 import { expect, test } from 'vitest';
 import { DefinitionError } from '../../src/definition/problem.ts';
 import { valueFaultIn } from '../../src/engine/value-fault.ts';
 import { FUNCTIONS } from '../../src/transforms/functions/functions.ts';
-import { CALLABLE } from '../../src/transforms/row-scope.ts';
 import { address, bound, capitals, engine, evaluate, log, MAX, plan, run, TOKEN, TRANSFER } from './support.ts';
 
 const PEOPLE = "[{k: 'a', v: amount}, {k: 'b', v: amount + 1}, {k: 'a', v: amount + 2}]";
@@ -137,25 +135,4 @@ test('whatever value a function meets, it answers or fails in a way that sets th
     if (planned && (await fails(rows))) for (const row of rows) await fails([row]);
   }
   expect(faults).toEqual([]);
-});
-
-test('the manual names every function, and no other', () => {
-  const docs = new URL('../../docs/', import.meta.url);
-  const read = (name) => readFileSync(new URL(name, docs), 'utf8');
-  const manual = readdirSync(docs)
-    .filter((name) => name.endsWith('.md'))
-    .map(read)
-    .join();
-  const isBehindSyntax =
-    /^\W|like_escape$|_on_null$|^map_of$|^to_(centuries|days|decades|hours|microseconds|millennia|milliseconds|minutes|months|quarters|seconds|weeks|years)$/;
-  expect(
-    [...CALLABLE].filter((name) => !isBehindSyntax.test(name) && !new RegExp(`\`${name}[\`(]`).test(manual)),
-  ).toEqual([]);
-  const table = read('functions.md')
-    .split('\n\n')
-    .find((part) => part.startsWith('| For'));
-  expect([...table.matchAll(/`(\w+)`/g)].map(([, name]) => name).filter((name) => !CALLABLE.has(name))).toEqual([
-    'array_transform',
-    'array_any_match',
-  ]);
 });

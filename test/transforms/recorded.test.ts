@@ -7,7 +7,7 @@ import { DefinitionError } from '../../src/definition/problem.ts';
 import { valueFaultIn } from '../../src/engine/value-fault.ts';
 import { log, plan, runWithPosition } from './support.ts';
 
-/** Where Chainmirror gives something else, which docs/sql.md tells users. */
+/** Where Chainmirror gives something else, which docs/goldsky.md tells users. */
 const OWN_ANSWERS = {
   mirror: {
     "replace('abc', '', 'z')": 'abc',

@@ -43,19 +43,25 @@ function parseTable(typed: string): string {
   throw critical('must be 3 to 255 letters, digits, dots, hyphens and underscores');
 }
 
-const endpoint = text(parseAddress).nullish().describe("The address of a server other than AWS's own.");
+const endpoint = text(parseAddress)
+  .nullish()
+  .describe("The address of a server other than AWS's own, in place of the secret's.");
 
 const awsKeys = {
   secret_name: secretKey,
   region: text(parseRegion).nullish().describe("The region, in place of the secret's."),
-  fail_on_error: flag.nullish().describe('With true, a row that can never be taken stops the pipeline.'),
+  fail_on_error: flag
+    .nullish()
+    .describe('With true, a row that can never be taken stops the pipeline, and is not set aside.'),
 };
 
 export const sqs = sinkKind({
   about: 'A queue in Amazon SQS.',
   keys: {
     ...awsKeys,
-    queue_url: text(parseQueueUrl).nullish().describe('The URL of the queue, which must exist.'),
+    queue_url: text(parseQueueUrl)
+      .nullish()
+      .describe('The URL of a standard or FIFO queue, which must exist. It or url is required.'),
     url: text(parseQueueUrl).nullish().describe('Another name for queue_url.'),
     endpoint_url: endpoint,
   },
@@ -77,7 +83,9 @@ export const dynamodb = sinkKind({
     ...awsKeys,
     table: text(parseTable).describe('The name of the table. It is created if missing.'),
     endpoint,
-    requests_max_inflight: text(parseCount).nullish().describe('How many requests run at once. By default, 50.'),
+    requests_max_inflight: text(parseCount)
+      .nullish()
+      .describe('How many requests of 25 items run at once: by default 50, and at most 1,000.'),
     requests_max_buffered: batching,
   },
   define: (node, base): DynamodbSinkDefinition => ({

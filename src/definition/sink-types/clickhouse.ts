@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import type { Winner } from '../definition.ts';
-import { accepted, choice, flag, primaryKey, text } from '../keys.ts';
+import { accepted, choice, deduplicate, flag, primaryKey, text } from '../keys.ts';
 import { parseName } from '../values.ts';
 import { secretKey } from './common-keys.ts';
 import { type SinkBase, sinkKind } from './kind.ts';
@@ -32,24 +32,24 @@ export const clickhouse = sinkKind({
   about: 'A table in ClickHouse.',
   keys: {
     secret_name: secretKey,
-    database: text(parseName).nullish().describe("The table's database, by default the secret's."),
+    database: text(parseName).nullish().describe("The table's database, by default the secret's. It must exist."),
     table: text(parseName).describe('The name of the table. It is created if missing.'),
     append_only_mode: flag
       .nullish()
       .describe('By default a delete is a row with is_deleted. With false it is a DELETE.'),
     version_column_name: text(parseName)
       .nullish()
-      .describe("A name for insert_time, or a column whose highest value picks a key's row."),
-    primary_key_override: primaryKey.describe('The same as primary_key.'),
+      .describe("Another name for insert_time, or a column of yours, whose highest value picks a key's row."),
+    primary_key_override: primaryKey.describe('Takes the place of primary_key.'),
     schema_override: overrides.describe(
-      'The type of each column that should not get the usual one, such as "delta: Int256".',
+      'The type, with or without a codec, of each new column that should not get the usual one, such as "delta: Int256".',
     ),
     schema_overrides: overrides.describe('The same as schema_override.'),
     compression: choice(['none', 'gzip'])
       .nullish()
-      .describe('How rows are compressed on their way. By default, with Snappy.'),
+      .describe('How rows are compressed on their way: none or gzip. By default, with Snappy.'),
     compression_level: accepted('the level is fixed'),
-    deduplicate: accepted('a batch always has one row for each key'),
+    deduplicate,
   },
   // Each insert makes a part, and the server refuses more while it has too many.
   defaults: { batching: { rows: 100_000, waitMs: 1000 } },

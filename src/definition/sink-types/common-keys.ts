@@ -31,7 +31,7 @@ export const COMMON_KEYS = {
     .describe('Holds rows back until there are this many, or this size of them, or batch_flush_interval is over.'),
   batch_flush_interval: text(parseMilliseconds, { examples: ['1s', '30min'] })
     .nullish()
-    .describe('The longest that rows are held back, to be written together.'),
+    .describe('The longest that rows are held back, to be written together. By default 1s, if there is a batch_size.'),
   ...everyNode,
 };
 

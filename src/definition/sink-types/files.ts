@@ -63,7 +63,9 @@ const format = choice(['parquet', 'csv']).describe('The format of the files: par
 
 const sharedKeys = {
   secret_name: secretKey.nullish().describe('The name of the secret that holds the keys to the bucket.'),
-  endpoint: text(parseEndpoint).nullish().describe("The address of a server other than AWS's own."),
+  endpoint: text(parseEndpoint)
+    .nullish()
+    .describe("The address of a server other than AWS's own, in place of the secret's."),
   region: text(parseName).nullish().describe("The bucket's region, in place of the secret's."),
   partition_columns: z
     .union([z.string(), z.array(z.string())], 'must be column names')
@@ -84,18 +86,19 @@ const shared = (node: z.output<z.ZodObject<typeof sharedKeys>>, base: SinkBase) 
 const destination = ({ endpoint, bucket, folder }: FileSinkDefinition): unknown[] => [endpoint, bucket, folder];
 
 const forEver = accepted('a key has one row, however late it comes again');
+const fewFiles = accepted('each batch makes as few files as it can, and files are never joined');
 
 const fileKeys = {
   ...sharedKeys,
   path: text(parsePath).describe('s3://BUCKET/PREFIX, or a folder. A relative path starts at the current folder.'),
   format,
   dedup_column: text(parseName).nullish().describe('Makes this column the key, and keeps the first row of each.'),
-  lww_column: text(parseName).nullish().describe('Must be the key, of which the last row is kept.'),
+  lww_column: text(parseName).nullish().describe('Must be primary_key, or else id. The last row of each key is kept.'),
   dedup_ttl_minutes: forEver,
   lww_ttl_minutes: forEver,
-  auto_compaction: accepted('each roll writes as few files as it can'),
-  shuffle_by_partition: accepted('each roll writes as few files as it can'),
-  rolling_policy_check_interval: accepted('files are rolled as soon as they are due'),
+  auto_compaction: fewFiles,
+  shuffle_by_partition: fewFiles,
+  rolling_policy_check_interval: accepted('files are written as soon as they are due'),
 };
 
 function keyOf(
@@ -131,7 +134,8 @@ export const file = sinkKind({
   destination,
 });
 
-const inline = (what: string) => z.string('must be text').nullish().describe(`${what}, in place of a secret.`);
+const inline = (what: string) =>
+  z.string('must be text').nullish().describe(`${what}, in place of a secret. Best given as a variable.`);
 
 export const s3Sink = sinkKind({
   about: 'Parquet files in S3.',

@@ -1,5 +1,5 @@
 import { critical } from '../../base/errors.ts';
-import { batching, choice, flag, text } from '../keys.ts';
+import { choice, deduplicate, flag, text } from '../keys.ts';
 import { parseCount } from '../values.ts';
 import { parseAddress } from './address.ts';
 import { secretKey } from './common-keys.ts';
@@ -32,15 +32,21 @@ export const kafka = sinkKind({
   keys: {
     secret_name: secretKey,
     topic: text(parseTopic).describe('The name of the topic. It is created if missing.'),
-    topic_partitions: text(parseCount).nullish().describe('How many partitions the topic gets, if it is created.'),
+    topic_partitions: text(parseCount)
+      .nullish()
+      .describe("How many partitions the topic gets, if it is created. By default, the cluster's number."),
     data_format: choice(['avro', 'json'])
       .nullish()
       .describe('How a row is encoded: avro (the default), which needs a schema registry, or json.'),
-    upsert_mode: flag.nullish().describe('With true, a delete is a message without a value.'),
-    message_max_bytes: text(parseCount).nullish().describe('A row whose message is larger is set aside.'),
-    compression: choice(COMPRESSIONS).nullish().describe('How messages are compressed. By default, lz4.'),
+    upsert_mode: flag.nullish().describe('With true, a delete is a tombstone: a message without a value.'),
+    message_max_bytes: text(parseCount)
+      .nullish()
+      .describe('A row whose message is larger, before compression, is set aside. By default, 64 MiB.'),
+    compression: choice(COMPRESSIONS)
+      .nullish()
+      .describe('How messages are compressed: none, gzip, snappy or lz4 (the default).'),
     schema_registry_url: text(parseAddress).nullish().describe("The schema registry, in place of the secret's."),
-    deduplicate: batching,
+    deduplicate,
   },
   define: (node, base): KafkaSinkDefinition => ({
     ...base,

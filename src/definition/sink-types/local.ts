@@ -7,7 +7,7 @@ const noSecret = accepted('this sink connects to nothing');
 export const print = sinkKind({
   about: 'Prints each change.',
   keys: {
-    sample_every: text(parseCount).nullish().describe('Prints only one change in this many.'),
+    sample_every: text(parseCount).nullish().describe('Prints only one change in this many, counted from each start.'),
     secret_name: noSecret,
   },
   define: (node, base) => ({ ...base, type: 'print' as const, sampleEvery: node.sample_every ?? 1 }),

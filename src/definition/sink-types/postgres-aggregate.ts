@@ -1,6 +1,6 @@
 // Goldsky's postgres_aggregate, as a GROUP BY and a plain Postgres sink.
 import * as z from 'zod';
-import { accepted, batching, choice, text } from '../keys.ts';
+import { accepted, choice, deduplicate, text } from '../keys.ts';
 import { parseName, parsePostgresType } from '../values.ts';
 import { sinkKind } from './kind.ts';
 import { type PostgresSinkDefinition, postgres } from './postgres.ts';
@@ -23,7 +23,7 @@ const keys = {
   aggregate: z
     .record(z.string(), z.strictObject({ fn, ...everyColumn }), 'must be a map of columns')
     .describe('The totals, such as "balance: {fn: sum, from: amount}".'),
-  deduplicate: batching,
+  deduplicate,
 };
 
 interface Selected {

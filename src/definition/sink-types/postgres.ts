@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import type { Winner } from '../definition.ts';
-import { batching, checked, choice, text } from '../keys.ts';
+import { batching, checked, choice, deduplicate, text } from '../keys.ts';
 import type { Making } from '../nodes.ts';
 import { parseName, parsePostgresName, parsePostgresType } from '../values.ts';
 import { parseUpdateWhere } from '../winner.ts';
@@ -30,7 +30,7 @@ export const UPSERT_KEYS = {
     .transform(checked(parseUpdateWhere))
     .nullish()
     .describe('How a new row must compare with the held one to replace it, such as block_number: ">=".'),
-  deduplicate: batching,
+  deduplicate,
   scan_autocommit: batching,
   rewrite_batched_inserts: batching,
 };
@@ -42,7 +42,7 @@ const keys = {
   schema_override: z
     .record(z.string(), text(parsePostgresType), 'must be a map of columns to types')
     .nullish()
-    .describe('The Postgres type of each column that should not get the usual one, such as "data: jsonb".'),
+    .describe('The Postgres type of each new column that should not get the usual one, such as "data: jsonb".'),
   ...UPSERT_KEYS,
 };
 

@@ -38,8 +38,10 @@ export const webhook = sinkKind({
     ...HTTP_KEYS,
     signing_secret: text(parseSigningSecret)
       .nullish()
-      .describe('Signs each request by the Standard Webhooks scheme. Best given as a variable of the environment.'),
-    skip_on_error: flag.nullish().describe('Sets aside a row for which the endpoint answers with an error.'),
+      .describe('whsec_ and at least 24 bytes in base64, to sign each request with. Best given as a variable.'),
+    skip_on_error: flag
+      .nullish()
+      .describe('With true, a row for which the endpoint answers with an error is set aside.'),
   },
   define(node, base, { dialect }): WebhookSinkDefinition {
     const { rows = REQUEST.rows, bytes = REQUEST.bytes } = base.batching ?? {};

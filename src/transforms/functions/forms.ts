@@ -80,7 +80,7 @@ export function formsOf(...tables: FunctionTable[]): Map<string, Form[]> {
   return functions;
 }
 
-const describeForm = (name: string, { kinds, isVariadic }: Form): string =>
+export const describeForm = (name: string, { kinds, isVariadic }: Form): string =>
   `${name}(${kinds.join(', ')}${isVariadic ? ', …' : ''})`;
 
 const kindAt = ({ kinds }: Form, place: number) => KINDS[kinds[Math.min(place, kinds.length - 1)] as Kind];

@@ -11,7 +11,7 @@ import { TEXT } from './text.ts';
 import { TIME } from './time.ts';
 
 /** The functions of Mirror's and Turbo's SQL that DuckDB lacks, or that mean something else there. */
-export const FUNCTIONS = formsOf(
+export const FUNCTION_TABLES = {
   MEMBERSHIP,
   NUMBERS,
   TEXT,
@@ -22,4 +22,6 @@ export const FUNCTIONS = formsOf(
   JSON_FUNCTIONS,
   ARROW,
   DECODING,
-);
+};
+
+export const FUNCTIONS = formsOf(...Object.values(FUNCTION_TABLES));
