@@ -141,6 +141,13 @@ function exited<C>(before: Turn<C>, exit: Exit, now: number): Turn<C> {
   return exit.kind === 'critical' ? terminate(failing) : failing;
 }
 
+/** Time without a server does not count against a pipeline, which was not being tried, or may long be well again. */
+function afterAbsence<C>(turn: Turn<C>, now: number): Turn<C> {
+  const { failure, status, startedAt } = turn.state;
+  const downFor = failure && status === 'ACTIVE' ? Math.max(0, now - Math.max(failure.since, startedAt)) : 0;
+  return next(turn, { laggingSince: null, failure: failure && { ...failure, since: failure.since + downFor } });
+}
+
 function react<C>(turn: Turn<C>, event: Event<C>, now: number): Turn<C> {
   const { request } = turn.state;
   switch (event.kind) {
@@ -154,16 +161,13 @@ function react<C>(turn: Turn<C>, event: Event<C>, now: number): Turn<C> {
       return observe(turn, event.health, now);
     case 'exit':
       return exited(turn, event.exit, now);
-    case 'server started': {
-      // Time in which the server was down was no time of trying.
-      const { failure, status, startedAt } = turn.state;
-      const downFor = failure && status === 'ACTIVE' ? Math.max(0, now - Math.max(failure.since, startedAt)) : 0;
-      const tried = failure && { ...failure, since: failure.since + downFor };
-      return next(turn, { runner: 'none', startedAt: 0, laggingSince: null, failure: tried });
-    }
-    case 'rejoined':
+    case 'server started':
+      return next(afterAbsence(turn, now), { runner: 'none', startedAt: 0 });
+    case 'rejoined': {
+      const found = next(afterAbsence(turn, now), { startedAt: now });
       // The last server may have gone between storing a halt and asking for it.
-      return turn.state.runner === 'up' ? turn : next(turn, { runner: 'halting' }, { kind: 'halt' });
+      return turn.state.runner === 'up' ? found : next(found, { runner: 'halting' }, { kind: 'halt' });
+    }
     case 'tick':
       return turn;
   }

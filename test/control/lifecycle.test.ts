@@ -71,10 +71,11 @@ class World {
   }
 
   /** Another server of a cluster takes over, and finds the runner as it was. A halt may have been lost on the way. */
-  takeOver() {
-    if (this.runner === 'none') return this.crash(0);
+  takeOver(downMs) {
+    if (this.runner === 'none') return this.crash(downMs);
     const wasHalting = this.runner === 'halting';
-    this.runner = 'up';
+    Object.assign(this, { runner: 'up', now: this.now + downMs });
+    if (this.fault) this.fault.crashed = true;
     this.send({ kind: 'rejoined' });
     check(wasHalting === (this.runner === 'halting'), 'a new leader halts only what was to halt');
   }
@@ -150,7 +151,7 @@ const steps = fc.oneof(
   step(2, 'exit', exits),
   step(4, 'halts'),
   step(6, 'wait', fc.constantFrom(1, 500, 9999, 10_000, 20_000, 59_999)),
-  step(1, 'takeOver'),
+  step(1, 'takeOver', fc.constantFrom(0, 1000, 1_000_000)),
   step(1, 'crash', fc.constantFrom(0, 1000, 1_000_000)),
 );
 
@@ -188,6 +189,14 @@ test('a failure that outlasts a crash still ends the pipeline, and the downtime 
   expect(world.state.status).toBe('ACTIVE');
   world.wait(1);
   expect(world.state.status).toBe('INACTIVE');
+});
+
+test('a pipeline that has recovered while no server led is neither ended, restarted nor told of', () => {
+  const world = failing();
+  world.takeOver(1_000_000);
+  world.report({ kind: 'well', behind: false });
+  expect(world.state).toMatchObject({ status: 'ACTIVE', execution: 'RUNNING', runner: 'up' });
+  expect(world.lastAlert).toBeNull();
 });
 
 test('an ended pipeline keeps the time of its failure through a start of the server', () => {
