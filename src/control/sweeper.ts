@@ -6,7 +6,7 @@ import { parcelIn } from '../pipeline/outbox-rows.ts';
 
 /** Far longer than a file is published before the catalog names it, or read after it has ceased to. */
 const PAUSE_MS_MIN = 300_000;
-/** An object store charges for listing, so a large lake is swept less often. */
+/** An object store charges for listing. Only files that stay count, or each pause would lengthen the next. */
 const PAUSE_MS_A_FILE = 50;
 const REMOVALS_AT_ONCE = 4;
 const PIPELINE_FILE = /^pipelines\/[^/]+\/(?:outbox|answers)\//;
@@ -45,7 +45,7 @@ export class Sweeper {
     const unnamed = listed.filter((name) => !named.has(name));
     const spent = unnamed.filter((name) => this.#unnamed.has(name));
     this.#unnamed = new Set(unnamed);
-    this.#dueAt = now() + Math.max(PAUSE_MS_MIN, listed.length * PAUSE_MS_A_FILE);
+    this.#dueAt = now() + Math.max(PAUSE_MS_MIN, (listed.length - unnamed.length) * PAUSE_MS_A_FILE);
     await pLimit(REMOVALS_AT_ONCE).map(spent, async (name) => signal?.aborted || storage.remove(name));
   }
 }

@@ -61,7 +61,7 @@ async function rowsOf(
   const keysDiffer = !lane.checkpoint.keyed && !first.repeat && deletes === 0;
   if (keysDiffer) return { query: `SELECT * EXCLUDE (${ENTRY}) FROM (${all})`, rows, deletes };
   const path = join(bench.scratch, `batch-${randomUUID()}`);
-  const net = await writeEntryFile(bench.engine, selectNet(all, lane, first.repeat), path);
+  const net = await writeEntryFile(bench, selectNet(all, lane, first.repeat), path);
   const query = `SELECT * FROM ${readParquet([path])}`;
   const [counted] = await bench.engine.all<{ rows: number }>(
     `SELECT count(*)::DOUBLE AS rows FROM (${query}) WHERE ${OP} = 'd'`,

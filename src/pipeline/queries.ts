@@ -1,5 +1,7 @@
+import type { SharedFiles } from '../base/shared/shared-files.ts';
 import { CHAIN_ORDER, type Column, POSITION, sortable, storageType } from '../engine/columns.ts';
 import type { Engine } from '../engine/engine.ts';
+import { writeParquet } from '../engine/parquet.ts';
 import { quoteName, quoteText } from '../engine/quote.ts';
 import { selectPieces } from '../lake/lake.ts';
 import type { Piece } from '../lake/segment.ts';
@@ -73,7 +75,13 @@ export const rowText = (columns: readonly Column[]): string =>
 
 export const withOp = (query: string, op: 'i' | 'd'): string => `SELECT *, '${op}' AS ${OP} FROM (${query})`;
 
-/** An entry's file is soon read and soon gone, so it is not compressed. */
-export const writeEntryFile = (engine: Engine, query: string, path: string): Promise<number> =>
-  engine.run(`COPY (${query}) TO ${quoteText(path)}
-    (FORMAT parquet, COMPRESSION uncompressed, WRITE_BLOOM_FILTER false)`);
+/** An entry's file is soon read and soon gone, so it is compressed only if it is uploaded. */
+export const writeEntryFile = (
+  { engine, files }: { engine: Engine; files: SharedFiles },
+  query: string,
+  path: string,
+): Promise<number> =>
+  files.storage
+    ? writeParquet(engine, query, path)
+    : engine.run(`COPY (${query}) TO ${quoteText(path)}
+        (FORMAT parquet, COMPRESSION uncompressed, WRITE_BLOOM_FILTER false)`);

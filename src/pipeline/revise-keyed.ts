@@ -69,7 +69,7 @@ async function writeChanges({ bench, lane, draft }: Revision, changes: readonly 
   const types = [OP, ...columns.map(({ name }) => name)].map((name) => `${quoteText(name)}: 'VARCHAR'`);
   const query = `SELECT ${castColumns(columns)}, ${OP} FROM read_json(${quoteText(json)},
     format = 'newline_delimited', columns = {${types.join(', ')}}, hive_partitioning = false)`;
-  await writeEntryFile(bench.engine, query, made.draft);
+  await writeEntryFile(bench, query, made.draft);
   return made;
 }
 

@@ -44,7 +44,6 @@ export async function dropHeldTables({ engine }: Pick<Workbench, 'engine'>): Pro
 /** A revision where a key belongs to one block: the new rows, and a delete for each old key that they lack. */
 export async function revisePlain(revision: Revision): Promise<Made> {
   const { bench, lane, track, arriving, leaving, draft } = revision;
-  const { engine } = bench;
   const isSettled = track.position.number <= track.settled && lane.output.keyScope === 'row';
   const isPure = lane.output.stages.length === 0;
   const fits = lane.pending.length < IN_MEMORY_MAX[lane.batching ? 'joined' : 'alone'];
@@ -53,7 +52,7 @@ export async function revisePlain(revision: Revision): Promise<Made> {
   const added = { draft: draft(), rows: 0, deletes: 0 };
   if (arriving) {
     const distinct = lane.output.keyScope === 'row' ? arriving : selectLast(arriving, key, lane.output);
-    added.rows = await writeEntryFile(engine, withOp(distinct, 'i'), added.draft);
+    added.rows = await writeEntryFile(bench, withOp(distinct, 'i'), added.draft);
   }
   const past = leaving && (await selectPast(revision, leaving, leaving.isTop ? 'orphaned' : 'sent'));
   if (!past) return added;
@@ -64,6 +63,6 @@ export async function revisePlain(revision: Revision): Promise<Made> {
       ? withOp(selectLast(past, key, lane.output), 'd')
       : `${withOp(selectLast(`SELECT * FROM (${past}) ANTI JOIN (${fresh}) USING (${key.join(', ')})`, key, lane.output), 'd')} UNION ALL BY NAME ${fresh}`;
   const path = draft();
-  const rows = await writeEntryFile(engine, query, path);
+  const rows = await writeEntryFile(bench, query, path);
   return { draft: path, rows, deletes: rows - added.rows };
 }

@@ -1,7 +1,10 @@
+import { execFileSync } from 'node:child_process';
 import {
+  closeSync,
   existsSync,
   mkdirSync,
   mkdtempSync,
+  openSync,
   readFileSync,
   renameSync,
   rmSync,
@@ -113,6 +116,31 @@ test('a folder that is not mounted has lost no file and takes none, and serves o
   await expect((await machine('old')).files.storage.ready()).rejects.toThrow('have format 2');
 });
 
+test('a folder that hangs, as a mount whose server has gone, is told of, and leaves threads for the rest', async () => {
+  const { one, other, shared } = await rig();
+  const sound = await one.publish('lake/c-1/logs/0/0-9');
+  await other.files.storage.ready();
+  // Whoever opens a pipe waits for its other end.
+  const pipe = join(shared, 'pipe');
+  execFileSync('mkfifo', [pipe]);
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+  onTestFinished(() => vi.useRealTimers());
+  const calls = Array.from({ length: 20 }, (_, index) =>
+    other.files.storage.download('pipe', join(other.home.root, `${index}`)).catch((error) => error),
+  );
+  try {
+    await vi.advanceTimersByTimeAsync(60_000);
+    for (const error of await Promise.all(calls))
+      expect(error).toMatchObject({ kind: 'transient', message: expect.stringContaining('has not answered') });
+    expect(await other.engine.all('SELECT 1 AS n')).toEqual([{ n: 1 }]);
+  } finally {
+    const end = openSync(pipe, 'r+');
+    rmSync(pipe);
+    closeSync(end);
+  }
+  expect(await other.read(sound)).toBe(1);
+});
+
 test('the cache gives up its longest unused files, and none that a query holds', async () => {
   const { one } = await rig();
   const paths = [];
@@ -162,6 +190,18 @@ test('the sweep takes a file only if nothing named it at two looks, and leaves w
   await name(slow);
   const fresh = await one.publish(stem);
   expect((await sweepAt(6)).sort()).toEqual([named, slow, fresh, 'lake/export.parquet'].sort());
+});
+
+test('the sweep keeps up with any rate of files that are soon spent', async () => {
+  const { catalog } = await rig();
+  const [files, sweeper] = [new Set(), new Sweeper()];
+  const storage = { list: async () => [...files], remove: async (name) => files.delete(name) };
+  const A_MINUTE = 1000;
+  for (let minute = 0; minute < 60; minute++) {
+    for (let index = 0; index < A_MINUTE; index++) files.add(`pipelines/p/outbox/${minute}-${index}.parquet`);
+    expect(files.size).toBeLessThanOrEqual(10 * A_MINUTE);
+    await sweeper.sweep(catalog, storage, () => minute * 60_000);
+  }
 });
 
 test("an embedded home's files keep their names in a cluster", async () => {

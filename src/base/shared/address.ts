@@ -14,7 +14,7 @@ export interface StorageAddress {
 }
 
 /** The files are a few megabytes each, and a storage that has hung should soon be told of. */
-const TRANSFER_MS = 120_000;
+export const TRANSFER_MS = 60_000;
 
 /** Only from variables: a profile or a machine's role would mean asking an address that the user has not given. */
 function accessIn(env: NodeJS.ProcessEnv): AwsAccess {

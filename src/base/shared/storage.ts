@@ -1,14 +1,19 @@
-import pLimit from 'p-limit';
+import pLimit, { type LimitFunction } from 'p-limit';
+import { abandonable } from '../changes.ts';
 import type { Clock } from '../clock.ts';
 import { critical, isDiskFull, isTransient, MirrorError, transient } from '../errors.ts';
+import { clamp } from '../lists.ts';
 import { backoffMs } from '../retry.ts';
 import type { FileStore } from '../stores/store.ts';
-import type { StorageAddress } from './address.ts';
+import { duration } from '../units.ts';
+import { type StorageAddress, TRANSFER_MS } from './address.ts';
 
 const FORMAT = 1;
 /** Says whose files these are. Where it is missing, so may be the disk, and a missing file means nothing. */
 const MARK = 'chainmirror.json';
 const CALLS_AT_ONCE = 16;
+/** A call to a mount that hangs keeps one of Node's threads, which queries and all other files need too. */
+const MOUNT_CALLS_AT_ONCE = clamp(Math.floor((Number(process.env.UV_THREADPOOL_SIZE) || 4) / 2), 1, CALLS_AT_ONCE);
 /** An object store fails a call now and then, which is not worth starting a step again for. */
 const TRIES_MAX = 3;
 
@@ -17,7 +22,7 @@ export class SharedStorage {
   readonly place: string;
   readonly #address: StorageAddress;
   readonly #clock: Clock;
-  readonly #inTurn = pLimit(CALLS_AT_ONCE);
+  readonly #inTurn: LimitFunction;
   #store: Promise<FileStore> | undefined;
   #admit: () => Promise<void> = async () => undefined;
   #admitted: Promise<void> | undefined;
@@ -26,6 +31,7 @@ export class SharedStorage {
     this.place = address.place;
     this.#address = address;
     this.#clock = clock;
+    this.#inTurn = pLimit(address.isMounted ? MOUNT_CALLS_AT_ONCE : CALLS_AT_ONCE);
   }
 
   /** Gives a check that has to pass, once, before any file is touched. */
@@ -82,7 +88,8 @@ export class SharedStorage {
   /** The Parquet files under a folder, which ends in `/`. */
   async list(folder: string): Promise<string[]> {
     await this.ready();
-    const [names] = await Promise.all([this.#call((store) => store.list(folder)), this.#requireMark()]);
+    // A long list rightly takes long.
+    const [names] = await Promise.all([this.#tries((store) => store.list(folder)), this.#requireMark()]);
     return names.filter((name) => name.endsWith('.parquet'));
   }
 
@@ -111,7 +118,27 @@ export class SharedStorage {
     });
   }
 
+  /** A mount has no deadline of its own, and a store's would be waited out by each try and each call in the queue. */
   async #call<T>(work: (store: FileStore) => Promise<T>): Promise<T> {
+    const late = new AbortController();
+    const timer = setTimeout(() => late.abort(), TRANSFER_MS);
+    const inTime = (store: FileStore): Promise<T> => {
+      late.signal.throwIfAborted();
+      return work(store);
+    };
+    try {
+      return await abandonable(this.#tries(inTime), late.signal);
+    } catch (error) {
+      if (!late.signal.aborted) throw error;
+      throw transient(`The cluster's storage: ${this.place} has not answered for ${duration(TRANSFER_MS)}.`, {
+        hint: 'Check that its server is running, and that every machine reaches it.',
+      });
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  async #tries<T>(work: (store: FileStore) => Promise<T>): Promise<T> {
     this.#store ??= this.#address.open();
     const store = await this.#store;
     for (let tries = 1; ; tries++) {

@@ -4,6 +4,7 @@ import { sumOf } from '../../base/lists.ts';
 import type { Tables } from '../../catalog/schema.ts';
 import type { Link } from '../../chain/headers.ts';
 import { writeParquet } from '../../engine/parquet.ts';
+import { withLossesFound } from '../checks/checksums.ts';
 import type { Collection, Lake } from '../lake.ts';
 import { hashAt } from '../segment.ts';
 import { amend, awaitsSecondReading, beginGrace, type Stored, selectStored, toStored } from './records.ts';
@@ -83,7 +84,7 @@ async function merge(lake: Lake, segments: readonly Stored[], content: Updateabl
 
 async function joinFiles(lake: Lake, { lendEngine, scratch }: Workshop, segments: readonly Stored[]): Promise<void> {
   // A new file would give damaged rows a sound digest.
-  for (const segment of segments) if (!(await lake.isIntact(segment))) return lake.lose(segment);
+  if ((await withLossesFound(lake, segments)).some(({ absence }) => absence)) return;
   const first = segments[0] as Stored;
   const content = await withDrafts(scratch, async (draft) => {
     const path = draft();

@@ -93,7 +93,7 @@ async function writeDifference(
   }
   const query = `WITH _cm_was AS MATERIALIZED (${selectTotals(totals, was)}), _cm_now AS MATERIALIZED (${selectTotals(totals, now)})
     ${changes.join(' UNION ALL BY NAME ')}`;
-  const rows = await writeEntryFile(bench.engine, query, path);
+  const rows = await writeEntryFile(bench, query, path);
   const [{ deletes }] = (await bench.engine.all(
     `SELECT count(*)::DOUBLE AS deletes FROM ${readParquet([path])} WHERE ${OP} = 'd'`,
   )) as [{ deletes: number }];
