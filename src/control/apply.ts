@@ -31,6 +31,8 @@ export interface Application {
   adopt?: boolean | undefined;
   dry_run?: boolean | undefined;
   force?: boolean | undefined;
+  /** How its user starts over, or at the latest block, if not with flags. */
+  ways?: { rebuild: string; startLatest: string };
 }
 
 export interface Applied extends Receipt {
@@ -149,8 +151,9 @@ export async function apply(control: Control, application: Application): Promise
   const isNewWork = isNewGraph || order !== undefined || (isNewStatus && status === 'ACTIVE');
   const costs = isNewWork ? await costsOf(starting, { ...waiting, ...order }, status) : [];
   const estimates = typeof costs === 'string' ? [] : costs;
+  const { rebuild = `chainmirror pipeline restart ${name} --from-snapshot none`, startLatest } = application.ways ?? {};
   const notes = [
-    ...(kept ? describeChanges(kept.definition, definition) : []),
+    ...(kept ? describeChanges(kept.definition, definition, restore?.length === 0 ? null : rebuild) : []),
     ...(kept && isNewStatus ? [`The status goes from ${kept.lifecycle.status} to ${status}.`] : []),
     ...(kept && asks.restart && status === 'ACTIVE' ? ['It is restarted.'] : []),
     ...(kept && hasNewValues ? ['A variable has a new value.'] : []),
@@ -158,7 +161,7 @@ export async function apply(control: Control, application: Application): Promise
     ...ofStarts,
     ...(typeof costs === 'string' ? [`There is no estimate, as an endpoint is failing: ${costs}`] : []),
   ];
-  const ofHistory = isNewGraph ? await questionAboutHistory(starting, { ...waiting, ...order }) : null;
+  const ofHistory = isNewGraph ? await questionAboutHistory(starting, { ...waiting, ...order }, startLatest) : null;
   const question = [ofHistory, questionAbout(estimates)].filter(Boolean).join(' ') || null;
   const answer = { name, request: null, notes, estimates, question };
   if (application.dry_run) return { ...answer, outcome: 'dry run' };

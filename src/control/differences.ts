@@ -10,8 +10,8 @@ const EFFECTS: Record<Section, Partial<Record<'added' | 'changed' | 'removed', s
   sinks: { added: 'It is filled from the start, and the other sinks repeat nothing', removed: 'Its rows stay' },
 };
 
-/** What an update changes, a line for each thing. */
-export function describeChanges(before: Definition, after: Definition): string[] {
+/** What an update changes, a line for each thing. `rebuild` says how to start over, unless it does. */
+export function describeChanges(before: Definition, after: Definition, rebuild: string | null): string[] {
   const lines: string[] = [];
   let needsRebuild = before.dialect !== after.dialect;
   if (needsRebuild) lines.push(`Its SQL is now read as ${after.dialect}, from the present position.`);
@@ -32,8 +32,7 @@ export function describeChanges(before: Definition, after: Definition): string[]
     lines.push('An ABI is changed. It applies from the present position.');
     needsRebuild = true;
   }
-  if (needsRebuild)
-    lines.push(`To rebuild earlier rows too: chainmirror pipeline restart ${after.name} --from-snapshot none`);
+  if (needsRebuild && rebuild) lines.push(`To rebuild earlier rows too: ${rebuild}`);
   if (before.description !== after.description) lines.push('The description is changed.');
   if (before.resourceSize !== after.resourceSize)
     lines.push(`The size goes from ${before.resourceSize} to ${after.resourceSize}.`);

@@ -24,6 +24,7 @@ function receiversOf({ sinks }: Definition, { sink, sources, stages }: Output): 
 export async function questionAboutHistory(
   { store, definition, plan }: Starting,
   order: Partial<Order>,
+  startLatest = 'give --start-at latest',
 ): Promise<string | null> {
   const receivers = plan.outputs.flatMap((output) => receiversOf(definition, output));
   if (receivers.length === 0) return null;
@@ -42,7 +43,7 @@ export async function questionAboutHistory(
       const remedy =
         readers.length > 0
           ? 'give it a source of its own, with start_at: latest'
-          : 'set start_at to latest, or give --start-at latest';
+          : `set start_at to latest, or ${startLatest}`;
       return `Source ${source} has no start_at, so ${title} would be sent its whole history. For new blocks only, ${remedy}.`;
     }
   }

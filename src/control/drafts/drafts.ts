@@ -35,6 +35,8 @@ interface Checked extends Omit<Survey, 'problems'> {
 }
 
 const SURVEY_MS_MAX = 20_000;
+/** In the words of the dialog that deploys. */
+const WAYS = { rebuild: 'go on from the beginning.', startLatest: 'choose to start at the latest block' };
 
 /** What the builder does with a draft, beyond editing it. */
 export class Drafts {
@@ -111,7 +113,7 @@ export class Drafts {
       throw new DefinitionError([...problems, ...examine(data, { cwd: process.cwd() }).problems]);
     // The text is the whole truth, while `apply` keeps what a file leaves out.
     const unset = this.#control.supervisor.find(nameOf(data))?.definition.description && { description: null };
-    const applied = await apply(this.#control, { ...options, definition: { ...unset, ...data }, variables });
+    const applied = await apply(this.#control, { ...options, ways: WAYS, definition: { ...unset, ...data }, variables });
     await keepText(this.#control.store, applied, draft);
     return applied;
   }
