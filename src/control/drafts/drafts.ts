@@ -113,7 +113,12 @@ export class Drafts {
       throw new DefinitionError([...problems, ...examine(data, { cwd: process.cwd() }).problems]);
     // The text is the whole truth, while `apply` keeps what a file leaves out.
     const unset = this.#control.supervisor.find(nameOf(data))?.definition.description && { description: null };
-    const applied = await apply(this.#control, { ...options, ways: WAYS, definition: { ...unset, ...data }, variables });
+    const applied = await apply(this.#control, {
+      ...options,
+      ways: WAYS,
+      definition: { ...unset, ...data },
+      variables,
+    });
     await keepText(this.#control.store, applied, draft);
     return applied;
   }
