@@ -1,18 +1,10 @@
-import { type Command, InvalidArgumentError } from 'commander';
+import type { Command } from 'commander';
 import { LISTED_ROWS } from '../control/audit/report.ts';
 import type { AuditFlags } from './audit.ts';
+import { wholeBetween } from './flags.ts';
 import { withOutput } from './output.ts';
 
-const upTo =
-  (max: number, complaint: string) =>
-  (typed: string): number => {
-    // Reports print numbers with commas, and they get pasted.
-    const number = /^(\d+|\d{1,3}(,\d{3})+)$/.test(typed.trim()) ? Number(typed.replaceAll(',', '')) : Number.NaN;
-    if (number <= max) return number;
-    throw new InvalidArgumentError(complaint);
-  };
-
-const toBlock = upTo(Number.MAX_SAFE_INTEGER, 'Give a block number.');
+const toBlock = wholeBetween(0, Number.MAX_SAFE_INTEGER, 'Give a block number.');
 
 export function addAuditCommand(group: Command): void {
   withOutput(group.command('audit <name-or-file>'))
@@ -25,7 +17,7 @@ export function addAuditCommand(group: Command): void {
     .option(
       '--list <rows>',
       `how many rows of each kind to list; by default ${LISTED_ROWS.usual}`,
-      upTo(LISTED_ROWS.max, `Give a whole number up to ${LISTED_ROWS.max}.`),
+      wholeBetween(0, LISTED_ROWS.max, `Give a whole number up to ${LISTED_ROWS.max}.`),
     )
     .option('--force', 'do not ask before a file takes over a million calls')
     .action(async (typed: string, flags: AuditFlags) => (await import('./audit.ts')).audit(typed, flags));

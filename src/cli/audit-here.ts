@@ -5,7 +5,6 @@ import { type Auditing, audit } from '../control/audit/audit.ts';
 import { inAuditFolder } from '../control/audit/folder.ts';
 import type { AuditOptions, AuditReport } from '../control/audit/report.ts';
 import { subjectOf } from '../control/audit/subject.ts';
-import { budgetOf } from '../control/budget.ts';
 import { Chains } from '../control/chains.ts';
 import { describeEstimate, questionAbout } from '../control/estimate.ts';
 import { checkedPlan } from '../control/planning.ts';
@@ -15,9 +14,8 @@ import { openStore, type Store } from '../control/store.ts';
 import type { Definition } from '../definition/definition.ts';
 import { readDocument } from '../definition/load.ts';
 import { asSecretName, variablesOf } from '../definition/variables.ts';
-import { openEngine } from '../engine/engine.ts';
 import { lastVersion, pipelinesWithVersions } from '../pipeline/versions.ts';
-import { loadPlan } from './load-plan.ts';
+import { engineFor, loadPlan } from './load-plan.ts';
 import { isForced, requireYes } from './prompts.ts';
 
 type Which = { file: string } | { name: string };
@@ -29,8 +27,7 @@ async function lastDefinitionOf({ catalog }: Store, name: string): Promise<Defin
 }
 
 async function load(store: Store, which: Which): ReturnType<typeof loadPlan> {
-  const open = ({ resourceSize }: Definition) =>
-    openEngine({ ...budgetOf(resourceSize), folders: [store.home.root], files: store.home.files });
+  const open = (definition: Definition) => engineFor(store.home, definition);
   if ('file' in which) return loadPlan(await readDocument(which.file), open);
   const definition = await lastDefinitionOf(store, which.name);
   const engine = await open(definition);

@@ -2,14 +2,13 @@ import { critical } from '../base/errors.ts';
 import { openHome } from '../base/home.ts';
 import type { AuditOptions, AuditReport } from '../control/audit/report.ts';
 import { describeAudit } from './audit-text.ts';
-import { callAt, findServer, NoServer, type Target } from './client.ts';
+import { namesFile } from './changing.ts';
+import { callAt, findServer, isMissing, NoServer, type Target } from './client.ts';
 import { type Printing, show } from './output.ts';
 
 export interface AuditFlags extends AuditOptions, Printing {
   force?: boolean;
 }
-
-const NOT_FOUND = 404;
 
 /** One line on a terminal, which the next overwrites. */
 function showProgress(text: string): void {
@@ -19,7 +18,7 @@ function showProgress(text: string): void {
 /** Null if the pipeline is not this server's, and may be one that `run` has run in its home folder. */
 async function auditOnServer(target: Target, name: string, options: AuditOptions): Promise<AuditReport | null> {
   let state = await callAt(target, 'startAudit', { name, ...options }).catch((error: Error) => {
-    if (target.isLocal && (error instanceof NoServer || error.cause === NOT_FOUND)) return null;
+    if (target.isLocal && (error instanceof NoServer || isMissing(error))) return null;
     throw error;
   });
   if (!state) return null;
@@ -37,7 +36,7 @@ export async function audit(typed: string, flags: AuditFlags): Promise<void> {
   const { sink, chain, from, to, repair, list, force } = flags;
   const options = { sink, chain, from, to, repair, list };
   const home = openHome(process.env);
-  const which = /\.(ya?ml|json)$/i.test(typed) ? { file: typed } : { name: typed.toLowerCase() };
+  const which = namesFile(typed) ? { file: typed } : { name: typed.toLowerCase() };
   const target = await findServer(home);
   const work = async (): Promise<AuditReport> =>
     (which.name && target && (await auditOnServer(target, which.name, options))) ||

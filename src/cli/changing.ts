@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { critical, MirrorError } from '../base/errors.ts';
+import { critical } from '../base/errors.ts';
 import type { DefinitionDocument } from '../definition/load.ts';
 import { DefinitionError } from '../definition/problem.ts';
 import { variablesNamedIn } from '../definition/variables.ts';
 import type { InputOf } from '../server/operations.ts';
 import type { PipelineView } from '../server/pipeline-view.ts';
-import { call } from './client.ts';
+import { call, isMissing } from './client.ts';
 import { pageAddress } from './dashboard.ts';
 import { type Printing, show, toYaml } from './output.ts';
 import { choose, isForced, orAsk, requireYes } from './prompts.ts';
@@ -29,13 +29,14 @@ interface Receipt {
 const POLL_MS = 25;
 /** The request has to hold the file twice. */
 const KEPT_TEXT_LENGTH_MAX = 2 ** 20;
-const HTTP_NOT_FOUND = 404;
 /** `--wait` gives up on a pipeline that has been failing for this long. */
 const FAILING_MS_MAX = 15_000;
 
+export const namesFile = (typed: string): boolean => /\.(ya?ml|json)$/i.test(typed);
+
 /** A pipeline's name, or the name in the file that is given in its place. */
 export async function nameOf(typed: string): Promise<string> {
-  if (!/\.(ya?ml|json)$/i.test(typed)) return typed.toLowerCase();
+  if (!namesFile(typed)) return typed.toLowerCase();
   const { data } = await (await import('../definition/load.ts')).readDocument(typed);
   const name = (data as { name?: unknown } | null)?.name;
   if (name === undefined || name === null)
@@ -60,7 +61,7 @@ export function snapshotFlag(name: string, flag: string | true): Promise<string>
 /** Null once the pipeline has been deleted. */
 export const statusOf = (name: string): Promise<PipelineView | null> =>
   call('pipelineStatus', { name }).catch((error: unknown) => {
-    if (error instanceof MirrorError && error.cause === HTTP_NOT_FOUND) return null;
+    if (isMissing(error)) return null;
     throw error;
   });
 

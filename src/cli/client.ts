@@ -26,6 +26,7 @@ let clusterServer: Target | undefined;
 export class NoServer extends MirrorError {}
 
 const SILENCE_MS_MAX = 300_000;
+const HTTP_NOT_FOUND = 404;
 const THROTTLED = { waitMs: 1000, triesMax: 30 };
 
 function read(path: string): string | undefined {
@@ -150,3 +151,6 @@ export async function call<Name extends OperationName>(name: Name, input: InputO
   await startInBackground(home, []);
   return callAt(localTarget(home) as Target, name, input);
 }
+
+/** The server has no such thing. */
+export const isMissing = (error: unknown): boolean => error instanceof MirrorError && error.cause === HTTP_NOT_FOUND;

@@ -7,7 +7,7 @@ import { type ApplyFlags, applyData, applyDocument } from './changing.ts';
 import { call } from './client.ts';
 import { toYaml } from './output.ts';
 import { askSecret, askText, choose, isInteractive, orAsk } from './prompts.ts';
-import { askSecretValue } from './store-commands.ts';
+import { askSecretValue } from './secret-commands.ts';
 
 export interface DefinitionFlags extends ApplyFlags {
   definition?: string;

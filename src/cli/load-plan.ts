@@ -1,11 +1,13 @@
+import type { Home } from '../base/home.ts';
 import { withAbis } from '../control/abis.ts';
+import { budgetOf } from '../control/budget.ts';
 import { checkedPlan } from '../control/planning.ts';
 import { takeVariables } from '../control/variables.ts';
 import type { Definition } from '../definition/definition.ts';
 import type { DefinitionDocument } from '../definition/load.ts';
 import { DefinitionError } from '../definition/problem.ts';
 import { toDefinition } from '../definition/to-definition.ts';
-import type { Engine } from '../engine/engine.ts';
+import { type Engine, openEngine } from '../engine/engine.ts';
 import type { Plan } from '../transforms/plan.ts';
 
 /** Checks and plans a pipeline file. Every error points into the file. */
@@ -25,3 +27,7 @@ export async function loadPlan(
     throw error instanceof DefinitionError ? explain(error.problems) : error;
   }
 }
+
+/** For a pipeline that runs in the command's own process. */
+export const engineFor = ({ root, files }: Home, { resourceSize }: Definition): Promise<Engine> =>
+  openEngine({ ...budgetOf(resourceSize), folders: [root], files });

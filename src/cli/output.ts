@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { renderTable } from './table.ts';
+import { tableText } from './table.ts';
 
 export type Format = 'table' | 'json' | 'yaml';
 
@@ -39,10 +39,19 @@ export function showTable<Row>(
   columns: Columns<Row>,
   ifEmpty: string,
 ): Promise<void> {
-  return show(printing, rows, async () => {
-    let table = '';
-    for await (const part of renderTable(Object.keys(columns), [rows.map((row) => cellsOf(columns, row))]))
-      table += part;
-    return [rows.length > 0 ? table.trimEnd() : ifEmpty];
-  });
+  return show(printing, rows, async () => [
+    rows.length > 0
+      ? await tableText(
+          Object.keys(columns),
+          rows.map((row) => cellsOf(columns, row)),
+        )
+      : ifEmpty,
+  ]);
+}
+
+const BAR_CELLS = 20;
+
+export function progressBar(percent: number): string {
+  const cells = Math.floor((percent * BAR_CELLS) / 100);
+  return '█'.repeat(cells) + '░'.repeat(BAR_CELLS - cells);
 }

@@ -1,9 +1,10 @@
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type Command, Option } from 'commander';
 import { critical } from '../base/errors.ts';
+import { addApplying, addCreating } from './apply-commands.ts';
 import { addAuditCommand } from './audit-command.ts';
-import { type ApplyFlags, applyData, applyFile, nameOf, report, snapshotFlag, untilRunning } from './changing.ts';
+import { applyData, nameOf, report, snapshotFlag, untilRunning } from './changing.ts';
 import { call } from './client.ts';
-import type { DefinitionFlags } from './create.ts';
+import { accepting, FROM_SNAPSHOT, named, retractTo, toNumber, WAIT } from './flags.ts';
 import { type Printing, show, withOutput } from './output.ts';
 import { addPreviewCommand } from './preview-command.ts';
 import { isForced, isInteractive, requireYes } from './prompts.ts';
@@ -16,97 +17,6 @@ interface StartFlags extends Printing {
   clearState?: boolean;
   disableMonitoring?: boolean;
   wait?: boolean;
-}
-
-function toNumber(typed: string): number {
-  if (/^\d+(\.\d+)?$/.test(typed)) return Number(typed);
-  throw new InvalidArgumentError('Give a number.');
-}
-
-function toStatus(typed: string): string {
-  if (/^(active|inactive|paused)$/i.test(typed)) return typed.toUpperCase();
-  throw new InvalidArgumentError('Give ACTIVE, INACTIVE or PAUSED.');
-}
-
-/** Flags of Goldsky's that change nothing here. */
-const accepting = (command: Command, ...flags: string[]): Command =>
-  flags.reduce((all, flag) => all.addOption(new Option(flag).hideHelp()), command);
-
-/** Gives an action the pipeline's name, in place of a file that has it. */
-const named =
-  <Flags>(action: (name: string, flags: Flags) => Promise<unknown>) =>
-  async (typed: string, flags: Flags): Promise<void> =>
-    void (await action(await nameOf(typed), flags));
-
-const FROM_SNAPSHOT = [
-  '--from-snapshot [which]',
-  'where to go on from: new (where it is), last, none (start over), or an id; with no value, pick one',
-] as const;
-const WAIT = [
-  '--wait',
-  'exit 0 once it is RUNNING or done; 1 if it is not ACTIVE, or has been failing for 15 seconds',
-] as const;
-
-export const retractTo = (): Option =>
-  new Option('--retract-to <chain:block>', 'after a rollback of the chain, take back the rows of later blocks');
-
-export const withStartFlags = (command: Command): Command =>
-  command
-    .option('--start-at <where>', "in place of each source's start_at, until that changes in the file")
-    .addOption(
-      new Option(
-        '--adopt',
-        'start before the highest block of tables that are filled already, if a sample lines up',
-      ).conflicts('startAt'),
-    )
-    .option(
-      '--force',
-      'do not ask before a backfill of over a million calls, or before history goes to a webhook or handler',
-    );
-
-function requireFile(...files: (string | undefined)[]): string {
-  const file = files.find(Boolean);
-  if (!file) throw critical('No file is given.', { hint: "Give the path of the pipeline's YAML file." });
-  return file;
-}
-
-function addApplying(group: Command): void {
-  withStartFlags(
-    accepting(
-      withOutput(group.command('apply [file]')),
-      '-f, --file <file>',
-      '--skip-transform-validation',
-      '--skip-validation',
-    ),
-  )
-    .description('create or update a pipeline from a whole or a partial file')
-    .option('--status <status>', "ACTIVE, INACTIVE or PAUSED, in place of the file's", toStatus)
-    .option(...FROM_SNAPSHOT)
-    .option('--dry-run', 'only print what would change, and what it would cost')
-    .option(...WAIT)
-    .option('-i, --inspect', 'then show rows as they pass')
-    .action(async (file: string | undefined, flags: ApplyFlags & { file?: string; inspect?: boolean }) => {
-      const name = await applyFile(requireFile(file, flags.file), flags);
-      if (flags.inspect && !flags.dryRun) await inspect(name, {});
-    });
-  accepting(
-    withOutput(group.command('validate [file]')),
-    '-f, --file <file>',
-    '--definition-path <file>',
-    '--definition <text>',
-  )
-    .description('check a file, or each in a folder, with no server and no network')
-    .action(
-      async (
-        file: string | undefined,
-        flags: Printing & { file?: string; definitionPath?: string; definition?: string },
-      ) =>
-        (await import('./validate.ts')).validate(
-          flags.definition ? { text: flags.definition } : requireFile(file, flags.file, flags.definitionPath),
-          flags,
-          Boolean(flags.definition ?? flags.definitionPath),
-        ),
-    );
 }
 
 function addStarting(command: Command, operation: 'resumePipeline' | 'restartPipeline'): void {
@@ -204,38 +114,9 @@ function addCommon(group: Command, start: string): void {
     .action(named(state));
 }
 
-function addAbiFlags(create: Command): void {
-  const unlessDefined = (flag: string, description: string): Option =>
-    new Option(flag, description).conflicts(['definition', 'definitionPath']);
-  create
-    .addOption(unlessDefined('--abi <path or URL>', "make a table of each of a contract's events"))
-    .addOption(unlessDefined('--event <names...>', 'only of these'))
-    .addOption(unlessDefined('--address <addresses...>', 'the contracts; by default, all that emit those events'))
-    .addOption(unlessDefined('--chain <name>', 'the chain to read'))
-    .addOption(unlessDefined('--secret <name>', 'the secret of the Postgres database to write to').conflicts('sqlite'))
-    .addOption(unlessDefined('--sqlite <file>', 'the SQLite file to write to'));
-}
-
+/** The commands that only Goldsky's `pipeline` group has. */
 function addMirror(group: Command): void {
-  for (const verb of ['create', 'update'] as const) {
-    const command = withStartFlags(withOutput(group.command(`${verb} <name>`, { hidden: verb === 'update' })));
-    accepting(
-      command,
-      '--resourceSize <size>',
-      '--use-dedicated-ip',
-      '--skip-transform-validation',
-      '--save-progress <boolean>',
-      '--use-latest-snapshot <boolean>',
-    )
-      .description('make a pipeline by answering questions, or from an ABI; save it as <name>.yaml and apply it')
-      .option('--resource-size <size>', 'its budget of threads and memory')
-      .option('--definition <text>', 'sources, transforms and sinks, in place of the questions')
-      .option('--definition-path <file>', 'the same, from a file')
-      .option('--description <text>', 'a note for people')
-      .option('--status <status>', 'ACTIVE, INACTIVE or PAUSED', toStatus)
-      .action(async (name: string, flags: DefinitionFlags) => (await import('./create.ts'))[verb](name, flags));
-    if (verb === 'create') addAbiFlags(command);
-  }
+  addCreating(group);
   withOutput(group.command('get-definition <pipeline>', { hidden: true }), 'yaml').action(
     named((name, flags: Printing) => get(name, { ...flags, definition: true })),
   );

@@ -3,17 +3,15 @@ import { join } from 'node:path';
 import { critical } from '../base/errors.ts';
 import { openHome } from '../base/home.ts';
 import { count, plural } from '../base/units.ts';
-import { budgetOf } from '../control/budget.ts';
 import { Chains } from '../control/chains.ts';
 import { type NodePreview, type Preview, preview, type Trial } from '../control/preview.ts';
 import { readSecretsOf } from '../control/secrets.ts';
 import { openStore } from '../control/store.ts';
 import { takeVariables } from '../control/variables.ts';
 import { readDocument } from '../definition/load.ts';
-import { openEngine } from '../engine/engine.ts';
-import { loadPlan } from './load-plan.ts';
+import { engineFor, loadPlan } from './load-plan.ts';
 import { type Printing, show } from './output.ts';
-import { printable, renderTable } from './table.ts';
+import { printable, tableText } from './table.ts';
 
 const CELL_LENGTH_MAX = 80;
 
@@ -27,10 +25,11 @@ async function describeNode({ name, kind, total, rows, error }: NodePreview): Pr
   if (error) return `${kind} ${name} fails: ${printable(error)}`;
   const heading = `${kind} ${name}: ${plural(total, 'row')}`;
   if (!rows[0]) return heading;
-  let table = '';
-  for await (const part of renderTable(Object.keys(rows[0]), [rows.map((row) => Object.values(row).map(cellOf))]))
-    table += part;
-  return `${heading}${total > rows.length ? `, the first ${rows.length}` : ''}\n${table.trimEnd()}`;
+  const table = await tableText(
+    Object.keys(rows[0]),
+    rows.map((row) => Object.values(row).map(cellOf)),
+  );
+  return `${heading}${total > rows.length ? `, the first ${rows.length}` : ''}\n${table}`;
 }
 
 async function describePreview({ blocks, nodes }: Preview): Promise<string[]> {
@@ -46,9 +45,7 @@ async function describePreview({ blocks, nodes }: Preview): Promise<string[]> {
 
 export async function previewFile(file: string, flags: Printing & Trial): Promise<void> {
   const home = openHome(process.env);
-  const { definition, plan, engine } = await loadPlan(await readDocument(file), ({ resourceSize }) =>
-    openEngine({ ...budgetOf(resourceSize), folders: [home.root], files: home.files }),
-  );
+  const { definition, plan, engine } = await loadPlan(await readDocument(file), (loaded) => engineFor(home, loaded));
   const store = await openStore(home, process.env);
   // Not the pipeline's own, which it empties when it starts.
   const scratch = await mkdtemp(join(home.root, 'preview-'));

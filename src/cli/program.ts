@@ -1,10 +1,18 @@
 import { readFileSync } from 'node:fs';
 import { Command, Option } from 'commander';
+import { addAlertCommands, addSettingCommands, addTokenCommands } from './admin-commands.ts';
+import { addChainCommands } from './chain-commands.ts';
 import { given } from './client.ts';
-import { addPipelineCommands, retractTo, withStartFlags } from './pipeline-commands.ts';
+import { addDashboardCommand } from './dashboard.ts';
+import { addDatasetCommands } from './dataset-commands.ts';
+import { retractTo, withStartFlags } from './flags.ts';
+import { addHomeCommands } from './home-commands.ts';
+import { addMoveCommand } from './move-command.ts';
+import { addPipelineCommands } from './pipeline-commands.ts';
 import type { RunFlags } from './run.ts';
+import { addSecretCommands } from './secret-commands.ts';
 import { addServerCommands } from './server-commands.ts';
-import { addStoreCommands } from './store-commands.ts';
+import { addWorkerCommand } from './worker-command.ts';
 
 const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8')) as {
   version: string;
@@ -39,8 +47,19 @@ program
   );
 
 addServerCommands(program);
+addWorkerCommand(program);
+addMoveCommand(program);
+addDashboardCommand(program);
+addHomeCommands(program);
 addPipelineCommands(program);
-addStoreCommands(program);
+addSecretCommands(program.command('secret').description('credentials of sinks'));
+addChainCommands(program.command('chain').description('endpoints of chains'));
+addAlertCommands(program.command('alerts').description('mail and webhooks about failing pipelines'));
+addTokenCommands(program.command('token').description("access to the server's API"));
+addSettingCommands(
+  program.command('settings').description("times, the lake's size, the mail server and the dashboard's address"),
+);
+addDatasetCommands(program.command('dataset').description('what a source can read'));
 
 /** Goldsky's global flags may stand anywhere in a command, and `--version` means another thing in some. */
 function addGlobalFlags(command: Command): void {

@@ -2,7 +2,6 @@ import { mkdir } from 'node:fs/promises';
 import { exit } from '../base/exit.ts';
 import { openHome } from '../base/home.ts';
 import { count, duration } from '../base/units.ts';
-import { budgetOf } from '../control/budget.ts';
 import { Chains } from '../control/chains.ts';
 import { equipmentFor } from '../control/equipment.ts';
 import { describeEstimate, questionAbout } from '../control/estimate.ts';
@@ -14,7 +13,6 @@ import { openStore } from '../control/store.ts';
 import { Upkeep } from '../control/upkeep.ts';
 import { takeVariables } from '../control/variables.ts';
 import { readDocument } from '../definition/load.ts';
-import { openEngine } from '../engine/engine.ts';
 import type { ChainService } from '../lake/chain-service.ts';
 import type { Order } from '../pipeline/order.ts';
 import { Pipeline } from '../pipeline/pipeline.ts';
@@ -22,7 +20,7 @@ import { parseRollback } from '../pipeline/rollback.ts';
 import { countAside } from '../pipeline/set-aside.ts';
 import type { Surroundings } from '../pipeline/surroundings.ts';
 import { lastAbis } from '../pipeline/versions.ts';
-import { loadPlan } from './load-plan.ts';
+import { engineFor, loadPlan } from './load-plan.ts';
 import { isForced, requireYes } from './prompts.ts';
 import { StatusDisplay } from './status-display.ts';
 
@@ -101,7 +99,7 @@ export async function run(file: string, flags: RunFlags): Promise<void> {
       (loaded) => {
         // Here, so that an unset variable is shown at its place in the file.
         takeVariables(loaded, process.env);
-        return openEngine({ ...budgetOf(loaded.resourceSize), folders: [home.root], files: home.files });
+        return engineFor(home, loaded);
       },
       async (name) => lastAbis((await opening).catalog, name),
     ),

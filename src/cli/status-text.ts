@@ -1,8 +1,8 @@
 import { clamp } from '../base/lists.ts';
 import { count, duration } from '../base/units.ts';
 import type { ChainProgress, Sample } from '../pipeline/progress.ts';
+import { progressBar } from './output.ts';
 
-const BAR_CELLS = 20;
 /** A follower that is this close to the head is only waiting for its next step. */
 const LIVE_LAG_BLOCKS = 2;
 const QUIET_HEAD_MS = 60_000;
@@ -22,13 +22,13 @@ function describeChain(chain: ChainProgress, earlier: Sample, now: Sample, withB
     return `${chain.chain}: up to date at block ${count(delivered)}${quietMs > QUIET_HEAD_MS ? `, no new block for ${duration(quietMs)}` : ''}`;
   }
   const share = clamp((delivered - first + 1) / (target - first + 1), 0, 1);
-  const cells = Math.floor(share * BAR_CELLS);
+
   const before = earlier.progress.chains.find((other) => other.chain === chain.chain)?.delivered ?? delivered;
   const left =
     delivered > before
       ? `, ${duration(((target - delivered) * (now.at - earlier.at)) / (delivered - before))} left`
       : '';
-  const bar = withBar ? `${'█'.repeat(cells)}${'░'.repeat(BAR_CELLS - cells)} ` : '';
+  const bar = withBar ? `${progressBar(share * 100)} ` : '';
   return `${chain.chain}: ${bar}${Math.floor(share * 100)}%, block ${count(Math.max(0, delivered))} of ${count(target)}${left}`;
 }
 

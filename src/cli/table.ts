@@ -28,3 +28,9 @@ export async function* renderTable(
   }
   if (!widths) yield heading([]);
 }
+
+export async function tableText(names: readonly string[], rows: readonly (string | null)[][]): Promise<string> {
+  let text = '';
+  for await (const part of renderTable(names, [rows])) text += part;
+  return text.trimEnd();
+}

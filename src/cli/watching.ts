@@ -4,11 +4,10 @@ import { count, duration } from '../base/units.ts';
 import type { PipelineView } from '../server/pipeline-view.ts';
 import { statusOf } from './changing.ts';
 import { call } from './client.ts';
-import { type Columns, cellsOf, type Printing } from './output.ts';
+import { type Columns, cellsOf, type Printing, progressBar } from './output.ts';
 import { printable } from './table.ts';
 
 const FOLLOW_MS = 500;
-const BAR_CELLS = 20;
 
 const eachChain = (
   { chains }: PipelineView,
@@ -77,11 +76,9 @@ export async function monitorRequest(
   if (id && output === 'table') console.log(`To cancel it: chainmirror pipeline cancel-update ${name}`);
   for (let [rows, last] = [0, '']; id && view?.request?.id === id; view = await statusOf(name)) {
     const { kind, percent, doing } = view.request;
-    const cells = Math.floor((percent * BAR_CELLS) / 100);
+
     const line =
-      output === 'table'
-        ? `${kind}: ${'█'.repeat(cells)}${'░'.repeat(BAR_CELLS - cells)} ${percent}%, ${doing}`
-        : JSON.stringify(view.request);
+      output === 'table' ? `${kind}: ${progressBar(percent)} ${percent}%, ${doing}` : JSON.stringify(view.request);
     if (line !== last) console.log(line);
     if (++rows >= maxRefreshes) return;
     last = line;

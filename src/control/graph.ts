@@ -2,10 +2,10 @@ import { groupBy } from '../base/lists.ts';
 import type { Definition, SinkDefinition } from '../definition/definition.ts';
 import type { Engine } from '../engine/engine.ts';
 import type { Wait } from '../pipeline/gauges.ts';
+import type { Sample } from '../pipeline/progress.ts';
 import { namesRead } from '../transforms/names-read.ts';
 import type { Kept } from './pipelines.ts';
 import type { Control } from './requests.ts';
-import type { Sample } from './supervisor.ts';
 
 export interface Graph {
   nodes: { name: string; kind: 'source' | 'transform' | 'sink'; type: string; detail: string | null }[];

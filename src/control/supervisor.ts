@@ -4,7 +4,7 @@ import { Changes } from '../base/changes.ts';
 import { isDiskFull, messageOf } from '../base/errors.ts';
 import { CatalogLost } from '../catalog/locks.ts';
 import type { Catalog } from '../catalog/schema.ts';
-import { type Progress, RATE_WINDOW_MS } from '../pipeline/progress.ts';
+import { type Progress, RATE_WINDOW_MS, type Sample } from '../pipeline/progress.ts';
 import { sendDue } from './alerts.ts';
 import { commitTurn } from './effects.ts';
 import { healthOf } from './health.ts';
@@ -17,11 +17,6 @@ import { Runs } from './runs.ts';
 import { SetAsideWatch } from './set-aside-watch.ts';
 import { readRules } from './settings.ts';
 import type { Store } from './store.ts';
-
-export interface Sample {
-  at: number;
-  progress: Progress;
-}
 
 export interface SupervisorOptions {
   store: Store;

@@ -1,8 +1,8 @@
 import * as z from 'zod';
 import { withoutCredentials } from '../control/masking.ts';
 import type { Kept } from '../control/pipelines.ts';
-import type { Sample, Supervisor } from '../control/supervisor.ts';
-import { NO_PROGRESS } from '../pipeline/progress.ts';
+import type { Supervisor } from '../control/supervisor.ts';
+import { NO_PROGRESS, type Sample } from '../pipeline/progress.ts';
 import { time, toTime } from './operation.ts';
 
 export const statusSchema = z.enum(['ACTIVE', 'INACTIVE', 'PAUSED']);

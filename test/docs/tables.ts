@@ -1,12 +1,13 @@
 // The manual's reference tables, each made from the code that it describes.
 import * as z from 'zod';
+import { GIB } from '../../src/base/units.ts';
 import { KNOWN_CHAINS } from '../../src/chain/known-chains.ts';
 import { program } from '../../src/cli/program.ts';
 import { SETTINGS } from '../../src/control/settings.ts';
 import { DATASETS } from '../../src/datasets/datasets.ts';
 import { NODE_SCHEMAS, pipelineSchema } from '../../src/definition/schema.ts';
 import { COMMON_KEYS } from '../../src/definition/sink-types/common-keys.ts';
-import { askedBy, DEFAULT_SIZE, GIB, SIZE_NAMES } from '../../src/definition/sizes.ts';
+import { askedBy, DEFAULT_SIZE, SIZE_NAMES } from '../../src/definition/sizes.ts';
 import { createMetrics } from '../../src/server/metrics.ts';
 import { OPERATIONS } from '../../src/server/operations.ts';
 import { onlyReads, ROUTES } from '../../src/server/routes.ts';

@@ -70,8 +70,13 @@ export const sqs = sinkKind({
     if (!queueUrl) refuse('queue_url', 'is missing', 'Give the URL of the queue.');
     if (node.url && node.url !== queueUrl) refuse('url', 'it and queue_url name two queues', 'Keep one of them.');
     return {
-      ...{ ...base, type: 'sqs', secretName: node.secret_name, queueUrl },
-      ...{ region: node.region ?? null, endpoint: node.endpoint_url ?? null, failOnError: node.fail_on_error ?? false },
+      ...base,
+      type: 'sqs',
+      secretName: node.secret_name,
+      queueUrl,
+      region: node.region ?? null,
+      endpoint: node.endpoint_url ?? null,
+      failOnError: node.fail_on_error ?? false,
     };
   },
   destination: ({ queueUrl }: SqsSinkDefinition) => [queueUrl],
@@ -89,8 +94,13 @@ export const dynamodb = sinkKind({
     requests_max_buffered: batching,
   },
   define: (node, base): DynamodbSinkDefinition => ({
-    ...{ ...base, type: 'dynamodb', secretName: node.secret_name, table: node.table },
-    ...{ region: node.region ?? null, endpoint: node.endpoint ?? null, failOnError: node.fail_on_error ?? false },
+    ...base,
+    type: 'dynamodb',
+    secretName: node.secret_name,
+    table: node.table,
+    region: node.region ?? null,
+    endpoint: node.endpoint ?? null,
+    failOnError: node.fail_on_error ?? false,
     requestsInFlight: Math.min(node.requests_max_inflight ?? 50, MOST_IN_FLIGHT),
   }),
   destination: ({ secretName, region, endpoint, table }: DynamodbSinkDefinition) => [

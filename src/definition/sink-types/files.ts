@@ -127,8 +127,12 @@ export const file = sinkKind({
     const stray = (['secret_name', 'endpoint', 'region'] as const).find((key) => !bucket && node[key]);
     if (stray) making.refuse(stray, 'is for a bucket, and the path is a local folder', 'Start the path with s3://.');
     return {
-      ...{ ...shared(node, base), ...keyOf(node, base, making), type: 'file', format: node.format },
-      ...{ bucket, folder: bucket ? folder : resolve(making.cwd, folder) },
+      ...shared(node, base),
+      ...keyOf(node, base, making),
+      type: 'file',
+      format: node.format,
+      bucket,
+      folder: bucket ? folder : resolve(making.cwd, folder),
     };
   },
   destination,
@@ -156,8 +160,12 @@ export const s3Sink = sinkKind({
     if (!node.secret_name && !(access_key_id && secret_access_key))
       refuse('bucket', 'needs credentials', 'Add secret_name, or access_key_id and secret_access_key.');
     return {
-      ...{ ...shared(node, base), type: 's3_sink', format: node.format ?? 'parquet', winner: null },
-      ...{ bucket: node.bucket, folder: node.prefix ?? '' },
+      ...shared(node, base),
+      type: 's3_sink',
+      format: node.format ?? 'parquet',
+      winner: null,
+      bucket: node.bucket,
+      folder: node.prefix ?? '',
       ...(access_key_id && secret_access_key && { access_key_id, secret_access_key }),
       ...(session_token && { session_token }),
     };
