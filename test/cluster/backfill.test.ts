@@ -1,4 +1,4 @@
-import { readdirSync } from 'node:fs';
+import { readdirSync, rmSync } from 'node:fs';
 import { expect, onTestFinished, test } from 'vitest';
 import { useClusters, withCluster } from '../support/cluster.ts';
 import { ModelChain } from '../support/model-chain.ts';
@@ -137,7 +137,7 @@ needs(withCluster).describe('a backfill on three workers', () => {
     expect(await server.json('dataset', 'check', 'base')).toMatchObject({ status: 'clean' });
   });
 
-  test("keeps under an endpoint's ceilings as a whole, and goes on with the endpoint that replaces it", async () => {
+  test("keeps under an endpoint's ceilings as a whole, and goes on with another, though two workers have lost a folder", async () => {
     const [chain, cluster] = [new ModelChain(8453, 'ceilings').mine(500), await newCluster()];
     const capped = resultCap(40, () => ({ error: [-32005, 'query returned more than 40 results'] }));
     const arrivals = [];
@@ -168,6 +168,9 @@ needs(withCluster).describe('a backfill on three workers', () => {
     });
     await server.until(() => expect(JSON.stringify(webhook.posts)).toContain('of its 100 calls a day'));
 
+    // From here on the others fail at every range, by a fault of their own machines.
+    for (const { running, space } of workers)
+      if (!running.stderr.includes('Took chain')) rmSync(`${space.home}/worker`, { recursive: true });
     await server.ok('chain', 'update', 'base', '--rpc', await serveChain(chain));
     await server.until(async () =>
       expect(await query(url, 'SELECT id FROM every')).toHaveLength(chain.transfers().length),

@@ -50,15 +50,16 @@ export class ClusterCrew implements Crew {
       new Promise((resolve, reject) => {
         const { signal } = scope;
         const attempt = async (hand: Hand): Promise<void> => {
-          if (signal.aborted) return reject(stopped());
-          await work(hand).then(resolve, (error: unknown) => {
-            if (error instanceof Unreachable) throw error;
-            reject(error);
-          });
+          if (signal.aborted) throw stopped();
+          resolve(await work(hand));
           scope.abort();
         };
-        this.#waiting.set(ticket, (offer) => inTurn(attempt, this.#handOf(offer, signal)));
-        // A workflow that ends before its range is done has been given up, or Temporal is away.
+        // A failure may be that worker's alone, such as a full disk. So its workflow ends, and the range is done here.
+        const onFailure = (error: unknown): void => {
+          if (error instanceof Unreachable) throw error;
+        };
+        this.#waiting.set(ticket, (offer) => inTurn(attempt, this.#handOf(offer, signal)).catch(onFailure));
+        // The same goes when Temporal has given up, or is away.
         const doHere = (): Promise<void> => inTurn(() => (signal.aborted ? attempt(own) : this.#here(attempt, own)));
         this.#out(() => this.#schedule(range, ticket, signal).then(doHere, doHere)).catch(reject);
       });

@@ -1,7 +1,7 @@
 // The duty of following one chain for the whole cluster: one head, one reader, one say over its endpoints.
 import { abandonable, scoped } from '../../base/changes.ts';
 import { systemClock } from '../../base/clock.ts';
-import { messageOf } from '../../base/errors.ts';
+import { isTransient, messageOf } from '../../base/errors.ts';
 import { sumOf } from '../../base/lists.ts';
 import type { Lock, LockName } from '../../catalog/locks.ts';
 import type { Errand } from '../../chain/choice.ts';
@@ -116,7 +116,10 @@ class Following {
 
   async #readSetup(): Promise<string> {
     this.#store.env = await sharedVariables(this.#store);
-    this.#setup = await setupOf(this.#store, this.#name).then(JSON.stringify, messageOf);
+    this.#setup = await setupOf(this.#store, this.#name).then(JSON.stringify, (error: unknown) => {
+      if (isTransient(error)) throw error;
+      return messageOf(error);
+    });
     return this.#setup;
   }
 
