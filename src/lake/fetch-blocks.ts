@@ -14,7 +14,7 @@ import type { Draft } from './lake.ts';
 import { writeLinesOnThread } from './lines-pool.ts';
 import { describeRange } from './ranges.ts';
 import { type Level, weightOf } from './segment.ts';
-import type { BlockTable } from './tables.ts';
+import { type BlockTable, headerFits } from './tables.ts';
 
 /** About so many transactions and logs are in memory at once, for each range being fetched. */
 const ITEMS_A_GROUP = 3000;
@@ -93,7 +93,8 @@ export async function fetchBlocks(
   await Promise.all(Object.values(files).map((file) => appendFile(file, '')));
   const output = { files, filter, mayHoldWanted: bloomTest(filter) };
   const links: Link[] = [];
-  const total = { to: from - 1, items: 0, rows: 0, repeatsLogIndex: false, logsFit: true };
+  const total = { to: from - 1, items: 0, rows: 0, repeatsLogIndex: false };
+  const isKnownToFit = { blocks: true, logs: true, transactions: false };
   let [level, itemsABlock]: [Level, number] = ['proven', wanted.itemsABlock];
   function headersAfter(last: number): Promise<Header[]> {
     const count = clamp(Math.ceil(ITEMS_A_GROUP / itemsABlock), 1, BLOCKS_A_GROUP_MAX);
@@ -125,20 +126,15 @@ export async function fetchBlocks(
     total.items += headers.length + group.items;
     total.rows += headers.length + group.rows;
     total.repeatsLogIndex ||= group.repeatsLogIndex;
-    total.logsFit &&= group.logsFit;
+    isKnownToFit.logs &&= group.logsFit;
+    isKnownToFit.blocks &&= blocks.every(({ raw }) => headerFits(raw));
     itemsABlock = 1 + group.items / headers.length;
   }
 
   const { to } = total;
   const kept = links.filter(({ number }) => number < from || number === to || number > view.settled);
   const drafts = tables.map(async (table): Promise<Draft> => {
-    const converted = await convert(
-      fetching,
-      table,
-      files[table],
-      describeRange(from, to),
-      table === 'logs' && total.logsFit,
-    );
+    const converted = await convert(fetching, table, files[table], describeRange(from, to), isKnownToFit[table]);
     const need = { table, filter: table === 'logs' ? filter : ALL_LOGS };
     return { ...converted, need, from, to, links: kept, level, endpoint: endpoint.label };
   });

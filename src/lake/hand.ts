@@ -1,3 +1,4 @@
+import { allFinished } from '../base/changes.ts';
 import { type Spool, withDrafts } from '../base/files.ts';
 import { sumOf } from '../base/lists.ts';
 import type { LogFilter } from '../chain/log-filter.ts';
@@ -83,10 +84,11 @@ export function ownHand({ lake, engine, scratch, spool }: HandParts): Hand {
           wanted,
         );
         if (tables.includes('traces')) await addTraces(parts, fetched);
-        const drafts: StoredDraft[] = [];
+        const kept: Draft[] = [];
         // What came along unasked is kept too, so that no other pipeline has to fetch these blocks.
         for (const draft of fetched.drafts)
-          if (needed.includes(draft.need.table) || !(await isHeld(draft))) drafts.push(await store(draft));
+          if (needed.includes(draft.need.table) || !(await isHeld(draft))) kept.push(draft);
+        const drafts = await allFinished(kept.map(store));
         return { ...fetched, drafts, weight: sumOf(fetched.drafts, ({ weight }) => weight) };
       }),
   };

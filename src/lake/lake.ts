@@ -134,39 +134,34 @@ export class Lake {
     }
   }
 
-  async add(draft: Draft | StoredDraft): Promise<Segment> {
-    const stored = 'stored' in draft ? draft.stored : await this.store(draft);
-    const name = {
-      ...this.chain,
-      table: draft.need.table,
-      filter: JSON.stringify(intersect(draft.need.filter, ALL_LOGS)),
-    };
+  /** Records segments in one transaction. */
+  add(drafts: readonly StoredDraft[]): Promise<Segment[]> {
     return this.catalog.transaction().execute(async (db) => {
-      const collection =
-        (await db
-          .selectFrom('collections')
-          .select('id')
-          .where((where) => where.and(name))
-          .executeTakeFirst()) ??
-        (await db.insertInto('collections').values(name).returning('id').executeTakeFirstOrThrow());
-      const values = {
-        ...stored,
-        collection: collection.id,
-        from_block: draft.from,
-        to_block: draft.to,
-        fetched_to: draft.to,
-        links: JSON.stringify(draft.links),
-        level: draft.level,
-        endpoint: draft.endpoint,
-        rows: draft.rows,
-        weight: draft.weight,
-        confirmed: 0,
-        read_at: this.clock.now(),
-        created_at: this.clock.now(),
-      };
-      this.added++;
-      return toSegment(await db.insertInto('segments').values(values).returningAll().executeTakeFirstOrThrow());
+      const segments: Segment[] = [];
+      for (const draft of drafts) segments.push(await this.#record(db, draft));
+      return segments;
     });
+  }
+
+  async #record(
+    db: Catalog,
+    { need, stored, from, to, links, level, endpoint, rows, weight }: StoredDraft,
+  ): Promise<Segment> {
+    const name = { ...this.chain, table: need.table, filter: JSON.stringify(intersect(need.filter, ALL_LOGS)) };
+    const collection =
+      (await db
+        .selectFrom('collections')
+        .select('id')
+        .where((where) => where.and(name))
+        .executeTakeFirst()) ??
+      (await db.insertInto('collections').values(name).returning('id').executeTakeFirstOrThrow());
+    const values = {
+      ...stored,
+      ...{ collection: collection.id, from_block: from, to_block: to, fetched_to: to, links: JSON.stringify(links) },
+      ...{ level, endpoint, rows, weight, confirmed: 0, read_at: this.clock.now(), created_at: this.clock.now() },
+    };
+    this.added++;
+    return toSegment(await db.insertInto('segments').values(values).returningAll().executeTakeFirstOrThrow());
   }
 
   /**

@@ -192,16 +192,15 @@ export class ChainReader {
         break;
       }
       this.#paceOf(need).observe(outcome.to - from + 1, outcome.weight);
-      found.set(need, [await lake.add(outcome)]);
+      found.set(need, await lake.add([outcome]));
       [to, fetches] = [outcome.to, fetches + 1];
     }
     if (tables.length === 0) return { found, to, fetches };
 
     const missing = job.needs.filter((need) => !found.has(need));
     const fetched = await this.#fetchWhole(hand, asking, { ...job, to, missing, route: { ...job.route, tables } });
-    for (const draft of fetched.drafts) {
-      const segment = await lake.add(draft);
-      for (const need of missing) if (need.table === draft.need.table) found.set(need, [segment]);
+    for (const [index, segment] of (await lake.add(fetched.drafts)).entries()) {
+      for (const need of missing) if (need.table === fetched.drafts[index]?.need.table) found.set(need, [segment]);
     }
     return { found, to: fetched.to, fetches: fetches + 1 };
   }

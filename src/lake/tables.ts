@@ -199,6 +199,17 @@ export function selectMisfit(table: TableName, relation: string): string {
   return `SELECT coalesce((SELECT max(CASE ${missing.join(' ')} END) FROM ${relation}), max(CASE ${malformed.join(' ')} END)) AS name FROM ${values}`;
 }
 
+const HEADER_PATTERNS = Object.values(TABLES.blocks).flatMap(({ fields, pattern, required }) =>
+  pattern ? { name: Object.keys(fields)[0] as string, pattern: new RegExp(`^${pattern}$`), required } : [],
+);
+
+/** Whether a header that is parsed anyway fits the schema. At the head, the query would take a tenth of a block's time. */
+export const headerFits = (header: Record<string, unknown>): boolean =>
+  HEADER_PATTERNS.every(({ name, pattern, required }) => {
+    const value = header[name] ?? null;
+    return value === null ? !required : typeof value === 'string' && pattern.test(value);
+  });
+
 /** A query for a relation's rows with their hex in lower case. */
 export function selectLowercase(table: TableName, relation: string): string {
   const lowered = Object.entries(TABLES[table]).flatMap(([name, { pattern }]) =>

@@ -69,7 +69,19 @@ test('a follower that has been replaced publishes no segment', async () => {
   const lake = new Lake(old.catalog, { lake: '', files: localFiles }, { name: 'base', id: 1 }, systemClock);
   const need = { table: 'logs', filter: ALL_LOGS };
   const add = (block) =>
-    lake.add({ need, from: block, to: block, links: [], level: 'proven', endpoint: '', rows: 0, weight: 0 });
+    lake.add([
+      {
+        need,
+        from: block,
+        to: block,
+        links: [],
+        level: 'proven',
+        endpoint: '',
+        rows: 0,
+        weight: 0,
+        stored: { bytes: 0 },
+      },
+    ]);
   await add(1);
   await other.locks.assign('a');
   await expect(add(2)).rejects.toMatchObject({ kind: 'transient' });
