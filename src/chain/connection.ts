@@ -1,5 +1,6 @@
 import type { Clock } from '../base/clock.ts';
 import { isDiskFull, messageOf } from '../base/errors.ts';
+import { nestsDeeper } from '../base/nesting.ts';
 import { count } from '../base/units.ts';
 import { type Address, secretsIn } from './addresses.ts';
 import { advisedWaitMs, classify, classifyNetwork, type FaultKind, RpcFault } from './faults.ts';
@@ -7,7 +8,7 @@ import { Gate } from './gate.ts';
 import { Health } from './health.ts';
 import { LogLimits } from './log-limits.ts';
 import { Meter, type Period, type Purpose } from './meter.ts';
-import { readWhole, saveResultLines } from './reply.ts';
+import { REPLY_LEVELS_MAX, readWhole, saveResultLines } from './reply.ts';
 import { Sampling } from './sampling.ts';
 import { splitAnswers } from './split-reply.ts';
 import type { Transport } from './transport.ts';
@@ -123,8 +124,12 @@ export class Connection {
 
   /** Answers are matched by id alone. An error without one of our ids stands for every call left unanswered. */
   #match(calls: readonly Call[], status: number, body: Buffer, { unparsed }: Reading): Outcome[] {
-    const answers: Answer[] =
-      (unparsed && !this.learned.needsParsing && splitAnswers(body)) || parseAnswers(String(body));
+    const cut = unparsed && !this.learned.needsParsing && splitAnswers(body);
+    const answers: Answer[] = cut || parseAnswers(String(body));
+    if (!cut && nestsDeeper(answers, REPLY_LEVELS_MAX)) {
+      const detail = `the reply is nested more than ${REPLY_LEVELS_MAX} levels deep`;
+      return calls.map(({ method }) => this.fault('garbled', method, detail));
+    }
     const byId = new Map(answers.map((answer) => [Number(answer.id), answer]));
     const general = answers.find(({ error }) => error);
     return calls.map(({ method }, index) => {

@@ -1,11 +1,14 @@
 import { closeSync, constants, ftruncateSync, openSync, writeSync } from 'node:fs';
 import { usedBuffer } from '../base/garbage.ts';
+import { nestsDeeper } from '../base/nesting.ts';
 import type { HttpReply } from './transport.ts';
 
 type Body = Pick<HttpReply, 'read'>;
 
 /** Far below the longest string that Node can make. A larger reply is cut off, and less is asked for. */
 const REPLY_BYTES_MAX = 256 * 2 ** 20;
+/** The deepest calls that the EVM allows make a trace of 2,060 levels. */
+export const REPLY_LEVELS_MAX = 2100;
 
 function readBounded(body: Body, take: (chunk: Buffer) => void, bytesMax = REPLY_BYTES_MAX): Promise<void> {
   let bytes = 0;
@@ -29,14 +32,15 @@ const OPENING = new RegExp(String.raw`^\s*\{(?:${MEMBER},)*\s*"result"\s*:\s*\[`
 const CLOSING = new RegExp(String.raw`\]\s*(?:,${MEMBER})*\}\s*$`);
 const [BRACE, COMMA, NEWLINE] = [0x7d, 0x2c, 0x0a];
 
-/** A result that was left unparsed; undefined if it is no JSON. All that is kept is ASCII, the cheapest to read. */
+/** A result that was left unparsed; undefined if it is no JSON or too deep. All that is kept is ASCII, the cheapest to read. */
 export function parseResult(result: Uint8Array | string): unknown {
   const text =
     typeof result === 'string'
       ? result
       : Buffer.from(result.buffer, result.byteOffset, result.length).toString('latin1');
   try {
-    return JSON.parse(text);
+    const parsed: unknown = JSON.parse(text);
+    return nestsDeeper(parsed, REPLY_LEVELS_MAX) ? undefined : parsed;
   } catch {
     return undefined;
   }

@@ -2,6 +2,7 @@ import { type Context, Hono, type HonoRequest } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
 import type { ContentfulStatusCode } from 'hono/utils/http-status';
 import { critical } from '../base/errors.ts';
+import { nestsDeeper } from '../base/nesting.ts';
 import { type Caller, callerOf } from '../control/sessions.ts';
 import type { Store } from '../control/store.ts';
 import { createAllowances, REQUESTS_MAX } from './allowance.ts';
@@ -12,16 +13,22 @@ import { servePages } from './pages.ts';
 import { API_ROOT, type ErrorBody, type OperationName, onlyReads, ROUTES, takesQuery } from './routes.ts';
 
 const BODY_BYTES_MAX = 8 * 2 ** 20;
+const BODY_LEVELS_MAX = 64;
 
 const refusal = (message: string, hint: string): ErrorBody => ({ error: { message, hint } });
 
 async function bodyOf(request: HonoRequest): Promise<object> {
+  const hint = `See ${API_ROOT}/openapi.json.`;
+  let body: object;
   try {
-    return JSON.parse((await request.text()) || '{}');
+    body = JSON.parse((await request.text()) || '{}');
   } catch {
     // The parser's own message quotes the body, which may hold a secret.
-    throw critical('The body is not JSON.', { hint: `See ${API_ROOT}/openapi.json.` });
+    throw critical('The body is not JSON.', { hint });
   }
+  if (nestsDeeper(body, BODY_LEVELS_MAX))
+    throw critical(`The body is nested more than ${BODY_LEVELS_MAX} levels deep.`, { hint });
+  return body;
 }
 
 const UNKNOWN = refusal(

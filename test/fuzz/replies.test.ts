@@ -112,6 +112,27 @@ test.each(seedsOr(1))(
   },
 );
 
+const FIRST_LOGS = {
+  name: 'spoiled',
+  sources: { logs: { type: 'dataset', dataset_name: 'model.raw_logs', start_at: 'earliest', end_block: 15 } },
+  sinks: { out: { type: 'sqlite', from: 'logs', path: 'out.db', table: 'logs' } },
+};
+
+test('a reply that nests without end is asked for again', async () => {
+  const chain = new ModelChain(31_337, 1).mine(40);
+  const pending = new Set(['eth_getBlockByNumber', 'eth_getBlockReceipts']);
+  const extra = `"extra":${'['.repeat(100_000)}${']'.repeat(100_000)},`;
+  const url = await serveChain(chain, (request, honest) => {
+    const [{ method, params }] = [request].flat();
+    const isSpoiled = params[0]?.startsWith?.('0x') && pending.delete(method);
+    return { body: JSON.stringify(honest()).replaceAll('"logsBloom"', (key) => (isSpoiled ? extra + key : key)) };
+  });
+  const space = workspace({ CHAINMIRROR_RPC_MODEL: url });
+  const { code, stderr } = await space.run('run', space.write(FIRST_LOGS));
+  expect([code, pending.size], stderr).toEqual([0, 0]);
+  expect(space.sqlite('SELECT id FROM logs')).toHaveLength(chain.logs(chain.blocks.slice(0, 16)).length);
+});
+
 test.each(seedsOr(2))('a run through spoiled replies has every row, or stops and says why, seed %i', async (seed) => {
   const [random, chain] = [seeded(`run ${seed}`), new ModelChain(31_337, seed).mine(40)];
   const sent = [];
@@ -123,12 +144,7 @@ test.each(seedsOr(2))('a run through spoiled replies has every row, or stops and
     return { body };
   });
   const space = workspace({ CHAINMIRROR_RPC_MODEL: url });
-  const file = space.write({
-    name: 'spoiled',
-    sources: { logs: { type: 'dataset', dataset_name: 'model.raw_logs', start_at: 'earliest', end_block: 15 } },
-    sinks: { out: { type: 'sqlite', from: 'logs', path: 'out.db', table: 'logs' } },
-  });
-  const { code, stderr } = await space.run('run', file);
+  const { code, stderr } = await space.run('run', space.write(FIRST_LOGS));
   const story = [...sent, stderr].join('\n');
   expect(stderr, story).not.toMatch(/^\s+at |CHAINMIRROR_DEBUG|Cannot (read|convert)|is not (a function|iterable)/m);
   if (code !== 0) return expect(stderr, story).toMatch(/^error: /im);

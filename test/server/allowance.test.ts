@@ -9,7 +9,7 @@ import { REQUESTS_MAX } from '../../src/server/allowance.ts';
 import { createApp } from '../../src/server/app.ts';
 import { workspace } from '../support/program.ts';
 
-test('a token past its allowance waits, and hinders nobody else, nor does a caller without one', async () => {
+test('a token past its allowance waits and hinders nobody, nor does a caller without one; a deep body is refused', async () => {
   const space = workspace();
   const store = await openStore(openHome(space.env), space.env);
   onTestFinished(() => store.catalog.destroy());
@@ -30,6 +30,10 @@ test('a token past its allowance waits, and hinders nobody else, nor does a call
   const refused = await ask(token);
   expect([refused.status, refused.headers.get('retry-after')]).toEqual([429, '1']);
   expect((await refused.json()).error.message).toMatch(/more than 500 requests a second/);
+  const headers = { authorization: `Bearer ${other}` };
+  const posted = (body) => app.request('/api/v1/pipelines', { method: 'POST', headers, body });
+  const nested = (levels) => posted('['.repeat(levels) + ']'.repeat(levels));
+  expect([(await nested(64)).status, (await nested(65)).status]).toEqual([200, 400]);
   expect([(await ask(other)).status, (await ask(browser.secret)).status]).toEqual([200, 200]);
   elapsed += 1000;
   expect(await statusesOf(token, REQUESTS_MAX.aSecond)).toEqual([200]);
