@@ -43,7 +43,7 @@ const tlsSettingsIn = (entries: Iterable<[string, unknown]>): Settings =>
 
 function fromJson(text: string): Settings {
   const json: Record<string, unknown> = attempt(() => JSON.parse(text), malformed('it is not valid JSON.'));
-  if (json.type !== 'jdbc') throw malformed('its "type" must be "jdbc".');
+  if (!/^jdbc$/i.test(String(json.type))) throw malformed('its "type" must be "jdbc".');
   if (!/^postgres(ql)?$/i.test(String(json.protocol))) throw malformed('its "protocol" must be "postgresql".');
   const missing = JSON_FIELDS.filter((field) => typeof json[field] !== 'string');
   if (missing.length > 0) throw malformed(`it needs text for ${missing.map((field) => `"${field}"`).join(', ')}.`);

@@ -44,6 +44,20 @@ export function secretName(typed: string): string {
   throw critical("A secret's name has only letters, digits and underscores.", { hint: 'Name it like MY_DATABASE.' });
 }
 
+const NOT_JSON: readonly [start: RegExp, cause: string, hint: string][] = [
+  [/^```/, 'is in a Markdown code fence', 'Remove the lines that start with ```.'],
+  [
+    /^\{[^"]*$/,
+    'is JSON without its double quotes',
+    'A shell may have taken them. Put it in single quotes, or leave out --value and paste it.',
+  ],
+  [
+    /^(\{|\/\/)/,
+    'is not valid JSON',
+    'JSON has no comments, and no comma before a closing brace. Check its quotes too.',
+  ],
+];
+
 /** No error here quotes the value. */
 export function kindOf(value: string): Pick<SecretFacts, 'type' | 'variant'> {
   const hint =
@@ -57,10 +71,12 @@ export function kindOf(value: string): Pick<SecretFacts, 'type' | 'variant'> {
   try {
     json = JSON.parse(value);
   } catch {
-    throw critical("The secret's value is neither JSON nor a connection URL.", { hint });
+    const [, cause, next = hint] = NOT_JSON.find(([start]) => start.test(value)) ?? [];
+    throw critical(`The secret's value ${cause ?? 'is neither JSON nor a connection URL'}.`, { hint: next });
   }
-  if (typeof json?.type !== 'string' || !/^\w+$/.test(json.type))
-    throw critical('The secret\'s JSON has no "type".', { hint });
+  if (typeof json?.type !== 'string') throw critical('The secret\'s JSON has no "type".', { hint });
+  if (!/^\w+$/.test(json.type))
+    throw critical('The secret\'s "type" has something other than letters in it, such as a space.', { hint });
   return { type: json.type, variant: /^\w+$/.test(String(json.protocol ?? '')) ? String(json.protocol) : null };
 }
 

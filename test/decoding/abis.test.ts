@@ -40,6 +40,15 @@ test.each([
   expect(entriesOf(await readAbiFile(path), 'event')).toEqual(entriesOf(JSON_TEXT, 'event'));
 });
 
+test.each([
+  [`\`\`\`json\n${JSON_TEXT}\n\`\`\``, /Markdown code fence/],
+  [JSON.stringify([...ABI, { type: 'event', inputs: [] }]), /An event has no "name"/],
+])('the cause is named for file %#', async (content, cause) => {
+  const path = join(workspace().folder, 'abi.json');
+  writeFileSync(path, content);
+  await expect(readAbiFile(path)).rejects.toThrow(cause);
+});
+
 test.each([`PASSWORD=${KEY}`, `{"password": ${KEY}}`, `{"password": "${KEY}"}`, ''])(
   'a file of %j is refused, and not shown',
   async (content) => {

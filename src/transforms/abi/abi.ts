@@ -69,6 +69,8 @@ function itemsIn(value: unknown, wrappings = 0): Item[] {
   if (typeof value === 'string') {
     const text = withoutComments(value).trim();
     if (/^[[{"]/.test(text)) return itemsIn(parseJson(text), wrappings + 1);
+    if (text.startsWith('```'))
+      throw new Refusal('The ABI is in a Markdown code fence.', 'Remove the lines that start with ```.');
     if (text === '') throw new Refusal('The ABI is empty.', FORMS);
     return fromSignatures(
       text.replace(/\s+/g, (space) => (/[\r\n]/.test(space) ? '\n' : ' ')).split(BETWEEN_SIGNATURES),
@@ -89,7 +91,10 @@ const kindOf = ({ type }: Item): unknown => type ?? 'function';
 
 /** An ABI in any form, as JSON with only what decoding depends on. */
 export function normalized(text: string): string {
-  const items = itemsIn(text).filter((item) => item.name && ['event', 'function'].includes(kindOf(item) as string));
+  const all = itemsIn(text);
+  if (all.some(({ type, name }) => type === 'event' && !name))
+    throw new Refusal('An event has no "name".', 'Check the ABI.');
+  const items = all.filter((item) => item.name && ['event', 'function'].includes(kindOf(item) as string));
   if (items.length === 0) throw new Refusal('The ABI has no event and no function.', FORMS);
   try {
     return JSON.stringify(items, KEPT_KEYS);
