@@ -54,13 +54,16 @@ export class ClusterCrew implements Crew {
           resolve(await work(hand));
           scope.abort();
         };
-        // A failure may be that worker's alone, such as a full disk. So its workflow ends, and the range is done here.
+        const doHere = (): Promise<void> => inTurn(() => (signal.aborted ? attempt(own) : this.#here(attempt, own)));
+        // A failure may be that worker's alone, such as a full disk.
         const onFailure = (error: unknown): void => {
           if (error instanceof Unreachable) throw error;
+          doHere()
+            .catch(reject)
+            .finally(() => scope.abort());
         };
         this.#waiting.set(ticket, (offer) => inTurn(attempt, this.#handOf(offer, signal)).catch(onFailure));
-        // The same goes when Temporal has given up, or is away.
-        const doHere = (): Promise<void> => inTurn(() => (signal.aborted ? attempt(own) : this.#here(attempt, own)));
+        // A workflow that ends before its range is done has been given up, or Temporal is away.
         this.#out(() => this.#schedule(range, ticket, signal).then(doHere, doHere)).catch(reject);
       });
     return scoped(stop, untilDone).finally(() => this.#waiting.delete(ticket));

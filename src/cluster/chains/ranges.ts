@@ -1,11 +1,13 @@
 // A worker's side of a backfill.
 import type { Context } from '@temporalio/activity';
 import { systemClock } from '../../base/clock.ts';
+import { explained, messageOf } from '../../base/errors.ts';
 import { Spool } from '../../base/files.ts';
 import type { Engine } from '../../engine/engine.ts';
 import type { Asking } from '../../lake/convert.ts';
 import { type Hand, ownHand } from '../../lake/hand.ts';
 import { Lake } from '../../lake/lake.ts';
+import { Unreachable } from '../bus.ts';
 import type { Member } from '../member.ts';
 import { Borrower } from './borrower.ts';
 import type { Loan, Settlement } from './lending.ts';
@@ -31,6 +33,8 @@ export interface RangeParts extends Pick<HandCalls, 'transform'> {
 }
 
 const HEARTBEAT_MS = 1000;
+/** A worker that fails at once would otherwise be the first to ask for the next range, and get most of them. */
+const REST_MS = 5000;
 /** The temporary files of a backfill are kept for so long after its last range. */
 const LULL_MS = 10_000;
 
@@ -49,9 +53,18 @@ export class Ranges {
 
   async lendHand(chain: string, ticket: string, activity: Context): Promise<void> {
     const { member, router, transform } = this.#parts;
+    let hasFailed = false;
+    const fetch = <T>(loan: Loan, work: (own: Hand, asking: Asking) => Promise<T>): Promise<Settlement<T>> =>
+      this.#borrower
+        .use(loan, (asking) => work(this.#handFor(loan), asking))
+        .catch((error: unknown) => {
+          hasFailed = !(error instanceof Unreachable);
+          if (hasFailed) member.report(`Cannot do a range of ${chain}: ${messageOf(explained(error))}`);
+          throw error;
+        });
     const hand: HandCalls = {
-      logs: (loan, ...given) => this.#borrower.use(loan, (asking) => this.#handFor(loan).logs(asking, ...given)),
-      blocks: (loan, wanted) => this.#borrower.use(loan, (asking) => this.#handFor(loan).blocks(asking, wanted)),
+      logs: (loan, ...given) => fetch(loan, (own, asking) => own.logs(asking, ...given)),
+      blocks: (loan, wanted) => fetch(loan, (own, asking) => own.blocks(asking, wanted)),
       transform,
     };
     const beating = setInterval(() => activity.heartbeat(), HEARTBEAT_MS);
@@ -60,6 +73,7 @@ export class Ranges {
       await member.bus.offer(hand, (offer) =>
         router.ifFollowed(chain, (follower) => follower.take(ticket, offer), activity.cancellationSignal),
       );
+      if (hasFailed) await systemClock.sleep(REST_MS, activity.cancellationSignal);
     } finally {
       clearInterval(beating);
       this.#lull.refresh();
