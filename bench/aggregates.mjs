@@ -5,7 +5,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { DatabaseSync } from '@photostructure/sqlite';
-import { createChain, serve } from './chain.mjs';
+import { createChain } from './chain.mjs';
+import { serve } from './node.mjs';
 import { MAIN, pipelineOf, timeNode } from './rig.mjs';
 
 const { values: options } = parseArgs({ options: { keys: { type: 'string', default: '1000000' } } });

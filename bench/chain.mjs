@@ -2,8 +2,6 @@
 import { digest, hex, pattern, templateOf, word } from './patterns.mjs';
 import { seal } from './seal.mjs';
 
-export { serve } from './node.mjs';
-
 /** So many different blocks repeat. Each repeat has its own hashes, and its own share of the holders. */
 const PATTERNS = 61;
 const BLOCKS_TO_COME = 100;

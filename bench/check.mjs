@@ -4,8 +4,9 @@ import { appendFileSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
-import { createChain, serve } from './chain.mjs';
+import { createChain } from './chain.mjs';
 import { JOBS } from './jobs.mjs';
+import { serve } from './node.mjs';
 import { expectationOf, MAIN, medianOf, OPTIONS, pipelineOf, timeNode } from './rig.mjs';
 
 const { values: options } = parseArgs({ options: OPTIONS });

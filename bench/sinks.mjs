@@ -16,8 +16,9 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { crc32 } from 'node:zlib';
-import { createChain, serve } from './chain.mjs';
+import { createChain } from './chain.mjs';
 import { JOBS } from './jobs.mjs';
+import { serve } from './node.mjs';
 import { MAIN, medianOf, OPTIONS, pipelineOf, timeNode } from './rig.mjs';
 import { startServer } from './servers.mjs';
 

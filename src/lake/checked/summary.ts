@@ -18,12 +18,15 @@ export interface BlockSummary extends Link {
 const HEADERS_AT_ONCE = 400;
 
 export function summarize({ engine }: Fetching, path: string): Promise<BlockSummary[]> {
-  // Some nodes write a timestamp of zero for "unknown".
+  // Some nodes write a timestamp of zero for "unknown". Distinct indexes are counted quickest as bits, 64 at a time.
   return engine.all<BlockSummary>(`
     SELECT block_number::DOUBLE AS number, block_hash AS hash, nullif(block_timestamp, 0)::DOUBLE AS timestamp,
-      count(*)::INTEGER AS logs, list_unique(list(log_index))::INTEGER AS indexes,
-      max(transaction_index)::DOUBLE AS "lastTransaction"
-    FROM ${readParquet([path])} GROUP BY ALL ORDER BY number`);
+      sum(logs)::INTEGER AS logs, sum(bit_count(indexes))::INTEGER AS indexes, max(last)::DOUBLE AS "lastTransaction"
+    FROM (
+      SELECT block_number, block_hash, block_timestamp, count(*) AS logs, max(transaction_index) AS last,
+        bit_or(1::UBIGINT << (log_index & 63)::UBIGINT) AS indexes
+      FROM ${readParquet([path])} GROUP BY block_number, block_hash, block_timestamp, log_index >> 6
+    ) GROUP BY ALL ORDER BY number`);
 }
 
 /**
