@@ -29,5 +29,6 @@ export function install() {
   if (isInstalled()) return;
   console.error('Installing dependencies...');
   // Every binary comes prebuilt in its package, so no install script is needed. On Windows, npm is a shell script.
-  run('npm ci --include=dev --ignore-scripts --no-audit --no-fund', [], { shell: true });
+  // npm would warn of two bundled libraries that ask for Node 22. The tests run them on Node 20.
+  run('npm ci --include=dev --ignore-scripts --no-audit --no-fund --loglevel=error', [], { shell: true });
 }

@@ -3,7 +3,7 @@ import type { Dataset } from '../datasets/dataset.ts';
 import { DATASETS, findDataset } from '../datasets/datasets.ts';
 import { parseDatasetName } from '../definition/dataset-name.ts';
 import { typeName } from '../engine/columns.ts';
-import { type Printing, show, showTable } from './output.ts';
+import { type Printing, show } from './output.ts';
 
 export function listDatasets(printing: Printing): Promise<void> {
   const rows = KNOWN_CHAINS.flatMap((chain) =>
@@ -13,12 +13,15 @@ export function listDatasets(printing: Printing): Promise<void> {
       aliases: aliases.map((alias) => `${chain.name}.${alias}`),
     })),
   );
-  return showTable(
-    printing,
-    rows,
-    { Name: (row) => row.name, 'Chain Id': (row) => row.chain_id, 'Also Called': (row) => row.aliases.join(', ') },
+  // Every chain has every dataset, so people are spared the product of the two.
+  return show(printing, rows, () => [
+    'A source reads <chain>.<dataset>. The datasets are:',
+    ...DATASETS.map(({ name, aliases }) => `  ${name}${aliases.length > 0 ? ` (also ${aliases.join(', ')})` : ''}`),
     '',
-  );
+    `The known chains are ${KNOWN_CHAINS.map(({ name }) => name).join(', ')}.`,
+    '',
+    'Any other EVM chain works under a name of your choice: chainmirror chain add NAME --rpc URL',
+  ]);
 }
 
 export function getDataset(

@@ -1,5 +1,5 @@
 import { shortened } from '../base/text.ts';
-import { count } from '../base/units.ts';
+import { count, plural } from '../base/units.ts';
 import { matchesAll, matchesNothing } from '../chain/log-filter.ts';
 import { wholeBlockCalls } from '../control/estimate.ts';
 import type { Definition } from '../definition/definition.ts';
@@ -74,10 +74,11 @@ const MEANINGS: Record<Definition['dialect'], string> = {
 };
 
 function describeOutput({ sink, columns, key, keyScope, winner, totals }: Output): string {
-  if (totals) return `  sink ${sink} gets ${columns.length} columns, running totals for each ${key.join(', ')}`;
+  if (totals)
+    return `  sink ${sink} gets ${plural(columns.length, 'column')}, running totals for each ${key.join(', ')}`;
   const by = winner?.by && `the row with the ${winner.by.wins} ${winner.by.column.name}`;
   const keeps = keyScope === 'row' ? 'keyed by' : `${by ?? (winner ? 'the first row' : 'the latest row')} for each`;
-  return `  sink ${sink} gets ${columns.length} columns, ${keeps} ${key.join(', ')}`;
+  return `  sink ${sink} gets ${plural(columns.length, 'column')}, ${keeps} ${key.join(', ')}`;
 }
 
 export async function describePlan(definition: Definition, plan: Plan, engine: Engine): Promise<Described> {

@@ -26,7 +26,7 @@ async function endpointsOf({ vault, env }: Store, name: string): Promise<URL[]> 
   const stored = await vault.open('chain', name);
   if (stored) return (JSON.parse(stored) as string[]).map((url) => new URL(url));
   throw critical(`Chain ${name} has no endpoint.`, {
-    hint: `Add one: chainmirror chain add ${name} --rpc https://your-node\nOr set it: export ${variableOf(name)}=https://your-node`,
+    hint: `Add one: chainmirror chain add ${name} --rpc https://your-node\nOr, before "run" or "server start": export ${variableOf(name)}=https://your-node`,
   });
 }
 

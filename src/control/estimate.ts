@@ -1,5 +1,5 @@
 import { sumOf } from '../base/lists.ts';
-import { count, duration, size } from '../base/units.ts';
+import { count, duration, plural, size } from '../base/units.ts';
 import { fetchHeader } from '../chain/headers.ts';
 import { pollIntervalMs } from '../chain/heads.ts';
 import { matchesNothing } from '../chain/log-filter.ts';
@@ -133,7 +133,7 @@ export function describeEstimate({
   const inLake = blocks_to_fetch < blocks ? `, ${count(blocks - blocks_to_fetch)} of them in the lake` : '';
   const backfill =
     blocks > 0
-      ? `a backfill of ${count(blocks)} blocks${inLake}: about ${count(calls)} RPC calls, ${duration(seconds * 1000)} and ${size(disk_bytes)} of disk`
+      ? `a backfill of ${plural(blocks, 'block')}${inLake}: about ${plural(calls, 'RPC call')}, ${duration(seconds * 1000)} and ${size(disk_bytes)} of disk`
       : 'nothing to backfill';
   return `${chain}: ${backfill}${calls_a_month > 0 ? `; then up to ${count(calls_a_month)} calls a month to follow the head` : ''}.`;
 }

@@ -41,7 +41,7 @@ function describe({ name, text }: SourceFile, { at, query, path, message, hint }
   return [
     `${name}:${linesBefore.length}:${column + 1}: ${key}${withoutUrls(message)}`,
     ...excerpt(masked, linesBefore.length, column),
-    ...(hint ? [`  ${hint}`] : []),
+    ...(hint?.split('\n').map((line) => `  ${line}`) ?? []),
   ].join('\n');
 }
 

@@ -41,7 +41,7 @@ export async function asOwner(
   if (!first && stop.aborted) return 'stopped';
   if (!first) {
     throw transient(`Pipeline ${name} is already running in another process.`, {
-      hint: 'Stop that process first, or give this pipeline another name.',
+      hint: `Stop that process first, or give this pipeline another name. If it is the server: chainmirror pipeline stop ${name}`,
     });
   }
   let lock = first;

@@ -218,6 +218,7 @@ needs({ ...withAnvil, ...realPostgres }).describe('the commands of pipelines', (
         ['pipeline snapshot list logs --version 1', /pause/],
         ['turbo state logs', /database\W+base\W+21/],
         ['turbo logs logs --tail 1 --since 600 --timestamps', /^\S+Z INFO .*\n$/],
+        ['dataset list', /^ {2}raw_logs \(also logs\)$.* base, /ms],
         ['dataset list --output json', /"base.raw_logs"/],
         ['dataset get base.logs --version 1.0.0 --outputFormat json', /"block_hash"/],
       ].map(prints),
