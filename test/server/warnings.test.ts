@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { createChain, serve } from '../../bench/chain.mjs';
+import { createChain } from '../../bench/chain.mjs';
+import { serve } from '../../bench/node.mjs';
 import { ModelChain, RpcError } from '../support/model-chain.ts';
 import { serveChain } from '../support/model-node.ts';
 import { workspace } from '../support/program.ts';
