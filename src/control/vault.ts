@@ -1,4 +1,4 @@
-import { createCipheriv, createDecipheriv, hash, randomBytes } from 'node:crypto';
+import { createCipheriv, createDecipheriv, createHmac, hash, randomBytes } from 'node:crypto';
 import { existsSync, linkSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { critical } from '../base/errors.ts';
 import type { Home } from '../base/home.ts';
@@ -111,6 +111,11 @@ export class Vault {
         .where((is) => is.and({ kind, name }))
         .execute(),
     );
+  }
+
+  /** A key for another use, in hex, from which the vault's own cannot be worked out. */
+  keyFor(use: string): string {
+    return createHmac('sha256', this.#key()).update(use).digest('hex');
   }
 
   #key(): string {

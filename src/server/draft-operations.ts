@@ -112,6 +112,13 @@ export const DRAFT_OPERATIONS = {
     }),
   ),
 
+  draftKey: operation(
+    'Get the key with which a browser encrypts its drafts',
+    {},
+    z.object({ key: z.string() }),
+    async (_, { store }) => ({ key: store.vault.keyFor('drafts') }),
+  ),
+
   abiEvents: operation(
     "List an ABI's events, as sources declare them",
     { abi: file },

@@ -33,6 +33,7 @@ export const ROUTES = {
 
   pipelineText: ['GET', '/pipelines/:name/text'],
   draftParts: ['GET', '/drafts/parts'],
+  draftKey: ['POST', '/drafts/key'],
   abiEvents: ['POST', '/drafts/events'],
   editDraft: ['POST', '/drafts/edit'],
   checkDraft: ['POST', '/drafts/check'],

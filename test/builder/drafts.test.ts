@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { maskedUrl } from '../../src/control/masked-urls.ts';
+import { sinkFields } from '../../web/builder/starters.ts';
 import { useServers } from '../support/served.ts';
 import { commandsIn, startWebhook } from '../support/server.ts';
 
@@ -26,6 +27,7 @@ describe("the builder's operations", () => {
         amont FROM transfers
   after: { sql: SELECT * FROM typo }
   keyless: { sql: SELECT amount FROM transfers }
+  greedy: { sql: "SELECT id, repeat(id, 12000) AS a, repeat(sender, 23000) AS b, repeat(recipient, 23000) AS c FROM transfers" }
   endless: { sql: "SELECT id, levenshtein(repeat(id, 5000), repeat(sender, 5000)) AS far FROM transfers" }`,
       `one: { type: print, from: keyless }
   two: { type: postgres, from: good, secret_name: NONE, schema: public, table: t }
@@ -35,13 +37,13 @@ describe("the builder's operations", () => {
     expect(problems.map(({ line, path }) => `${line} ${path.join('.')}`)).toEqual([
       '10 transforms.typo.sql',
       '12 transforms.keyless.primary_key',
-      '16 sinks.two.secret_name',
-      '17 sinks.three.secret_name',
-      '17 sinks.three.schema',
-      '17 sinks.three.table',
+      '17 sinks.two.secret_name',
+      '18 sinks.three.secret_name',
+      '18 sinks.three.schema',
+      '18 sinks.three.table',
     ]);
     expect(text.slice(problems[0].at)).toMatch(/^amont/);
-    expect(columns.map(({ node }) => node)).toEqual(['transfers', 'good', 'keyless', 'endless']);
+    expect(columns.map(({ node }) => node)).toEqual(['transfers', 'good', 'keyless', 'greedy', 'endless']);
 
     const preview = (name, more) =>
       server.call('previewDraft', { text, node: { section: 'transforms', name }, blocks: 1000, limit: 500, ...more });
@@ -49,12 +51,41 @@ describe("the builder's operations", () => {
     expect(await preview('good')).toMatchObject({ error: null, rows: lessened.slice(0, 500) });
     await expect(preview('after')).rejects.toThrow('amont');
     await expect(preview('endless', { seconds: 1 })).rejects.toThrow('The trial was stopped. It took over');
+    await expect(preview('greedy')).rejects.toThrow(/too much memory/);
     expect((await preview('good')).total).toBe(lessened.length);
 
     const broken = `${text}  four: [`;
     expect(
       await server.call('editDraft', { text: broken, edits: [{ kind: 'set', node: null, key: 'name', value: 'x' }] }),
-    ).toMatchObject({ text: broken, outline: null, fault: { line: 18 } });
+    ).toMatchObject({ text: broken, outline: null, fault: { line: 19 } });
+  });
+
+  test('accept the form of each sink, once what it asks for is filled in', async () => {
+    const { server } = await setUp(3);
+    const forms = (await server.call('draftParts')).forms.filter((form) => form.section === 'sinks' && !form.is_alias);
+    const typed = {
+      webhook: { url: 'https://hooks.invalid/a' },
+      file: { path: 's3://chain/rows' },
+      s3_sink: { bucket: 'chain' },
+      sqs: { queue_url: 'https://sqs.invalid/123456789012/rows' },
+      postgres_aggregate: { group_by: { sender: {} }, aggregate: { sent: { fn: 'sum', from: 'amount' } } },
+    };
+    const kinds = (await server.call('listSecretKinds')).filter(({ sink }) => sink !== 'httpauth');
+    for (const { sink, form } of kinds) await server.call('createSecret', { name: sink, value: form });
+    const secrets = await server.call('listSecrets');
+    const edits = forms.map((form) => {
+      const secret = secrets.find(({ name }) => name.toLowerCase() === form.secret_for);
+      if (secret) expect(['url', ...form.secret_types], form.type).toContain(secret.type);
+      const fields = {
+        ...sinkFields(form, 'transfers', 'my-pipeline'),
+        ...typed[form.type],
+        secret_name: secret?.name,
+      };
+      return { kind: 'add', node: { section: 'sinks', name: form.type }, fields };
+    });
+    const { text } = await server.call('editDraft', { text: draft(''), edits });
+    expect(forms.length).toBeGreaterThan(10);
+    expect((await server.call('checkDraft', { text })).problems).toEqual([]);
   });
 
   test('open a pipeline with its comments and no credential, and deploy it again with both', async () => {

@@ -65,6 +65,8 @@ needs({ chromium, ...withAnvil, ...realPostgres }).describe('the builder, in a b
         ),
       );
 
+    // Until then the form is inert, for which `fill` does not wait.
+    await sees('Start with a source');
     await field('Name').fill('token');
     await look('empty');
     await press('Paste an ABI');
@@ -237,7 +239,7 @@ sinks:
     expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(390);
     await press('Deploy');
     await field('Status').selectOption('Running');
-    await sees('would be sent its whole history');
+    await sees(/would be sent its whole history.*choose to start at the latest block/);
     expect(await role('button', 'Deploy', dialog()).isDisabled()).toBe(true);
     await look('question');
     await role('checkbox', /I understand/).check();
@@ -280,6 +282,7 @@ sinks:
       role('textbox', 'Script'),
       'function invoke(data) { return { ...data, miner: "script " + data.number } }',
     );
+    await role('textbox', 'Script').locator('.tok-keyword', { hasText: 'return' }).waitFor();
     await press('Run preview');
     await role('cell', 'script 3').waitFor();
     await look('script');
@@ -291,7 +294,7 @@ sinks:
     await press('Add sink');
     await press('Add to Aggregate');
     await field('Name of Aggregate 1').fill('blocks');
-    await field('Fn of Aggregate 1').selectOption('count');
+    await field('Function of Aggregate 1').selectOption('count');
     await role('button', 'sink raw_blocks_script_sink, 1 problem').waitFor();
     await look('aggregate');
     await press('Remove this sink');

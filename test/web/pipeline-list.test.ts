@@ -102,7 +102,7 @@ needs({ chromium }).describe('the list of pipelines, and the shell around it', (
     await page.getByRole('dialog', { name: 'Delete keyed' }).waitFor();
     await press('k', 'Enter', 'Escape');
     await page.getByRole('dialog').waitFor({ state: 'detached' });
-    expect(await focused(page)).toBe('More actions');
+    await server.until(async () => expect(await focused(page)).toBe('More actions'));
     await tabTo('Pause', 'Shift+Tab');
     await press('Space');
     await server.reaches('keyed', 'PAUSED', 'TERMINATED');
@@ -132,10 +132,17 @@ needs({ chromium }).describe('the list of pipelines, and the shell around it', (
     await page.getByRole('link', { name }).click();
     await page.getByText('Running', { exact: true }).waitFor();
     await page.getByRole('button', { name: 'Pause', disabled: true }).waitFor();
+    await page.getByRole('link', { name: /^out/ }).waitFor();
+    expect(await page.locator('.graph').evaluate((graph) => graph.scrollWidth - graph.clientWidth)).toBe(0);
     for (const tab of await page.getByRole('tab').all()) {
       await tab.click();
       await fits(await tab.textContent());
     }
+
+    await page.getByRole('link', { name: 'Open in builder' }).click();
+    await page.getByRole('link', { name: 'Read its YAML' }).click();
+    await page.getByText('base.erc20_transfers').waitFor();
+    expect((await server.request('/api/v1/drafts/key', { method: 'POST', body: {}, as: token })).status).toBe(403);
 
     await server.ok('server', 'stop');
     const banner = page.getByText('The server does not answer.');

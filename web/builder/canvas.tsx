@@ -14,11 +14,11 @@ import { Maximize, Minus, Plus } from 'lucide-react';
 import { useEffect } from 'react';
 import { NODE_SIZE, type Point } from '../graph/layout.ts';
 import { NodeCard } from '../graph/node-card.tsx';
+import { placesOf, useIsDownward } from '../graph/placing.ts';
 import { IconButton } from '../ui/button.tsx';
 import { plural } from '../ui/format.ts';
 import { FirstSource } from './adding.tsx';
 import { useBench } from './context.ts';
-import { placesOf, useIsDownward } from './placing.ts';
 import { type DraftNode, idOf, isAt, KINDS, nameOf } from './types.ts';
 import { labelOf } from './words.ts';
 

@@ -1,4 +1,5 @@
 import { type Completion, type CompletionSource, ifNotIn } from '@codemirror/autocomplete';
+import { javascript } from '@codemirror/lang-javascript';
 import { SQLDialect, sql } from '@codemirror/lang-sql';
 import { yaml } from '@codemirror/lang-yaml';
 import { lintGutter, setDiagnostics } from '@codemirror/lint';
@@ -17,6 +18,8 @@ const DIALECT = SQLDialect.define({
   types: 'string varchar int bigint decimal numeric double boolean timestamp bytes array',
   identifierQuotes: '"`',
 });
+
+const SCRIPT = [javascript({ typescript: true }), EditorView.lineWrapping];
 
 interface Names {
   tables: { name: string; written: string; columns: Column[] }[];
@@ -109,7 +112,7 @@ export function CodeInput({ node, language, problems, ...rest }: CodeInputProps)
   const names = JSON.stringify(namesFor(bench, node));
   const { functions } = bench.parts;
   const extensions = useMemo(
-    () => (language === 'sql' ? sqlWith(JSON.parse(names), functions) : EditorView.lineWrapping),
+    () => (language === 'sql' ? sqlWith(JSON.parse(names), functions) : SCRIPT),
     [language, names, functions],
   );
   useMarks(

@@ -1,19 +1,11 @@
 import { ApiError, call } from '../api/client.ts';
 import { createStore, type Store } from '../ui/store.ts';
 import { toast } from '../ui/toast.tsx';
+import type { Saved, Shelf } from './shelf.ts';
 import { type Edit, idOf, type Outline, type Problem } from './types.ts';
 
-const FORMAT = 1;
 const UNDO_STEPS_MAX = 100;
 const PAUSE_MS = 150;
-
-interface Saved {
-  text: string;
-  /** Made in a form, and not yet in the text. */
-  pending: Edit[];
-  /** The text that the draft began as. */
-  base: string;
-}
 
 export interface DraftState extends Saved {
   /** Of the last text that could be read. */
@@ -23,15 +15,6 @@ export interface DraftState extends Saved {
   read: string | null;
   undone: string[];
   done: string[];
-}
-
-function savedUnder(key: string): Saved | undefined {
-  try {
-    const { format, text, pending, base } = JSON.parse(localStorage.getItem(key) ?? '{}');
-    return format === FORMAT ? { text, pending, base } : undefined;
-  } catch {
-    return undefined;
-  }
 }
 
 /** Edits of one key in a row are one step. */
@@ -53,15 +36,15 @@ export function withPending(outline: Outline, pending: readonly Edit[]): Outline
 /** A pipeline's text while it is worked on. The server makes each edit in it, and the browser keeps it until it is deployed. */
 export class Draft {
   readonly state: Store<DraftState>;
-  readonly #key: string;
+  readonly #shelf: Shelf;
   #lastStep: string | undefined;
   #pause: ReturnType<typeof setTimeout> | undefined;
   #syncing: Promise<void> = Promise.resolve();
   #isUnsaved = false;
 
-  constructor(pipeline: string | undefined, base: string) {
-    this.#key = `chainmirror.draft.${pipeline ?? ''}`;
-    const saved = savedUnder(this.#key) ?? { text: base, pending: [], base };
+  constructor(shelf: Shelf, base: string) {
+    this.#shelf = shelf;
+    const saved = shelf.take() ?? { text: base, pending: [], base };
     this.state = createStore<DraftState>({ ...saved, outline: null, fault: null, read: null, done: [], undone: [] });
   }
 
@@ -106,8 +89,16 @@ export class Draft {
     void this.sync();
   }
 
+  /** A draft without edits has nothing to lose, and goes along with its pipeline. */
+  follow(base: string): void {
+    const now = this.state.get();
+    if (now.base === base || now.text !== now.base || now.pending.length > 0) return;
+    this.#update({ text: base, base, done: [], undone: [] });
+    void this.sync();
+  }
+
   forget(): void {
-    localStorage.removeItem(this.#key);
+    this.#shelf.clear();
   }
 
   /** Resolves when the text holds all edits and has been read, or the server cannot be reached. */
@@ -154,7 +145,7 @@ export class Draft {
     const { text, pending, base } = this.state.get();
     try {
       if (text === base && pending.length === 0) this.forget();
-      else localStorage.setItem(this.#key, JSON.stringify({ format: FORMAT, text, pending, base }));
+      else this.#shelf.put({ text, pending, base });
     } catch {
       if (!this.#isUnsaved)
         toast('The browser has no room to keep this draft.', { tone: 'danger', hint: 'Download it before you leave.' });

@@ -102,8 +102,8 @@ function InnerInputs({ inner, label, value, onChange }: ValueProps & { inner: re
       value: Object(value)[key],
       onChange: (own: unknown) => onChange({ ...Object(value), [key]: own ?? undefined }),
     };
-    if (kind === 'choice') return <ChoiceInput key={key} {...props} options={options} unset={key} />;
-    return <TextInput key={key} {...props} placeholder={key} examples={options} />;
+    if (kind === 'choice') return <ChoiceInput key={key} {...props} options={options} unset={labelOf(key)} />;
+    return <TextInput key={key} {...props} placeholder={labelOf(key)} examples={options} />;
   });
 }
 
@@ -122,14 +122,14 @@ export function MapInput({ field: { key, inner }, ...props }: ValueProps & { fie
           <div key={label} className="builder-entry">
             <Input
               aria-label={`Name of ${label}`}
-              placeholder="name"
+              placeholder="Name"
               value={name}
               onChange={(event) => type(entries.with(index, [event.target.value, value]))}
             />
             {inner.length > 0 ? (
               <InnerInputs inner={inner} label={label} value={value} onChange={onChange} />
             ) : (
-              <TextInput aria-label={`Value of ${label}`} placeholder="null" value={value} onChange={onChange} />
+              <TextInput aria-label={`Value of ${label}`} placeholder="Value" value={value} onChange={onChange} />
             )}
             <IconButton small label={`Remove ${label}`} icon={X} onClick={() => type(entries.toSpliced(index, 1))} />
           </div>

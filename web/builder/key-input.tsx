@@ -5,7 +5,7 @@ import { asText, ChoiceInput, ListInput, LongInput, MapInput, TextInput, type Va
 import { ChainPicker, SecretPicker } from './pickers.tsx';
 import { hasRows } from './starters.ts';
 import type { DraftNode, Form, FormField, Problem } from './types.ts';
-import { labelOf, sentence } from './words.ts';
+import { forBuilder, labelOf, sentence } from './words.ts';
 
 interface KeyInputProps extends ValueProps {
   field: FormField;
@@ -16,11 +16,6 @@ interface KeyInputProps extends ValueProps {
 }
 
 const LABELS: Record<string, string> = { secret_name: 'Secret', from: 'Reads from' };
-/** The schemas' own words for these speak of the command line's environment. */
-const hintOf = ({ key, about, required }: FormField): string =>
-  key === 'secret_name' && about.includes('CHAINMIRROR')
-    ? `The connection, which the server keeps encrypted.${required ? '' : ' Optional.'}`
-    : about.replace(/variables? of the environment/, (words) => `${words.split(' ')[0]}, as \${NAME}`);
 
 function DatasetInputs({ value, onChange, error }: ValueProps & { error: string }) {
   const { datasets } = useBench().parts;
@@ -51,6 +46,16 @@ function Control({ field: { key, kind, options, required }, node, form, value, o
     return <ChoiceInput {...props} options={inputs} unset="Choose a node" />;
   }
   if (key === 'event' || key === 'abi') return <LongInput {...props} />;
+  // Some are on unless they are set, which a box without a tick would deny.
+  if (kind === 'flag')
+    return (
+      <ChoiceInput
+        value={value}
+        options={['true', 'false']}
+        unset="Default"
+        onChange={(own) => onChange(own && own === 'true')}
+      />
+    );
   if (kind === 'choice')
     return <ChoiceInput {...props} options={options} unset={required ? 'Choose one' : 'Default'} />;
   return kind === 'list' ? <ListInput {...props} /> : <TextInput {...props} examples={options} />;
@@ -60,7 +65,7 @@ function Control({ field: { key, kind, options, required }, node, form, value, o
 export function KeyInput(props: KeyInputProps) {
   const { field, problems, node, value, onChange } = props;
   const { key, kind } = field;
-  const [label, hint] = [LABELS[key] ?? labelOf(key), hintOf(field)];
+  const [label, hint] = [LABELS[key] ?? labelOf(key), forBuilder(field.about)];
   const error = problems
     .map((one) =>
       one.message === 'is missing' && one.path.length < 4
@@ -72,7 +77,7 @@ export function KeyInput(props: KeyInputProps) {
   const isCode = node && ['sql', 'filter', 'script'].includes(key);
 
   if (key === 'dataset_name') return <DatasetInputs value={value} onChange={onChange} error={error} />;
-  if (kind === 'flag') {
+  if (kind === 'flag' && !node) {
     const isOn = asText(value).toLowerCase() === 'true';
     return (
       <Checkbox label={label} hint={error || hint} checked={isOn} onChange={({ target }) => onChange(target.checked)} />

@@ -45,7 +45,8 @@ export function transformFields(type: string, name: string, input: DraftNode, fi
 const NAME_BYTES_MAX = 63;
 
 export function sinkFields({ type, fields }: Form, from: string, pipeline: string): object {
-  const table = `${pipeline}_${from}`.toLowerCase().replace(/\W/g, '_').slice(-NAME_BYTES_MAX);
+  const parts = new Set([pipeline, from].map((part) => part.toLowerCase().replace(/\W/g, '_')));
+  const table = [...parts].join('_').slice(-NAME_BYTES_MAX).replace(/^_+/, '');
   const usual: Record<string, string> = {
     schema: 'public',
     table,

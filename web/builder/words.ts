@@ -4,6 +4,8 @@ const SPELLINGS: Record<string, string> = {
   abi: 'ABI',
   id: 'ID',
   ms: '(ms)',
+  agg: 'aggregate',
+  fn: 'function',
   s3: 'S3',
   sqs: 'SQS',
   mysql: 'MySQL',
@@ -28,3 +30,10 @@ export const labelOf = (key: string): string =>
 /** Messages about a key are written to follow its name. */
 export const sentence = (message: string): string =>
   `${capitalized(message.replace(/^(?=is |must )/, 'this ')).replace(/\.$/, '')}.`;
+
+/** The schemas' own words speak of the command line's environment and folder. */
+export const forBuilder = (hint: string): string =>
+  hint
+    .replace(/: MY_DB stands for \w+/, ', which the server keeps encrypted')
+    .replace(/(variables?) of the environment/, (_, word) => `${word}, as \${NAME}`)
+    .replace('the current folder', "the server's folder");

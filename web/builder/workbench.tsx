@@ -1,5 +1,5 @@
 import { Download, Redo2, Rocket, RotateCcw, Undo2 } from 'lucide-react';
-import { useEffect, useMemo, useRef, useState } from 'react';
+import { useEffect, useLayoutEffect, useMemo, useRef, useState } from 'react';
 import { connection } from '../api/connection.ts';
 import { useOperation } from '../api/hooks.ts';
 import { Badge } from '../ui/badge.tsx';
@@ -22,8 +22,9 @@ import { Dock, type DockTab } from './dock.tsx';
 import { Draft, withPending } from './draft.ts';
 import { Inspector } from './inspector.tsx';
 import { usePreview } from './preview.tsx';
+import { Shelf } from './shelf.ts';
 import { idOf, isAt, type Outline, type Parts, type Problem } from './types.ts';
-import { sentence } from './words.ts';
+import { forBuilder, sentence } from './words.ts';
 
 const CHECK_AFTER_MS = 250;
 const NO_OUTLINE: Outline = { settings: {}, dialect: 'mirror', nodes: [] };
@@ -38,8 +39,16 @@ function download(name: string, text: string): void {
   URL.revokeObjectURL(href);
 }
 
-function useDraft(pipeline: string | undefined, base: string): Draft {
-  const [draft] = useState(() => new Draft(pipeline, base));
+interface WorkbenchProps {
+  pipeline: string | undefined;
+  base: string;
+  parts: Parts;
+  draftKey: string;
+}
+
+function useDraft({ pipeline, base, draftKey }: WorkbenchProps): Draft {
+  const [draft] = useState(() => new Draft(new Shelf(pipeline, draftKey), base));
+  useLayoutEffect(() => draft.follow(base), [draft, base]);
   useEffect(() => {
     void draft.sync();
     return connection.subscribe(() => connection.get() === 'up' && void draft.sync());
@@ -47,8 +56,9 @@ function useDraft(pipeline: string | undefined, base: string): Draft {
   return draft;
 }
 
-export function Workbench({ pipeline, base, parts }: { pipeline: string | undefined; base: string; parts: Parts }) {
-  const draft = useDraft(pipeline, base);
+export function Workbench(props: WorkbenchProps) {
+  const { pipeline, base, parts } = props;
+  const draft = useDraft(props);
   const state = useStore(draft.state);
   const { text, pending, fault, read } = state;
   const [view, setView] = useState<'canvas' | 'yaml'>('canvas');
@@ -70,7 +80,9 @@ export function Workbench({ pipeline, base, parts }: { pipeline: string | undefi
   // That there is no source or sink yet is a next step, and not a fault.
   const problems = fault
     ? [fault]
-    : (check.data?.problems ?? []).filter(({ message }) => !message.includes('needs at least one'));
+    : (check.data?.problems ?? [])
+        .filter(({ message }) => !message.includes('needs at least one'))
+        .map((problem) => ({ ...problem, hint: problem.hint && forBuilder(problem.hint) }));
   const outline = useMemo(() => withPending(state.outline ?? NO_OUTLINE, pending), [state.outline, pending]);
   const selected = chosen && outline.nodes.find((node) => idOf(node) === idOf(chosen));
   const preview = usePreview({ draft, pipeline, variables, selected });

@@ -3,8 +3,9 @@ import { Link } from 'wouter';
 import type { OutputOf } from '../api/client.ts';
 import { useOperation } from '../api/hooks.ts';
 import { labelOf } from '../builder/words.ts';
-import { layOut, NODE_SIZE, type Point } from '../graph/layout.ts';
+import { NODE_SIZE, type Point } from '../graph/layout.ts';
 import { NodeCard } from '../graph/node-card.tsx';
+import { placesOf, useIsDownward } from '../graph/placing.ts';
 import { addressOf, isUp, LIVE_MS, type View } from '../pipelines/standing.ts';
 import { formatCompact } from '../ui/format.ts';
 import { Card } from '../ui/page.tsx';
@@ -13,7 +14,7 @@ import { useWidth } from '../ui/use-width.ts';
 
 const MARGIN = 28;
 /** A wider graph scrolls, so that its names can still be read. */
-const ZOOM_MIN = 0.75;
+const ZOOM_MIN = 0.7;
 const BOTTLENECK = { tone: 'warning', text: 'Bottleneck' } as const;
 
 type Shape = OutputOf<'pipelineGraph'>;
@@ -28,25 +29,36 @@ export const useGraph = (name: string) => useOperation('pipelineGraph', { name }
 const detailOf = ({ kind, type, detail }: Shape['nodes'][number]): string | null =>
   kind === 'source' ? detail : [labelOf(type), detail].filter(Boolean).join(' · ');
 
+/** The line from one node to another, and its middle. */
+function curveOf(a: Point, b: Point, isDownward: boolean): Point & { path: string } {
+  const { width, height } = NODE_SIZE;
+  const [x1, y1, x2, y2] = isDownward
+    ? [a.x + width / 2, a.y + height, b.x + width / 2, b.y]
+    : [a.x + width, a.y + height / 2, b.x, b.y + height / 2];
+  const [x, y] = [(x1 + x2) / 2, (y1 + y2) / 2];
+  const bends = isDownward ? `${x1},${y} ${x2},${y}` : `${x},${y1} ${x},${y2}`;
+  return { x, y, path: `M${x1},${y1} C${bends} ${x2},${y2}` };
+}
+
 function Drawing({ view, selected, shape: { nodes, edges, bottleneck } }: GraphProps & { shape: Shape }) {
   const [ref, room] = useWidth();
-  const places = layOut(
+  const isDownward = useIsDownward();
+  const margin = isDownward ? MARGIN / 2 : MARGIN;
+  const places = placesOf(
     nodes.map(({ name }) => name),
     edges,
+    isDownward,
   );
   const width = Math.max(...[...places.values()].map(({ x }) => x)) + NODE_SIZE.width;
   const height = Math.max(...[...places.values()].map(({ y }) => y)) + NODE_SIZE.height;
-  const zoom = Math.min(1, Math.max(ZOOM_MIN, room / (width + 2 * MARGIN)));
+  const zoom = Math.min(1, Math.max(ZOOM_MIN, room / (width + 2 * margin)));
   const lines = edges.map(({ from, to, rows_per_second }) => {
-    const [a, b] = [places.get(from) as Point, places.get(to) as Point];
-    const [x1, y1, x2, y2] = [a.x + NODE_SIZE.width, a.y + NODE_SIZE.height / 2, b.x, b.y + NODE_SIZE.height / 2];
-    const x = (x1 + x2) / 2;
-    const path = `M${x1},${y1} C${x},${y1} ${x},${y2} ${x2},${y2}`;
-    return { id: `${from} to ${to}`, path, x, y: (y1 + y2) / 2, rate: isUp(view) ? rows_per_second : null };
+    const curve = curveOf(places.get(from) as Point, places.get(to) as Point, isDownward);
+    return { id: `${from} to ${to}`, ...curve, rate: isUp(view) ? rows_per_second : null };
   });
   return (
     <div ref={ref} className="graph dotted">
-      <div style={{ width, height, zoom, padding: MARGIN }}>
+      <div style={{ width, height, zoom, padding: margin }}>
         <div>
           <svg width={width} height={height} aria-hidden="true">
             {lines.map(({ id, path, rate }) => (

@@ -44,7 +44,7 @@ function Summary({ views }: { views: readonly View[] }) {
       <Stat label="Rate">
         {formatCompact(views.reduce((sum, view) => sum + view.rows_per_second, 0))} <small>rows/s</small>
       </Stat>
-      <Stat label="Largest lag, past backfill">
+      <Stat label="Largest live lag">
         {lags.length > 0 ? formatNumber(lag) : '–'} {lags.length > 0 && <small>block{lag === 1 ? '' : 's'}</small>}
       </Stat>
     </Stats>

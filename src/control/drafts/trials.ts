@@ -1,5 +1,5 @@
 import pLimit from 'p-limit';
-import { critical, transient } from '../../base/errors.ts';
+import { critical, messageOf, transient } from '../../base/errors.ts';
 import { duration } from '../../base/units.ts';
 import type { Fields } from '../../definition/check-keys.ts';
 import type { ServerCalls } from '../channel.ts';
@@ -15,6 +15,8 @@ export interface TrialCalls {
 const WAITING_MAX = 8;
 const IDLE_MS = 60_000;
 const ADVICE = 'Simplify the SQL, or try fewer blocks. Running pipelines were not affected.';
+
+const stopped = (cause: string): Error => critical(`The trial was stopped. ${cause}`, { hint: ADVICE });
 
 /** A process that does one trial at a time, and is killed if one takes too long. It starts when it is first needed. */
 export class TrialProcess {
@@ -33,13 +35,16 @@ export class TrialProcess {
     return this.#inTurn(async () => {
       clearTimeout(this.#idle);
       if (!this.#sandbox?.isOpen) this.#sandbox = new Sandbox('trial-process.js', { chain: this.#chain });
-      const failure = (isLate: boolean): Error => {
-        const cause = isLate ? `It took over ${duration(timeMs)}.` : 'It used too much memory, or its process ended.';
-        return critical(`The trial was stopped. ${cause}`, { hint: ADVICE });
-      };
-      return this.#sandbox.run(timeMs, work, failure).finally(() => {
-        this.#idle = setTimeout(() => this.close(), IDLE_MS).unref();
-      });
+      const failure = (isLate: boolean): Error =>
+        stopped(isLate ? `It took over ${duration(timeMs)}.` : 'It used too much memory, or its process ended.');
+      return this.#sandbox
+        .run(timeMs, work, failure)
+        .catch((error: unknown) => {
+          throw /Out of Memory/.test(messageOf(error)) ? stopped('It used too much memory.') : error;
+        })
+        .finally(() => {
+          this.#idle = setTimeout(() => this.close(), IDLE_MS).unref();
+        });
     });
   }
 

@@ -1,8 +1,8 @@
 import { useSyncExternalStore } from 'react';
-import { type Link, layOut, NODE_SIZE, type Point } from '../graph/layout.ts';
+import { type Link, layOut, NODE_SIZE, type Point } from './layout.ts';
 
 const PHONE = matchMedia('(max-width: 760px)');
-const DOWNWARD_PITCH = { x: NODE_SIZE.width + 16, y: NODE_SIZE.height + 36 };
+const DOWNWARD_PITCH = { x: NODE_SIZE.width + 16, y: NODE_SIZE.height + 44 };
 
 function subscribe(listener: () => void): () => void {
   PHONE.addEventListener('change', listener);
@@ -17,11 +17,12 @@ export function placesOf(ids: readonly string[], links: readonly Link[], isDownw
   if (!isDownward) return places;
   const sorted = [...places].sort(([, a], [, b]) => a.x - b.x || a.y - b.y);
   const levels = [...new Set(sorted.map(([, { x }]) => x))].map((x) => sorted.filter(([, place]) => place.x === x));
+  const widest = Math.max(...levels.map(({ length }) => length));
   return new Map(
     levels.flatMap((level, depth) =>
       level.map(
         ([id], index) =>
-          [id, { x: (index - level.length / 2) * DOWNWARD_PITCH.x, y: depth * DOWNWARD_PITCH.y }] as const,
+          [id, { x: (index + (widest - level.length) / 2) * DOWNWARD_PITCH.x, y: depth * DOWNWARD_PITCH.y }] as const,
       ),
     ),
   );
