@@ -42,7 +42,7 @@ async function bundleProgram(esbuild) {
       main: 'src/cli/main.ts',
       'script-thread': 'src/pipeline/stages/script-thread.ts',
       'trial-process': 'src/control/drafts/trial-process.ts',
-      'console-process': 'src/control/console-process.ts',
+      'console-process': 'src/control/lake-sql/console-process.ts',
       'lines-thread': 'src/lake/lines-thread.ts',
     },
     outdir: join(DIST, 'cli'),

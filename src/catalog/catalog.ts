@@ -2,7 +2,7 @@ import { DatabaseSync } from '@photostructure/sqlite';
 import { type DatabaseConnection, type Driver, Kysely, type SqliteDatabase, SqliteDialect, SqliteDriver } from 'kysely';
 import { critical, isDiskFull, MirrorError, messageOf } from '../base/errors.ts';
 import { flush } from '../base/files.ts';
-import type { Home } from '../base/home.ts';
+import type { Home } from '../storage/home.ts';
 import { fileLocks, type State } from './locks.ts';
 import { migrateWithin } from './migrations.ts';
 import { requireUnmoved } from './moved.ts';

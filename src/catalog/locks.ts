@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { systemClock } from '../base/clock.ts';
 import { type ErrorDetails, MirrorError, stopped } from '../base/errors.ts';
-import { tryLock } from './lock.ts';
+import { tryLock } from './file-lock.ts';
 import type { Catalog } from './schema.ts';
 
 /** How long a lease outlasts its last renewal, unless its holder says otherwise. */

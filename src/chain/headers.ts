@@ -1,7 +1,7 @@
 import { numbersFrom } from '../base/lists.ts';
-import type { Endpoint } from './endpoint.ts';
+import type { Endpoint } from './endpoints/endpoint.ts';
+import { parseResult } from './endpoints/reply.ts';
 import { outlineOf } from './proof/outline.ts';
-import { parseResult } from './reply.ts';
 
 /** A block's identity. Blocks with the same link have the same history. */
 export interface Link {

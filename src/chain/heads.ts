@@ -1,8 +1,8 @@
 import { Changes, scoped } from '../base/changes.ts';
 import type { Clock } from '../base/clock.ts';
 import { clamp } from '../base/lists.ts';
-import type { Endpoint } from './endpoint.ts';
-import { isFault, isRefusal } from './faults.ts';
+import type { Endpoint } from './endpoints/endpoint.ts';
+import { isFault, isRefusal } from './endpoints/faults.ts';
 import { fetchHeader, type Header, type Link } from './headers.ts';
 import type { ChainNode } from './node.ts';
 

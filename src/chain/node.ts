@@ -1,14 +1,14 @@
 import type { Clock } from '../base/clock.ts';
 import { critical, isTransient } from '../base/errors.ts';
-import { type Address, addressesOf } from './addresses.ts';
-import { type Errand, inOrderOfChoice, isHistory } from './choice.ts';
-import { Connection } from './connection.ts';
-import { Endpoint } from './endpoint.ts';
-import { isFault, RpcFault } from './faults.ts';
+import { type Address, addressesOf } from './endpoints/addresses.ts';
+import { type Errand, inOrderOfChoice, isHistory } from './endpoints/choice.ts';
+import { Connection } from './endpoints/connection.ts';
+import { Endpoint } from './endpoints/endpoint.ts';
+import { isFault, RpcFault } from './endpoints/faults.ts';
+import { httpTransport, type Transport } from './endpoints/transport.ts';
 import { areCanonical, fetchHeader, type Link } from './headers.ts';
 import { type ChainProfile, chainWithId } from './known-chains.ts';
 import { type ChainSettings, DEFAULT_SETTINGS, variableOf } from './settings.ts';
-import { httpTransport, type Transport } from './transport.ts';
 
 export type Connect = (address: Address) => Transport;
 

@@ -1,10 +1,10 @@
 import { allFinished } from '../base/changes.ts';
 import { critical } from '../base/errors.ts';
 import { groupBy } from '../base/lists.ts';
-import { inOrderOfChoice, lacksAll } from './choice.ts';
-import type { Connection } from './connection.ts';
-import type { Endpoint } from './endpoint.ts';
-import { isFault, isRefusal, RpcFault } from './faults.ts';
+import { inOrderOfChoice, lacksAll } from './endpoints/choice.ts';
+import type { Connection } from './endpoints/connection.ts';
+import type { Endpoint } from './endpoints/endpoint.ts';
+import { isFault, isRefusal, RpcFault } from './endpoints/faults.ts';
 import { type Link, lower, type Raw, toHex } from './headers.ts';
 import { type Frame, flatten, isObject, Misfit, NOBODY, nest, ownFrame, type Traced } from './trace-frames.ts';
 

@@ -1,6 +1,6 @@
 import { allFinished } from '../base/changes.ts';
-import type { Endpoint } from './endpoint.ts';
-import { isFault } from './faults.ts';
+import type { Endpoint } from './endpoints/endpoint.ts';
+import { isFault } from './endpoints/faults.ts';
 import { type Header, toHex } from './headers.ts';
 import { type Body, transactionHashes } from './proof/assemble.ts';
 import { exceptionsAt } from './proof/chain-rules.ts';

@@ -3,12 +3,12 @@ import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { clusterToken } from '../base/cluster-settings.ts';
 import { critical, MirrorError, messageOf } from '../base/errors.ts';
-import { type Home, openHome } from '../base/home.ts';
 import { DefinitionError, type Problem } from '../definition/problem.ts';
 import type { InputOf, OutputOf } from '../server/operations.ts';
 import { type ErrorBody, needsNoServer, type OperationName, requestOf } from '../server/routes.ts';
+import { type Home, openHome } from '../storage/home.ts';
 import { startInBackground } from './background.ts';
-import { confirm, isInteractive } from './prompts.ts';
+import { confirm, isInteractive } from './terminal/prompts.ts';
 
 export interface Target {
   url: string;

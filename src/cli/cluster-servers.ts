@@ -1,6 +1,6 @@
 import { hostname } from 'node:os';
-import type { Home } from '../base/home.ts';
 import { openState } from '../catalog/catalog.ts';
+import type { Home } from '../storage/home.ts';
 
 const LOOPBACK = /^http:\/\/(127\.|\[::1\])/;
 

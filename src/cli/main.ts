@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { exit } from '../base/exit.ts';
-import { describeFailure } from './failure.ts';
 import { program } from './program.ts';
+import { describeFailure } from './terminal/failure.ts';
 
 // Read when DuckDB loads. With an arena for each thread, its allocator would hold more memory.
 process.env.DUCKDB_JE_MALLOC_CONF ??= 'narenas:1';

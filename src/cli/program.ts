@@ -1,18 +1,18 @@
 import { readFileSync } from 'node:fs';
 import { Command, Option } from 'commander';
-import { addAlertCommands, addSettingCommands, addTokenCommands } from './admin-commands.ts';
-import { addChainCommands } from './chain-commands.ts';
 import { given } from './client.ts';
-import { addDashboardCommand } from './dashboard.ts';
-import { addDatasetCommands } from './dataset-commands.ts';
-import { retractTo, withStartFlags } from './flags.ts';
-import { addHomeCommands } from './home-commands.ts';
-import { addMoveCommand } from './move-command.ts';
-import { addPipelineCommands } from './pipeline-commands.ts';
-import type { RunFlags } from './run.ts';
-import { addSecretCommands } from './secret-commands.ts';
-import { addServerCommands } from './server-commands.ts';
-import { addWorkerCommand } from './worker-command.ts';
+import { addAlertCommands, addSettingCommands, addTokenCommands } from './commands/admin.ts';
+import { addChainCommands } from './commands/chain.ts';
+import { addDashboardCommand } from './commands/dashboard.ts';
+import { addDatasetCommands } from './commands/dataset.ts';
+import { retractTo, withStartFlags } from './commands/flags.ts';
+import { addHomeCommands } from './commands/home.ts';
+import { addMoveCommand } from './commands/move.ts';
+import { addPipelineCommands } from './commands/pipeline.ts';
+import { addSecretCommands } from './commands/secret.ts';
+import { addServerCommands } from './commands/server.ts';
+import { addWorkerCommand } from './commands/worker.ts';
+import type { RunFlags } from './run/run.ts';
 
 const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8')) as {
   version: string;
@@ -35,7 +35,7 @@ withStartFlags(program.command('run'))
   .argument('<file>', "the pipeline's YAML file")
   .option('--start-over', 'send everything again, and retract what is no longer made')
   .addOption(retractTo().conflicts('startOver'))
-  .action(async (file: string, flags: RunFlags) => (await import('./run.ts')).run(file, flags));
+  .action(async (file: string, flags: RunFlags) => (await import('./run/run.ts')).run(file, flags));
 
 program
   .command('sql')
@@ -43,7 +43,7 @@ program
   .argument('<query>', 'one SELECT over tables such as base.logs; the table "coverage" lists what there is')
   .addOption(output())
   .action(async (query: string, options: { output: 'table' | 'json' }) =>
-    (await import('./sql.ts')).sql(query, options),
+    (await import('./datasets/sql.ts')).sql(query, options),
   );
 
 addServerCommands(program);

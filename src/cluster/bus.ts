@@ -3,7 +3,7 @@ import type pg from 'pg';
 import { MirrorError, stopped, transient } from '../base/errors.ts';
 import { groupBy } from '../base/lists.ts';
 import { duration } from '../base/units.ts';
-import { type PackedError, packError, unpackError } from '../control/channel.ts';
+import { type PackedError, packError, unpackError } from '../control/hosts/channel.ts';
 import { Wire } from './wire.ts';
 
 /** The address that every process hears, the sender too. */

@@ -5,7 +5,7 @@ import type { ClusterSettings } from '../base/cluster-settings.ts';
 import { identifyCluster } from '../catalog/cluster-id.ts';
 import { Pool } from '../catalog/postgres/pool.ts';
 import { reachCatalog } from '../catalog/postgres/server.ts';
-import { joinStorage } from '../control/storage.ts';
+import { joinStorage } from '../control/home/cluster-storage.ts';
 import type { Store } from '../control/store.ts';
 import { Bus } from './bus.ts';
 import { openClient, type TemporalAccess, temporalAccess } from './temporal.ts';

@@ -2,9 +2,9 @@
 
 import { rm } from 'node:fs/promises';
 import { pipelineLock } from '../catalog/locks.ts';
-import { type HostOptions, Hosts } from '../control/hosts.ts';
-import { appendLog, loadPipelines } from '../control/pipelines.ts';
-import { handedSecrets } from '../control/runs.ts';
+import { type HostOptions, Hosts } from '../control/hosts/hosts.ts';
+import { appendLog, loadPipelines } from '../control/lifecycle/pipelines.ts';
+import { handedSecrets } from '../control/lifecycle/runs.ts';
 import type { Progress } from '../pipeline/progress.ts';
 import type { Member } from './member.ts';
 import type { Runner } from './shift.ts';

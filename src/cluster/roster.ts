@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { type Selectable, sql } from 'kysely';
 import { sumOf } from '../base/lists.ts';
 import type { Catalog, Tables } from '../catalog/schema.ts';
-import type { Exit } from '../control/lifecycle.ts';
+import type { Exit } from '../control/lifecycle/lifecycle.ts';
 import { COMMON_QUEUE, type Member } from './member.ts';
 
 /** A long job that is kept on one worker at a time. */

@@ -1,6 +1,5 @@
 import { systemClock } from '../base/clock.ts';
 import { critical } from '../base/errors.ts';
-import type { Home } from '../base/home.ts';
 import { count } from '../base/units.ts';
 import { matchesNothing } from '../chain/log-filter.ts';
 import type { SourceDefinition } from '../definition/definition.ts';
@@ -9,16 +8,17 @@ import { quoteName } from '../engine/quote.ts';
 import { valueFaultIn } from '../engine/value-fault.ts';
 import type { ChainService } from '../lake/chain-service.ts';
 import { filterConditions } from '../lake/contents.ts';
+import { readAgain } from '../pipeline/past/recall.ts';
 import { TUNING } from '../pipeline/pipeline.ts';
 import { type Input, selectLast, selectOutput } from '../pipeline/queries.ts';
-import { readAgain } from '../pipeline/recall.ts';
-import { resolveStart } from '../pipeline/selections.ts';
-import type { AsideRow } from '../pipeline/set-aside.ts';
+import type { AsideRow } from '../pipeline/set-aside/set-aside.ts';
 import { Stages } from '../pipeline/stages/stages.ts';
+import { resolveStart } from '../pipeline/start/selections.ts';
+import type { Home } from '../storage/home.ts';
 import type { Output, Plan, PlannedSource } from '../transforms/plan.ts';
-import { planTap, rowAsJson, selectShown, shownColumns } from './inspect.ts';
+import type { Starting } from './apply/starting.ts';
 import { chainsOf } from './planning.ts';
-import type { Starting } from './starting.ts';
+import { planTap, rowAsJson, selectShown, shownColumns } from './watching/inspect.ts';
 
 export interface Trial {
   blocks: number;

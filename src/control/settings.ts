@@ -1,6 +1,6 @@
 import { critical } from '../base/errors.ts';
 import { parseDuration, parseSize } from '../base/units.ts';
-import type { Rules } from './lifecycle.ts';
+import type { Rules } from './lifecycle/lifecycle.ts';
 import { missing } from './refusal.ts';
 import type { Store } from './store.ts';
 

@@ -1,7 +1,7 @@
-import type { Home } from '../base/home.ts';
 import { openState } from '../catalog/catalog.ts';
 import type { State } from '../catalog/locks.ts';
-import { claimStorage } from './storage.ts';
+import type { Home } from '../storage/home.ts';
+import { claimStorage } from './home/cluster-storage.ts';
 import { Vault } from './vault.ts';
 
 /** A home folder, opened. */

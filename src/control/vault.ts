@@ -1,8 +1,8 @@
 import { createCipheriv, createDecipheriv, createHmac, hash, randomBytes } from 'node:crypto';
 import { existsSync, linkSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { critical } from '../base/errors.ts';
-import type { Home } from '../base/home.ts';
 import type { Catalog } from '../catalog/schema.ts';
+import type { Home } from '../storage/home.ts';
 
 export type Kind = 'secret' | 'variables' | 'text' | 'run' | 'chain' | 'recipient' | 'setting';
 

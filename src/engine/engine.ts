@@ -1,7 +1,7 @@
 import { type DuckDBConnection, DuckDBInstance, type DuckDBType, type JS } from '@duckdb/node-api';
 import pLimit from 'p-limit';
 import { beforeExit } from '../base/exit.ts';
-import type { SharedFiles } from '../base/shared/shared-files.ts';
+import type { SharedFiles } from '../storage/shared/shared-files.ts';
 import { installerOn, installFunctions, register, type ScriptFunction } from './functions.ts';
 import { quoteText } from './quote.ts';
 

@@ -1,11 +1,11 @@
 import { appendFileSync } from 'node:fs';
+import { asJsonLines } from '../chain/endpoints/reply.ts';
 import { type Header, lower, type Raw, toHex } from '../chain/headers.ts';
 import { type LogFilter, logTest } from '../chain/log-filter.ts';
 import type { Body, Execution } from '../chain/proof/assemble.ts';
 import { examineBody } from '../chain/proof/examine.ts';
 import type { Finding } from '../chain/proof/finding.ts';
 import { proveQuickly, type QuickLog } from '../chain/proof/quick-proof.ts';
-import { asJsonLines } from '../chain/reply.ts';
 import { weightOf } from './segment.ts';
 import { fieldNames } from './tables.ts';
 

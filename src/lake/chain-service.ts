@@ -1,4 +1,4 @@
-import type { Errand } from '../chain/choice.ts';
+import type { Errand } from '../chain/endpoints/choice.ts';
 import type { Link } from '../chain/headers.ts';
 import type { Asking } from './convert.ts';
 import type { Need, Piece, Segment } from './segment.ts';

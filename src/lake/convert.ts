@@ -2,7 +2,7 @@ import { stat } from 'node:fs/promises';
 import { messageOf } from '../base/errors.ts';
 import type { Spool } from '../base/files.ts';
 import { clamp } from '../base/lists.ts';
-import type { Endpoint } from '../chain/endpoint.ts';
+import type { Endpoint } from '../chain/endpoints/endpoint.ts';
 import type { ChainView } from '../chain/heads.ts';
 import type { Prover } from '../chain/proof/prover.ts';
 import type { Engine } from '../engine/engine.ts';

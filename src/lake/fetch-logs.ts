@@ -1,4 +1,4 @@
-import { isFault, isRefusal } from '../chain/faults.ts';
+import { isFault, isRefusal } from '../chain/endpoints/faults.ts';
 import { fetchHeaders, type Header, linkOf, parentOf } from '../chain/headers.ts';
 import { type LogFilter, longestList } from '../chain/log-filter.ts';
 import { findCutOff } from './checked/cut-off.ts';

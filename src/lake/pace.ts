@@ -1,5 +1,5 @@
 import { clamp } from '../base/lists.ts';
-import type { LogLimits } from '../chain/log-limits.ts';
+import type { LogLimits } from '../chain/endpoints/log-limits.ts';
 
 /** Until a range has been seen, blocks are taken to be as full as Ethereum's, and only a few are asked for. */
 const FIRST_GUESS = { blocks: 6, rowsABlock: 400 };

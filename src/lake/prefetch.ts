@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { pullAll } from '../base/shared/shared-files.ts';
+import { pullAll } from '../storage/shared/shared-files.ts';
 import { type ChainService, callService, routedService, type Slice } from './chain-service.ts';
 import type { LakeHome } from './lake.ts';
 

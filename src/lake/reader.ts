@@ -1,7 +1,7 @@
 import { within } from '../base/errors.ts';
 import { sumOf } from '../base/lists.ts';
-import type { Endpoint } from '../chain/endpoint.ts';
-import { RpcFault } from '../chain/faults.ts';
+import type { Endpoint } from '../chain/endpoints/endpoint.ts';
+import { RpcFault } from '../chain/endpoints/faults.ts';
 import type { CanonicalCheck } from '../chain/fork.ts';
 import type { ChainView } from '../chain/heads.ts';
 import type { ChainNode } from '../chain/node.ts';

@@ -1,5 +1,5 @@
 import { transient } from '../base/errors.ts';
-import type { Endpoint } from '../chain/endpoint.ts';
+import type { Endpoint } from '../chain/endpoints/endpoint.ts';
 import { type CanonicalCheck, findFork } from '../chain/fork.ts';
 import { fetchHeaders, type Link, linkOf, parentOf } from '../chain/headers.ts';
 import type { Lake } from './lake.ts';

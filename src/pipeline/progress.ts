@@ -1,9 +1,9 @@
 import { sumOf } from '../base/lists.ts';
 import type { ChainState } from '../lake/chain-service.ts';
 import { boundsOf, trackOf } from './checkpoint.ts';
-import { ceilingOf } from './convoys.ts';
 import type { Readings } from './gauges.ts';
 import type { Lane } from './lane.ts';
+import { ceilingOf } from './step/convoys.ts';
 
 export type Log = (level: 'info' | 'warn', message: string) => void;
 

@@ -1,4 +1,3 @@
-import type { SharedFiles } from '../base/shared/shared-files.ts';
 import { CHAIN_ORDER, type Column, POSITION, sortable, storageType } from '../engine/columns.ts';
 import type { Engine } from '../engine/engine.ts';
 import { writeParquet } from '../engine/parquet.ts';
@@ -6,6 +5,7 @@ import { quoteName, quoteText } from '../engine/quote.ts';
 import { selectPieces } from '../lake/lake.ts';
 import type { Piece } from '../lake/segment.ts';
 import { OP } from '../sinks/sink.ts';
+import type { SharedFiles } from '../storage/shared/shared-files.ts';
 import { type BlockQuery, type Output, type Plan, rawInput } from '../transforms/plan.ts';
 
 /** What one source read from the lake for one entry. */

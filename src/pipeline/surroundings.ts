@@ -1,11 +1,11 @@
 import type { Clock } from '../base/clock.ts';
-import type { Home } from '../base/home.ts';
 import type { State } from '../catalog/locks.ts';
 import type { SinkDefinition } from '../definition/definition.ts';
 import type { SecretReader } from '../definition/variables.ts';
 import type { Engine } from '../engine/engine.ts';
 import type { ChainService } from '../lake/chain-service.ts';
 import type { Sink, SinkContext } from '../sinks/sink.ts';
+import type { Home } from '../storage/home.ts';
 import type { Log } from './progress.ts';
 
 /** All that a pipeline touches outside itself. */

@@ -1,12 +1,12 @@
 import type { LimitFunction } from 'p-limit';
 import type { Clock } from '../base/clock.ts';
-import type { SharedFiles } from '../base/shared/shared-files.ts';
 import type { Catalog } from '../catalog/schema.ts';
 import type { Engine } from '../engine/engine.ts';
 import type { ChainService } from '../lake/chain-service.ts';
+import type { SharedFiles } from '../storage/shared/shared-files.ts';
 import type { Plan } from '../transforms/plan.ts';
 import type { Gauges } from './gauges.ts';
-import type { Outbox } from './outbox.ts';
+import type { Outbox } from './outbox/outbox.ts';
 import type { Log } from './progress.ts';
 import type { Input } from './queries.ts';
 import type { Stages } from './stages/stages.ts';

@@ -1,4 +1,4 @@
-import type { Caller } from '../control/sessions.ts';
+import type { Caller } from '../control/access/sessions.ts';
 
 /** A command that waits for a pipeline asks 40 times a second, and a page of the dashboard about five times. */
 export const REQUESTS_MAX = { aSecond: 500, atOnce: 2000 };

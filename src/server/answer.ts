@@ -1,7 +1,7 @@
 // A call and its answer are plain data, so that one server can pass them to another.
 import { explained, MirrorError, messageOf } from '../base/errors.ts';
+import type { Caller } from '../control/access/sessions.ts';
 import { Refusal } from '../control/refusal.ts';
-import type { Caller } from '../control/sessions.ts';
 import { DefinitionError } from '../definition/problem.ts';
 import { type Context, type Operation, perform } from './operation.ts';
 import { OPERATIONS } from './operations.ts';

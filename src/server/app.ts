@@ -3,7 +3,7 @@ import { bodyLimit } from 'hono/body-limit';
 import type { ContentfulStatusCode } from 'hono/utils/http-status';
 import { critical } from '../base/errors.ts';
 import { nestsDeeper } from '../base/nesting.ts';
-import { type Caller, callerOf } from '../control/sessions.ts';
+import { type Caller, callerOf } from '../control/access/sessions.ts';
 import type { Store } from '../control/store.ts';
 import { createAllowances, REQUESTS_MAX } from './allowance.ts';
 import { type Answer, type Call, failure } from './answer.ts';

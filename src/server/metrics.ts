@@ -1,6 +1,6 @@
 import { Counter, collectDefaultMetrics, Gauge, Registry } from 'prom-client';
-import type { Control } from '../control/requests.ts';
-import { type PipelineView, viewOf } from './pipeline-view.ts';
+import type { Control } from '../control/lifecycle/requests.ts';
+import { type PipelineView, viewOf } from './operations/pipeline-view.ts';
 
 type Point = [labels: Record<string, string>, value: number];
 

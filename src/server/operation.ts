@@ -1,12 +1,12 @@
 import * as z from 'zod';
 import { critical } from '../base/errors.ts';
 import type { WorkerView } from '../cluster/worker-view.ts';
+import type { Caller } from '../control/access/sessions.ts';
 import type { AuditJobs } from '../control/audit/jobs.ts';
 import type { Drafts } from '../control/drafts/drafts.ts';
-import type { Control } from '../control/requests.ts';
-import type { Caller } from '../control/sessions.ts';
+import type { Control } from '../control/lifecycle/requests.ts';
 import type { Store } from '../control/store.ts';
-import type { Upkeep } from '../control/upkeep.ts';
+import type { Upkeep } from '../control/upkeep/upkeep.ts';
 
 /** The process that answers, which in a cluster need not be the one that leads. */
 export interface Self {

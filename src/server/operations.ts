@@ -1,19 +1,19 @@
 import type * as z from 'zod';
-import { ADMIN_OPERATIONS } from './admin-operations.ts';
-import { ALERT_OPERATIONS } from './alert-operations.ts';
-import { AUDIT_OPERATIONS } from './audit-operations.ts';
-import { CHAIN_OPERATIONS } from './chain-operations.ts';
-import { CHECK_OPERATIONS } from './check-operations.ts';
-import { DRAFT_OPERATIONS } from './draft-operations.ts';
-import { LAKE_OPERATIONS } from './lake-operations.ts';
 import type { Operation } from './operation.ts';
-import { PIPELINE_OPERATIONS } from './pipeline-operations.ts';
+import { ADMIN_OPERATIONS } from './operations/admin.ts';
+import { ALERT_OPERATIONS } from './operations/alert.ts';
+import { AUDIT_OPERATIONS } from './operations/audit.ts';
+import { CHAIN_OPERATIONS } from './operations/chain.ts';
+import { CHECK_OPERATIONS } from './operations/check.ts';
+import { DRAFT_OPERATIONS } from './operations/draft.ts';
+import { LAKE_OPERATIONS } from './operations/lake.ts';
+import { PIPELINE_OPERATIONS } from './operations/pipeline.ts';
+import { SECRET_OPERATIONS } from './operations/secret.ts';
+import { SERVER_OPERATIONS } from './operations/server.ts';
+import { SESSION_OPERATIONS } from './operations/session.ts';
+import { SET_ASIDE_OPERATIONS } from './operations/set-aside.ts';
+import { WATCH_OPERATIONS } from './operations/watch.ts';
 import type { OperationName } from './routes.ts';
-import { SECRET_OPERATIONS } from './secret-operations.ts';
-import { SERVER_OPERATIONS } from './server-operations.ts';
-import { SESSION_OPERATIONS } from './session-operations.ts';
-import { SET_ASIDE_OPERATIONS } from './set-aside-operations.ts';
-import { WATCH_OPERATIONS } from './watch-operations.ts';
 
 export const OPERATIONS = {
   ...SERVER_OPERATIONS,

@@ -6,16 +6,16 @@ import { hostname } from 'node:os';
 import { createAdaptorServer } from '@hono/node-server';
 import { critical, messageOf } from '../base/errors.ts';
 import { emptyFolder } from '../base/files.ts';
-import type { Home } from '../base/home.ts';
-import { tryLock } from '../catalog/lock.ts';
-import type { HostProgram } from '../control/hosts.ts';
+import { tryLock } from '../catalog/file-lock.ts';
+import type { HostProgram } from '../control/hosts/hosts.ts';
 import { openStore } from '../control/store.ts';
 import { privateText } from '../control/vault.ts';
 import { openEngine } from '../engine/engine.ts';
+import type { Home } from '../storage/home.ts';
 import { answer, type Call } from './answer.ts';
 import { createApp } from './app.ts';
 import type { Self } from './operation.ts';
-import { SERVER_OPERATIONS } from './server-operations.ts';
+import { SERVER_OPERATIONS } from './operations/server.ts';
 import { beginTerm } from './term.ts';
 
 export interface ServerOptions {

@@ -2,13 +2,13 @@
 import type { Term } from '../cluster/leadership.ts';
 import type { Member } from '../cluster/member.ts';
 import { AuditJobs } from '../control/audit/jobs.ts';
-import { type ChainAccess, Chains } from '../control/chains.ts';
+import { type ChainAccess, Chains } from '../control/chains/chains.ts';
 import { Drafts } from '../control/drafts/drafts.ts';
-import { type HostProgram, Hosts } from '../control/hosts.ts';
-import type { Placement, PlacementListener } from '../control/placement.ts';
+import { type HostProgram, Hosts } from '../control/hosts/hosts.ts';
+import type { Placement, PlacementListener } from '../control/hosts/placement.ts';
+import { Supervisor } from '../control/lifecycle/supervisor.ts';
 import type { Store } from '../control/store.ts';
-import { Supervisor } from '../control/supervisor.ts';
-import { Upkeep } from '../control/upkeep.ts';
+import { Upkeep } from '../control/upkeep/upkeep.ts';
 import type { Engine } from '../engine/engine.ts';
 import { callService } from '../lake/chain-service.ts';
 import { type Answer, answer, type Call } from './answer.ts';

@@ -1,10 +1,10 @@
 import type { SinkDefinition } from '../definition/definition.ts';
 import { DefinitionError, type Problem } from '../definition/problem.ts';
 import type { Column } from '../engine/columns.ts';
+import type { TableReader } from './audit/table-reader.ts';
 import type { Driver, SecretKind } from './driver.ts';
 import * as DRIVERS from './drivers.ts';
 import type { Sink, SinkContext } from './sink.ts';
-import type { TableReader } from './table-reader.ts';
 
 /** The compiler sees to it that each type has a driver. */
 const drivers: Record<SinkDefinition['type'], Driver<unknown>> = DRIVERS;

@@ -1,7 +1,7 @@
 import type { Problem } from '../definition/problem.ts';
 import type { Column } from '../engine/columns.ts';
+import type { TableReader } from './audit/table-reader.ts';
 import type { Sink, SinkContext } from './sink.ts';
-import type { TableReader } from './table-reader.ts';
 
 /** The secrets that a type of sink connects with. */
 export interface SecretKind {

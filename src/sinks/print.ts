@@ -1,8 +1,8 @@
 import { critical, messageOf } from '../base/errors.ts';
 import { CHAIN_ORDER, POSITION } from '../engine/columns.ts';
-import { JSON_LINES, readWholeLines, removeRowFile, writeRowFile } from './row-file.ts';
+import { JSON_LINES, readWholeLines, removeRowFile, writeRowFile } from './common/row-file.ts';
+import { jsonFields } from './common/values.ts';
 import { type Batch, OP, type Sink, type SinkContext } from './sink.ts';
-import { jsonFields } from './values.ts';
 
 const PIECE_BYTES = 64 * 1024;
 

@@ -1,7 +1,7 @@
 import { chainNamed } from '../chain/known-chains.ts';
 import type { DatasetColumn } from '../datasets/dataset.ts';
 import type { KeyScope } from './plan.ts';
-import type { Branch, Origin } from './relation.ts';
+import type { Branch, Origin } from './relations/relation.ts';
 
 const columnOf = (origin: Origin | undefined): DatasetColumn | undefined =>
   origin && 'column' in origin ? origin.column : undefined;

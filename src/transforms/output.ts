@@ -3,11 +3,11 @@ import { DefinitionError, type Problem } from '../definition/problem.ts';
 import { didYouMean } from '../definition/values.ts';
 import { type Column, POSITION } from '../engine/columns.ts';
 import { quoteName } from '../engine/quote.ts';
+import { typeSql } from './expressions/types.ts';
 import { keyScopeOf } from './key-scope.ts';
 import type { BlockQuery, Output } from './plan.ts';
-import { type Origin, type Relation, sameName, withInputs, withJoined } from './relation.ts';
+import { type Origin, type Relation, sameName, withInputs, withJoined } from './relations/relation.ts';
 import { columnTypeOf, selectStored } from './storage.ts';
-import { typeSql } from './types.ts';
 import { planWinner } from './winner.ts';
 
 type Path = Problem['path'];

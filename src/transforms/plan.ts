@@ -3,7 +3,7 @@ import type { Column } from '../engine/columns.ts';
 import { quoteName } from '../engine/quote.ts';
 import type { TableName } from '../lake/tables.ts';
 import type { Stage } from './stages/stage.ts';
-import type { Expression } from './tree.ts';
+import type { Expression } from './syntax/tree.ts';
 import type { PlannedWinner } from './winner.ts';
 
 /** A definition, bound and typed: what to fetch, and one query for each sink. */

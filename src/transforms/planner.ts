@@ -11,18 +11,18 @@ import { type Column, HIDDEN_PREFIX } from '../engine/columns.ts';
 import type { Engine } from '../engine/engine.ts';
 import { checkUseOfTotals } from './aggregates/groups.ts';
 import { withTotals } from './aggregates/totals.ts';
-import { Narrowing } from './narrowing.ts';
+import { Binder } from './expressions/value.ts';
 import { planOutput } from './output.ts';
 import type { Output, Plan, PlannedSource } from './plan.ts';
-import { planQuery } from './query.ts';
+import { Narrowing } from './pushdown/narrowing.ts';
 import { inDefinition, Refusal } from './refusal.ts';
-import type { Relation } from './relation.ts';
-import { planSource } from './source.ts';
+import { planQuery } from './relations/query.ts';
+import type { Relation } from './relations/relation.ts';
+import { planSource } from './relations/source.ts';
 import { type GraphAccess, StagePlanner } from './stages/stage-planner.ts';
 import { columnTypeOf } from './storage.ts';
-import { parseQuery } from './syntax.ts';
-import type { Located } from './tree.ts';
-import { Binder } from './value.ts';
+import { parseQuery } from './syntax/syntax.ts';
+import type { Located } from './syntax/tree.ts';
 
 /** Plans each source and transform once, when it is first read. Names match in any letter case. */
 class Graph {

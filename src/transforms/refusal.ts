@@ -1,7 +1,7 @@
 import { MirrorError, messageOf } from '../base/errors.ts';
 import { DefinitionError, type Problem } from '../definition/problem.ts';
-import type { Located } from './tree.ts';
-import { withTypeNames } from './types.ts';
+import { withTypeNames } from './expressions/types.ts';
+import type { Located } from './syntax/tree.ts';
 
 /** Something in a user's SQL that cannot run, or would run wrongly. */
 export class Refusal extends MirrorError {

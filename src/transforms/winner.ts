@@ -2,7 +2,7 @@ import type { SinkDefinition, Winner } from '../definition/definition.ts';
 import { DefinitionError } from '../definition/problem.ts';
 import { didYouMean } from '../definition/values.ts';
 import type { Column } from '../engine/columns.ts';
-import { sameName } from './relation.ts';
+import { sameName } from './relations/relation.ts';
 
 /** Text is left out: decoded numbers are text, and "9" would beat "10". */
 const UNORDERED = ['text', 'boolean', 'binary', 'list', 'struct'];

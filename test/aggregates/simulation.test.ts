@@ -1,6 +1,6 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { DEPTHS } from '../../src/chain/heads.ts';
-import { askForReplay } from '../../src/pipeline/set-aside.ts';
+import { askForReplay } from '../../src/pipeline/set-aside/set-aside.ts';
 import { Crash, Simulator, source, transform } from '../pipeline/simulator.ts';
 import { ModelChain, TOKENS } from '../support/model-chain.ts';
 import { onLogs } from '../support/node-faults.ts';

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { maskedUrl } from '../../src/control/masked-urls.ts';
+import { maskedUrl } from '../../src/control/secrets/masked-urls.ts';
 import { sinkFields } from '../../web/builder/starters.ts';
 import { useServers } from '../support/served.ts';
 import { commandsIn, startWebhook } from '../support/server.ts';

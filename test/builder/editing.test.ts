@@ -7,7 +7,7 @@ import { maskedText } from '../../src/control/drafts/kept-text.ts';
 import { graphOf } from '../../src/control/drafts/outline.ts';
 import { nodesOf, readDraft } from '../../src/control/drafts/reading.ts';
 import { referencesIn, renamedIn } from '../../src/control/drafts/sql-names.ts';
-import { withoutCredentials } from '../../src/control/masking.ts';
+import { withoutCredentials } from '../../src/control/secrets/masking.ts';
 import { needs, referenceDir } from '../support/skip.ts';
 
 const MODERN = `# head

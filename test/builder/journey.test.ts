@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { maskedUrl } from '../../src/control/masked-urls.ts';
+import { maskedUrl } from '../../src/control/secrets/masked-urls.ts';
 import { withAnvil } from '../support/anvil.ts';
 import { chromium, useBrowser } from '../support/browser.ts';
 import { realPostgres } from '../support/postgres.ts';

@@ -1,10 +1,10 @@
 import { createServer } from 'node:http';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { WebSocketServer } from 'ws';
-import { addressesOf, parseEndpoints } from '../../src/chain/addresses.ts';
+import { addressesOf, parseEndpoints } from '../../src/chain/endpoints/addresses.ts';
+import { httpTransport } from '../../src/chain/endpoints/transport.ts';
 import { chainNamed } from '../../src/chain/known-chains.ts';
 import { settingsOf } from '../../src/chain/settings.ts';
-import { httpTransport } from '../../src/chain/transport.ts';
 import { eventually } from '../support/eventually.ts';
 import { ModelChain } from '../support/model-chain.ts';
 import { serveChain } from '../support/model-node.ts';

@@ -2,7 +2,7 @@ import { describe, expect, test, vi } from 'vitest';
 import { fetchHeader, fetchHeaders } from '../../src/chain/headers.ts';
 import { Heads } from '../../src/chain/heads.ts';
 import { fetchBodies } from '../../src/chain/whole-blocks.ts';
-import { Shortfall } from '../../src/pipeline/rollback.ts';
+import { Shortfall } from '../../src/pipeline/past/rollback.ts';
 import { ModelChain } from '../support/model-chain.ts';
 import { behind, eachCall, refusing } from '../support/node-faults.ts';
 import { callsTo, nodeOf } from './rig.ts';

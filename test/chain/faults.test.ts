@@ -3,9 +3,9 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
-import { classify, statedCap, suggestedBlocks } from '../../src/chain/faults.ts';
+import { classify, statedCap, suggestedBlocks } from '../../src/chain/endpoints/faults.ts';
+import { saveResultLines } from '../../src/chain/endpoints/reply.ts';
 import { logTest, longestList, splitFilter } from '../../src/chain/log-filter.ts';
-import { saveResultLines } from '../../src/chain/reply.ts';
 
 test.each([
   [200, '-32005 query returned more than 10000 results', 'refused'],

@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { splitAnswers } from '../../src/chain/endpoints/split-reply.ts';
 import { logTest } from '../../src/chain/log-filter.ts';
 import { bloomOf, bloomTest } from '../../src/chain/proof/bloom.ts';
 import { listRoot } from '../../src/chain/proof/trie.ts';
-import { splitAnswers } from '../../src/chain/split-reply.ts';
 import * as plain from '../support/consensus.ts';
 
 const hexOf = (bytes) => `0x${Buffer.from(bytes).toString('hex')}`;

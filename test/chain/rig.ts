@@ -4,7 +4,6 @@ import { join } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
 import { expect, onTestFinished } from 'vitest';
 import { isTransient } from '../../src/base/errors.ts';
-import { localFiles } from '../../src/base/shared/shared-files.ts';
 import { openCatalog } from '../../src/catalog/catalog.ts';
 import { chainNamed } from '../../src/chain/known-chains.ts';
 import { logTest } from '../../src/chain/log-filter.ts';
@@ -13,6 +12,7 @@ import { openEngine } from '../../src/engine/engine.ts';
 import { Feed } from '../../src/lake/feed.ts';
 import { LocalChain } from '../../src/lake/local-chain.ts';
 import { CHECK_LIMITS, checkLake } from '../../src/lake/upkeep/check-lake.ts';
+import { localFiles } from '../../src/storage/shared/shared-files.ts';
 import { TOKENS, TRANSFER } from '../support/model-chain.ts';
 import { transportTo } from '../support/model-node.ts';
 

@@ -15,15 +15,15 @@ import {
 import { tmpdir } from 'node:os';
 import { join, relative } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { homeAt } from '../../src/base/home.ts';
-import { storageAt } from '../../src/base/shared/address.ts';
-import { trim } from '../../src/base/shared/cache.ts';
 import { openCatalog } from '../../src/catalog/catalog.ts';
-import { requireSharedSinks } from '../../src/control/local-sinks.ts';
-import { claimStorage, copyFilesIn } from '../../src/control/storage.ts';
-import { Sweeper } from '../../src/control/sweeper.ts';
+import { requireSharedSinks } from '../../src/control/apply/local-sinks.ts';
+import { claimStorage, copyFilesIn } from '../../src/control/home/cluster-storage.ts';
+import { Sweeper } from '../../src/control/upkeep/sweeper.ts';
 import { openEngine } from '../../src/engine/engine.ts';
 import { readParquet } from '../../src/engine/parquet.ts';
+import { homeAt } from '../../src/storage/home.ts';
+import { storageAt } from '../../src/storage/shared/address.ts';
+import { trim } from '../../src/storage/shared/cache.ts';
 import { filesIn } from '../lake/mirrored.ts';
 
 /** Machines that share a folder, and here a catalog in SQLite. */

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { healthOf } from '../../src/control/health.ts';
+import { healthOf } from '../../src/control/lifecycle/health.ts';
 import { NO_PROGRESS } from '../../src/pipeline/progress.ts';
 
 const [NOW, STALL_MS] = [100_000, 5000];

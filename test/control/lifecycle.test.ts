@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { isHealthy, transition, unborn } from '../../src/control/lifecycle.ts';
+import { isHealthy, transition, unborn } from '../../src/control/lifecycle/lifecycle.ts';
 
 const RULES = { retryFor: 60_000, restartAfter: 10_000, snapshotEvery: 30_000, alertAfter: 20_000 };
 const LEGAL = { ACTIVE: ['STARTING', 'RUNNING', 'FAILING'], INACTIVE: ['TERMINATED'], PAUSED: ['TERMINATED'] };

@@ -1,9 +1,9 @@
 import { expect, onTestFinished, test } from 'vitest';
-import { openHome } from '../../src/base/home.ts';
 import { sumOf } from '../../src/base/lists.ts';
 import { openState } from '../../src/catalog/catalog.ts';
-import { MetricsRecorder, readRecentSeries, readSeries, TIERS } from '../../src/control/metrics-history.ts';
+import { MetricsRecorder, readRecentSeries, readSeries, TIERS } from '../../src/control/watching/metrics-history.ts';
 import { NO_PROGRESS } from '../../src/pipeline/progress.ts';
+import { openHome } from '../../src/storage/home.ts';
 import { clusterVariables } from '../support/catalog.ts';
 import { realPostgres, startPostgres } from '../support/postgres.ts';
 import { workspace } from '../support/program.ts';

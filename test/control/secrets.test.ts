@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { kindOf } from '../../src/control/secrets.ts';
+import { kindOf } from '../../src/control/secrets/secrets.ts';
 
 test.each([
   ['```json\n{"type":"jdbc","password":"hunter2"}\n```', /Markdown code fence/],

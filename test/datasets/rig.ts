@@ -1,7 +1,7 @@
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { asJsonLines } from '../../src/chain/reply.ts';
+import { asJsonLines } from '../../src/chain/endpoints/reply.ts';
 import { selectDataset } from '../../src/datasets/dataset.ts';
 import { findDataset } from '../../src/datasets/datasets.ts';
 import { CHAIN_ORDER } from '../../src/engine/columns.ts';

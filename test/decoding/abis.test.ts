@@ -4,7 +4,7 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { parseAbi } from 'viem';
 import { expect, onTestFinished, test } from 'vitest';
-import { readAbiFile } from '../../src/control/abi-reading.ts';
+import { readAbiFile } from '../../src/control/abis/reading.ts';
 import { entriesOf } from '../../src/transforms/abi/abi.ts';
 import { intoSqlite } from '../datasets/rig.ts';
 import { tokenChain, withAnvil } from '../support/anvil.ts';

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { stringify } from 'yaml';
-import { mergeFile } from '../../src/control/merge.ts';
+import { mergeFile } from '../../src/control/apply/merge.ts';
 import { modernize } from '../../src/definition/dialects.ts';
 import { parseDocument } from '../../src/definition/load.ts';
 import { seeded } from '../support/random.ts';

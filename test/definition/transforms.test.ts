@@ -1,8 +1,8 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: pipeline files name variables so
 import { expect, test } from 'vitest';
-import { withCredentials, withoutCredentials } from '../../src/control/masking.ts';
-import { secretsOf } from '../../src/control/secrets.ts';
-import { takeVariables } from '../../src/control/variables.ts';
+import { withCredentials, withoutCredentials } from '../../src/control/secrets/masking.ts';
+import { secretsOf } from '../../src/control/secrets/secrets.ts';
+import { takeVariables } from '../../src/control/secrets/variables.ts';
 import { parseDeclaredType } from '../../src/definition/declared-type.ts';
 import { resolveHttp } from '../../src/definition/http.ts';
 import { edited, load, refusal } from './helpers.ts';

@@ -11,9 +11,9 @@ import { askedBy, DEFAULT_SIZE, SIZE_NAMES } from '../../src/definition/sizes.ts
 import { createMetrics } from '../../src/server/metrics.ts';
 import { OPERATIONS } from '../../src/server/operations.ts';
 import { onlyReads, ROUTES } from '../../src/server/routes.ts';
-import { PURE_FUNCTIONS } from '../../src/transforms/function-names.ts';
 import { describeForm, formsOf } from '../../src/transforms/functions/forms.ts';
 import { FUNCTION_TABLES, FUNCTIONS } from '../../src/transforms/functions/functions.ts';
+import { PURE_FUNCTIONS } from '../../src/transforms/functions/names.ts';
 
 const code = (text) => `\`${text}\``;
 const codes = (texts) => texts.map(code).join(', ');

@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { splitAnswers } from '../../src/chain/split-reply.ts';
+import { splitAnswers } from '../../src/chain/endpoints/split-reply.ts';
 import { flatten, Misfit, nest } from '../../src/chain/trace-frames.ts';
 import { writeLines } from '../../src/lake/block-lines.ts';
 import { seedsOr, spoilData, spoilText } from '../support/fuzz.ts';

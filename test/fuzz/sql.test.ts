@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { DefinitionError } from '../../src/definition/problem.ts';
-import { tokensOf } from '../../src/transforms/tokens.ts';
+import { tokensOf } from '../../src/transforms/syntax/tokens.ts';
 import { seedsOr } from '../support/fuzz.ts';
 import { seeded } from '../support/random.ts';
 import { log, MAX, plan, runWithPosition } from '../transforms/support.ts';

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { systemClock } from '../../src/base/clock.ts';
 import { openCatalog } from '../../src/catalog/catalog.ts';
-import { tryLock } from '../../src/catalog/lock.ts';
+import { tryLock } from '../../src/catalog/file-lock.ts';
 import { lakesOf } from '../../src/lake/lake.ts';
 import { eventually } from '../support/eventually.ts';
 import { ModelChain, RpcError } from '../support/model-chain.ts';

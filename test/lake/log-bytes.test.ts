@@ -2,7 +2,7 @@ import { statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { expect, onTestFinished } from 'vitest';
-import { asJsonLines } from '../../src/chain/reply.ts';
+import { asJsonLines } from '../../src/chain/endpoints/reply.ts';
 import { openEngine } from '../../src/engine/engine.ts';
 import { convert } from '../../src/lake/convert.ts';
 import { workspace } from '../support/program.ts';

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { numbersFrom } from '../../src/base/lists.ts';
 import { parseSize } from '../../src/base/units.ts';
-import { dueAt } from '../../src/control/upkeep.ts';
+import { dueAt } from '../../src/control/upkeep/upkeep.ts';
 import { atOdds } from '../../src/lake/checks/parent-links.ts';
 import { blocksWithin, fewest, unbroken } from '../../src/lake/ranges.ts';
 import { coverageFrom, weightOf } from '../../src/lake/segment.ts';

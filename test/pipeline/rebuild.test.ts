@@ -1,8 +1,8 @@
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { LogLimits } from '../../src/chain/endpoints/log-limits.ts';
+import { Sampling } from '../../src/chain/endpoints/sampling.ts';
 import { DEPTHS } from '../../src/chain/heads.ts';
-import { LogLimits } from '../../src/chain/log-limits.ts';
-import { Sampling } from '../../src/chain/sampling.ts';
-import { askForReplay, listAside } from '../../src/pipeline/set-aside.ts';
+import { askForReplay, listAside } from '../../src/pipeline/set-aside/set-aside.ts';
 import { ModelChain } from '../support/model-chain.ts';
 import { onLogs } from '../support/node-faults.ts';
 import { Crash, Simulator, source, transform } from './simulator.ts';

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { transient } from '../../src/base/errors.ts';
 import { DEPTHS } from '../../src/chain/heads.ts';
-import { askForReplay } from '../../src/pipeline/set-aside.ts';
+import { askForReplay } from '../../src/pipeline/set-aside/set-aside.ts';
 import { catalogServer } from '../support/catalog.ts';
 import { ModelChain, TOKENS } from '../support/model-chain.ts';
 import { Crash, Simulator, source, transform } from './simulator.ts';

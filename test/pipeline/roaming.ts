@@ -1,10 +1,10 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { transient } from '../../src/base/errors.ts';
-import { CachedFiles } from '../../src/base/shared/cached-files.ts';
-import { SharedStorage } from '../../src/base/shared/storage.ts';
-import { folderStore } from '../../src/base/stores/folder-store.ts';
-import { Sweeper } from '../../src/control/sweeper.ts';
+import { Sweeper } from '../../src/control/upkeep/sweeper.ts';
+import { CachedFiles } from '../../src/storage/shared/cached-files.ts';
+import { SharedStorage } from '../../src/storage/shared/storage.ts';
+import { folderStore } from '../../src/storage/stores/folder-store.ts';
 
 const OUTAGE_CHANCE = 0.02;
 

@@ -1,12 +1,12 @@
 import { once } from 'node:events';
 import { createAdaptorServer } from '@hono/node-server';
 import { expect, onTestFinished, test } from 'vitest';
-import { openHome } from '../../src/base/home.ts';
-import { callerOf, issue } from '../../src/control/sessions.ts';
+import { callerOf, issue } from '../../src/control/access/sessions.ts';
+import { createToken, digestOf } from '../../src/control/access/tokens.ts';
 import { openStore } from '../../src/control/store.ts';
-import { createToken, digestOf } from '../../src/control/tokens.ts';
 import { REQUESTS_MAX } from '../../src/server/allowance.ts';
 import { createApp } from '../../src/server/app.ts';
+import { openHome } from '../../src/storage/home.ts';
 import { workspace } from '../support/program.ts';
 
 test('a token past its allowance waits and hinders nobody, nor does a caller without one; a deep body is refused', async () => {

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { CONSOLE_MAX } from '../../src/control/console.ts';
+import { CONSOLE_MAX } from '../../src/control/lake-sql/console.ts';
 import { ModelChain } from '../support/model-chain.ts';
 import { serveChain } from '../support/model-node.ts';
 import { workspace } from '../support/program.ts';

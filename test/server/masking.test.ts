@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import fc from 'fast-check';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { masked, withCredentials, withoutCredentials } from '../../src/control/masking.ts';
+import { masked, withCredentials, withoutCredentials } from '../../src/control/secrets/masking.ts';
 import { useServers } from '../support/served.ts';
 import { commandsIn } from '../support/server.ts';
 

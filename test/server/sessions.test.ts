@@ -3,12 +3,12 @@ import { request } from 'node:http';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
-import { openHome } from '../../src/base/home.ts';
-import { callerOf, issue, LIFE_MS, OPEN_MAX } from '../../src/control/sessions.ts';
+import { callerOf, issue, LIFE_MS, OPEN_MAX } from '../../src/control/access/sessions.ts';
+import { createToken } from '../../src/control/access/tokens.ts';
 import { openStore } from '../../src/control/store.ts';
-import { createToken } from '../../src/control/tokens.ts';
 import { privateText } from '../../src/control/vault.ts';
 import { otherHost } from '../../src/server/guards.ts';
+import { openHome } from '../../src/storage/home.ts';
 import { workspace } from '../support/program.ts';
 import { startServer } from '../support/server.ts';
 

@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { sumOf } from '../../src/base/lists.ts';
-import { bottleneckOf } from '../../src/control/graph.ts';
+import { bottleneckOf } from '../../src/control/watching/graph.ts';
 import { openEngine } from '../../src/engine/engine.ts';
-import { namesRead } from '../../src/transforms/names-read.ts';
+import { namesRead } from '../../src/transforms/syntax/names-read.ts';
 import { twoSinks, useServers } from '../support/served.ts';
 
 test('a query reads its tables and dynamic tables, and not its own WITH names', async () => {

@@ -1,11 +1,11 @@
 import { DynamoDB } from '@aws-sdk/client-dynamodb';
 import { SQS } from '@aws-sdk/client-sqs';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
-import { clientSettings } from '../../src/base/stores/aws.ts';
-import { kindOf } from '../../src/control/secrets.ts';
+import { kindOf } from '../../src/control/secrets/secrets.ts';
 import { toDefinition } from '../../src/definition/to-definition.ts';
 import { tryDynamodb } from '../../src/sinks/dynamodb/trial.ts';
 import { trySqs } from '../../src/sinks/sqs/trial.ts';
+import { clientSettings } from '../../src/storage/stores/aws.ts';
 import { awsError, startAwsFront } from '../support/aws-front.ts';
 import { eventually } from '../support/eventually.ts';
 import { ModelChain } from '../support/model-chain.ts';

@@ -3,11 +3,11 @@ import { copyFileSync, readdirSync, rmSync, statSync, writeFileSync } from 'node
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { transient } from '../../src/base/errors.ts';
-import { folderStore } from '../../src/base/stores/folder-store.ts';
 import { toDefinition } from '../../src/definition/to-definition.ts';
 import { commit, finish, NO_CHANGE, readJournal } from '../../src/sinks/files/journal.ts';
 import { tryS3 } from '../../src/sinks/files/s3-access.ts';
 import { RowRefused } from '../../src/sinks/sink.ts';
+import { folderStore } from '../../src/storage/stores/folder-store.ts';
 import { auditing, faults } from '../audit/support.ts';
 import { eventually } from '../support/eventually.ts';
 import { BUCKET, MINIO_KEYS, startMinio, withMinio } from '../support/minio.ts';

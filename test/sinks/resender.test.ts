@@ -1,6 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { Resender } from '../../src/sinks/resender.ts';
+import { Resender } from '../../src/sinks/common/resender.ts';
 import { expectFailure } from './rig.ts';
 
 const resender = () => new Resender(new AbortController().signal, { sleep: () => setImmediate(), random: () => 0 });

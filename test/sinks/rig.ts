@@ -7,10 +7,10 @@ import { MirrorError } from '../../src/base/errors.ts';
 import { POSITION, storageType } from '../../src/engine/columns.ts';
 import { type Engine, openEngine } from '../../src/engine/engine.ts';
 import { quoteName, quoteText } from '../../src/engine/quote.ts';
-import { changesOf, compare } from '../../src/sinks/comparison.ts';
+import { changesOf, compare } from '../../src/sinks/audit/comparison.ts';
+import { describeDifference } from '../../src/sinks/audit/difference-text.ts';
+import { listDifferences } from '../../src/sinks/audit/differences.ts';
 import { createSink, openTableReader } from '../../src/sinks/create-sink.ts';
-import { describeDifference } from '../../src/sinks/difference-text.ts';
-import { listDifferences } from '../../src/sinks/differences.ts';
 import { PostgresSink } from '../../src/sinks/postgres/postgres-sink.ts';
 
 const FIRST_VERSION = Date.now() * 1000;

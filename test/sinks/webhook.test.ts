@@ -4,7 +4,7 @@ import { text } from 'node:stream/consumers';
 import { Webhook } from 'standardwebhooks';
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
-import { withoutCredentials } from '../../src/control/masking.ts';
+import { withoutCredentials } from '../../src/control/secrets/masking.ts';
 import { toDefinition } from '../../src/definition/to-definition.ts';
 import { refusal } from '../definition/helpers.ts';
 import { eventually } from '../support/eventually.ts';

@@ -4,7 +4,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { CreateBucketCommand } from '@aws-sdk/client-s3';
-import { s3Client } from '../../src/base/stores/s3-store.ts';
+import { s3Client } from '../../src/storage/stores/s3-store.ts';
 import { eventually } from './eventually.ts';
 import { freePort } from './postgres.ts';
 import { findProgram } from './skip.ts';

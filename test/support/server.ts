@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import pg from 'pg';
 import { expect, onTestFinished } from 'vitest';
-import { openHome } from '../../src/base/home.ts';
+import { openHome } from '../../src/storage/home.ts';
 import { eventually } from './eventually.ts';
 
 /** Commands in a workspace. `printed` gathers all that they write. */

@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { critical, MirrorError } from '../../src/base/errors.ts';
 import { selectDataset } from '../../src/datasets/dataset.ts';
 import { erc20Transfers } from '../../src/datasets/transfers.ts';
-import { rewriteLakeQuery } from '../../src/transforms/lake-query.ts';
+import { rewriteLakeQuery } from '../../src/transforms/lake-sql/lake-query.ts';
 import { address, capitals, engine, log, selectRaw, TOKEN } from './support.ts';
 
 const BIG = 10n ** 40n + 1n;

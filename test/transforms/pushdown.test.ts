@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { parseAbi, toEventSelector } from 'viem';
 import { expect, test } from 'vitest';
 import { logTest, matchesAll, matchesNothing } from '../../src/chain/log-filter.ts';
-import { describePlan } from '../../src/cli/plan-text.ts';
+import { describePlan } from '../../src/cli/pipelines/plan-text.ts';
 import { planPipeline } from '../../src/transforms/planner.ts';
 import { address, bound, capitals, define, engine, log, plan, problemOf, word } from './support.ts';
 

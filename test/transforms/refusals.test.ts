@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { NODES_MAX } from '../../src/definition/definition.ts';
-import { PURE_FUNCTIONS } from '../../src/transforms/function-names.ts';
-import { STEPS_MAX } from '../../src/transforms/query.ts';
-import { NESTING_MAX, SQL_BYTES_MAX } from '../../src/transforms/syntax.ts';
+import { PURE_FUNCTIONS } from '../../src/transforms/functions/names.ts';
+import { STEPS_MAX } from '../../src/transforms/relations/query.ts';
+import { NESTING_MAX, SQL_BYTES_MAX } from '../../src/transforms/syntax/syntax.ts';
 import { engine, evaluate, problemOf } from './support.ts';
 
 const selecting = (expression) => `SELECT id, ${expression} AS v FROM t`;

@@ -1,6 +1,6 @@
 import { sumOf } from '../../base/lists.ts';
+import { parseResult } from '../endpoints/reply.ts';
 import { type Header, lower, type Raw } from '../headers.ts';
-import { parseResult } from '../reply.ts';
 import { syntheticIn } from './chain-rules.ts';
 
 export interface Receipt extends Raw {

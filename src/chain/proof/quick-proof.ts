@@ -1,5 +1,5 @@
+import { parseResult } from '../endpoints/reply.ts';
 import { lower, type Raw } from '../headers.ts';
-import { parseResult } from '../reply.ts';
 import { type Body, transactionHashes } from './assemble.ts';
 import { isKnownReceipt, writeReceiptAround } from './encodings.ts';
 import { examineBloom } from './examine.ts';

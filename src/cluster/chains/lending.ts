@@ -1,14 +1,14 @@
 // A chain's follower has the say over its endpoints. It lends one to another process for one piece of work, and admits
 // each of that work's requests, so ceilings, learned limits and distrust hold for the cluster as for one process.
 import { stopped } from '../../base/errors.ts';
-import type { Connection } from '../../chain/connection.ts';
-import { type FaultKind, RpcFault } from '../../chain/faults.ts';
+import type { Connection } from '../../chain/endpoints/connection.ts';
+import { type FaultKind, RpcFault } from '../../chain/endpoints/faults.ts';
+import { type Knowledge, knowledgeOf, type Lessons, replay } from '../../chain/endpoints/knowledge.ts';
+import type { Period, Purpose } from '../../chain/endpoints/meter.ts';
+import type { Sampling } from '../../chain/endpoints/sampling.ts';
 import type { ChainView } from '../../chain/heads.ts';
-import { type Knowledge, knowledgeOf, type Lessons, replay } from '../../chain/knowledge.ts';
-import type { Period, Purpose } from '../../chain/meter.ts';
 import type { Proved } from '../../chain/proof/prover.ts';
-import type { Sampling } from '../../chain/sampling.ts';
-import type { ChainSetup } from '../../control/chain-setup.ts';
+import type { ChainSetup } from '../../control/chains/setup.ts';
 import type { Asking } from '../../lake/convert.ts';
 import type { Bus, Offer } from '../bus.ts';
 

@@ -1,7 +1,7 @@
 import { abandonable } from '../../base/changes.ts';
-import { setupOf } from '../../control/chain-setup.ts';
-import type { ChainAccess, ChainActivity } from '../../control/chains.ts';
-import type { Estimate, Stretch } from '../../control/estimate.ts';
+import type { Estimate, Stretch } from '../../control/apply/estimate.ts';
+import type { ChainAccess, ChainActivity } from '../../control/chains/chains.ts';
+import { setupOf } from '../../control/chains/setup.ts';
 import { type Chain, routedService } from '../../lake/chain-service.ts';
 import type { Member } from '../member.ts';
 import { readRoster } from '../roster.ts';

@@ -1,8 +1,8 @@
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { emptyFolder } from '../../base/files.ts';
-import type { Home } from '../../base/home.ts';
-import { tryLock } from '../../catalog/lock.ts';
+import { tryLock } from '../../catalog/file-lock.ts';
+import type { Home } from '../../storage/home.ts';
 import { alreadyAuditing } from './jobs.ts';
 
 /** Gives an audit a folder of its own, beside the pipeline's, and removes what a killed one has left there. */

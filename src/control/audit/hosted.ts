@@ -1,9 +1,9 @@
-import type { Home } from '../../base/home.ts';
 import type { Catalog } from '../../catalog/schema.ts';
 import { openEngine } from '../../engine/engine.ts';
 import type { ChainService } from '../../lake/chain-service.ts';
+import type { Home } from '../../storage/home.ts';
 import { budgetOf } from '../budget.ts';
-import { type AuditSpec, chainThrough, type ServerCalls } from '../channel.ts';
+import { type AuditSpec, chainThrough, type ServerCalls } from '../hosts/channel.ts';
 import { checkedPlan } from '../planning.ts';
 import { audit } from './audit.ts';
 import { inAuditFolder } from './folder.ts';

@@ -1,6 +1,6 @@
 import { count } from '../../base/units.ts';
-import type { Comparison } from '../../sinks/comparison.ts';
-import type { TableView } from '../../sinks/table-reader.ts';
+import type { Comparison } from '../../sinks/audit/comparison.ts';
+import type { TableView } from '../../sinks/audit/table-reader.ts';
 import type { Output } from '../../transforms/plan.ts';
 import type { Frame } from './frame.ts';
 import type { Faults } from './report.ts';

@@ -1,4 +1,4 @@
-import type { Difference } from '../../sinks/differences.ts';
+import type { Difference } from '../../sinks/audit/differences.ts';
 
 export interface AuditOptions {
   /** One sink, and not all. */

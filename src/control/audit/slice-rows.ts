@@ -5,12 +5,12 @@ import type { Slice } from '../../lake/chain-service.ts';
 import type { LakeHome } from '../../lake/lake.ts';
 import { describeRange } from '../../lake/ranges.ts';
 import type { Need } from '../../lake/segment.ts';
-import { inputsFrom } from '../../pipeline/convoys.ts';
-import { type Trial, withoutFailingRows } from '../../pipeline/failing-rows.ts';
-import type { Recipe as SinkRecipe } from '../../pipeline/history.ts';
+import type { Recipe as SinkRecipe } from '../../pipeline/past/history.ts';
+import { hasFiles } from '../../pipeline/past/recall.ts';
 import { type Input, selectOutput } from '../../pipeline/queries.ts';
-import { hasFiles } from '../../pipeline/recall.ts';
-import { SET_ASIDE_MAX } from '../../pipeline/set-aside.ts';
+import { type Trial, withoutFailingRows } from '../../pipeline/set-aside/failing-rows.ts';
+import { SET_ASIDE_MAX } from '../../pipeline/set-aside/set-aside.ts';
+import { inputsFrom } from '../../pipeline/step/convoys.ts';
 
 export interface Recipe extends SinkRecipe {
   needs: Need[];

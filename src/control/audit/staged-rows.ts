@@ -1,8 +1,8 @@
 import { systemClock } from '../../base/clock.ts';
 import { critical, transient } from '../../base/errors.ts';
 import type { Slice } from '../../lake/chain-service.ts';
-import { inputsFrom } from '../../pipeline/convoys.ts';
 import { Stages } from '../../pipeline/stages/stages.ts';
+import { inputsFrom } from '../../pipeline/step/convoys.ts';
 import type { Output } from '../../transforms/plan.ts';
 import type { Recipe } from './slice-rows.ts';
 import { laneOf, type Subject } from './subject.ts';

@@ -1,5 +1,4 @@
 import { randomUUID } from 'node:crypto';
-import type { SharedFiles } from '../../base/shared/shared-files.ts';
 import type { Catalog } from '../../catalog/schema.ts';
 import type { Definition, SinkDefinition } from '../../definition/definition.ts';
 import { destinationOf } from '../../definition/sink-types/sinks.ts';
@@ -7,11 +6,12 @@ import type { Engine } from '../../engine/engine.ts';
 import type { ChainService } from '../../lake/chain-service.ts';
 import { type Checkpoint, parseCheckpoint } from '../../pipeline/checkpoint.ts';
 import { shapeOf } from '../../pipeline/lane.ts';
+import type { TableReader } from '../../sinks/audit/table-reader.ts';
 import { openTableReader } from '../../sinks/create-sink.ts';
-import type { TableReader } from '../../sinks/table-reader.ts';
+import type { SharedFiles } from '../../storage/shared/shared-files.ts';
 import type { Output, Plan } from '../../transforms/plan.ts';
-import { secretsAndVariablesOf } from '../secrets.ts';
-import type { Starting } from '../starting.ts';
+import type { Starting } from '../apply/starting.ts';
+import { secretsAndVariablesOf } from '../secrets/secrets.ts';
 
 /** A pipeline whose tables are to be read, and what that takes. */
 export interface Subject {

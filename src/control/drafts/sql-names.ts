@@ -1,6 +1,6 @@
 import { quoteName, quoteText } from '../../engine/quote.ts';
-import { words } from '../../transforms/function-names.ts';
-import { tokensOf } from '../../transforms/tokens.ts';
+import { words } from '../../transforms/functions/names.ts';
+import { tokensOf } from '../../transforms/syntax/tokens.ts';
 import { type Splice, spliced } from './splices.ts';
 
 // By tokens, since a query that is being typed does not parse, and a tree would lose its comments.

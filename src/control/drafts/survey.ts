@@ -5,7 +5,7 @@ import { examine } from '../../definition/to-definition.ts';
 import { type Column, typeName } from '../../engine/columns.ts';
 import type { Engine } from '../../engine/engine.ts';
 import { columnsOfNodes } from '../../transforms/planner.ts';
-import { withAbis } from '../abis.ts';
+import { withAbis } from '../abis/abis.ts';
 import { checkedPlan } from '../planning.ts';
 import { without } from './outline.ts';
 import { type NodeName, nodesOf } from './reading.ts';

@@ -1,14 +1,14 @@
 import { mkdir } from 'node:fs/promises';
 import { die } from '../../base/exit.ts';
-import { openHome } from '../../base/home.ts';
 import type { Fields } from '../../definition/check-keys.ts';
 import { type Engine, openEngine } from '../../engine/engine.ts';
-import { withAbis } from '../abis.ts';
+import { openHome } from '../../storage/home.ts';
+import { withAbis } from '../abis/abis.ts';
 import { budgetOf, processBytesMax } from '../budget.ts';
-import { chainThrough, type ServerCalls } from '../channel.ts';
+import { chainThrough, type ServerCalls } from '../hosts/channel.ts';
+import { serveInSandbox } from '../hosts/sandbox.ts';
 import { checkedPlan } from '../planning.ts';
 import { preview } from '../preview.ts';
-import { serveInSandbox } from '../sandbox.ts';
 import { definitionOf, survey } from './survey.ts';
 import type { TrialCalls } from './trials.ts';
 

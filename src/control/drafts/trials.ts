@@ -2,9 +2,9 @@ import pLimit from 'p-limit';
 import { critical, messageOf, transient } from '../../base/errors.ts';
 import { duration } from '../../base/units.ts';
 import type { Fields } from '../../definition/check-keys.ts';
-import type { ServerCalls } from '../channel.ts';
+import type { ServerCalls } from '../hosts/channel.ts';
+import { Sandbox } from '../hosts/sandbox.ts';
 import type { Preview, Trial } from '../preview.ts';
-import { Sandbox } from '../sandbox.ts';
 import type { Survey } from './survey.ts';
 
 export interface TrialCalls {

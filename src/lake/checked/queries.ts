@@ -1,10 +1,10 @@
 import { appendFile, writeFile } from 'node:fs/promises';
 import { clamp, groupBy, sumOf } from '../../base/lists.ts';
-import type { Endpoint } from '../../chain/endpoint.ts';
-import { isRefusal } from '../../chain/faults.ts';
+import type { Endpoint } from '../../chain/endpoints/endpoint.ts';
+import { isRefusal } from '../../chain/endpoints/faults.ts';
+import { asJsonLines } from '../../chain/endpoints/reply.ts';
 import { type Header, lower, type Raw, toHex } from '../../chain/headers.ts';
 import { type LogFilter, longestList, splitFilter } from '../../chain/log-filter.ts';
-import { asJsonLines } from '../../chain/reply.ts';
 import type { Asking } from '../convert.ts';
 import { describeRange } from '../ranges.ts';
 

@@ -1,5 +1,5 @@
 import { numbersFrom } from '../../base/lists.ts';
-import { isFault, isRefusal } from '../../chain/faults.ts';
+import { isFault, isRefusal } from '../../chain/endpoints/faults.ts';
 import { fetchHeader, fetchHeaders, type Header, type Link, lower } from '../../chain/headers.ts';
 import { logTest } from '../../chain/log-filter.ts';
 import type { Execution, Log } from '../../chain/proof/assemble.ts';

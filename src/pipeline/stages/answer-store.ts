@@ -3,10 +3,10 @@ import { writeFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { withDrafts } from '../../base/files.ts';
 import { chunked, sumOf } from '../../base/lists.ts';
-import type { SharedFiles } from '../../base/shared/shared-files.ts';
 import type { Engine } from '../../engine/engine.ts';
 import { readParquet } from '../../engine/parquet.ts';
 import { quoteText } from '../../engine/quote.ts';
+import type { SharedFiles } from '../../storage/shared/shared-files.ts';
 import type { AnswerFile, AnswerIndex } from './answer-index.ts';
 
 /** The newest files are merged once there are this many, each with fewer rows than this. */

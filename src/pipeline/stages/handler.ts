@@ -6,11 +6,11 @@ import { chunked } from '../../base/lists.ts';
 import { backoffMs } from '../../base/retry.ts';
 import { isFields } from '../../definition/check-keys.ts';
 import type { ResolvedHttp } from '../../definition/http.ts';
-import { describeRefusal, isAccepted, isPassing, post, type Reply, shownFrom } from '../../sinks/post.ts';
+import { describeRefusal, isAccepted, isPassing, post, type Reply, shownFrom } from '../../sinks/common/post.ts';
 import type { Handler } from '../../transforms/stages/stage.ts';
 import type { Answerer, Hear, Question } from './answerer.ts';
 import { fieldIn, fitRow, Misfit, quoteLongNumbers } from './fit.ts';
-import { RateLimiter } from './meter.ts';
+import { RateLimiter } from './rate-limiter.ts';
 
 const REQUESTS_AT_ONCE = 8;
 /** After these, the failure shows in the status, and the pipeline goes on trying. */

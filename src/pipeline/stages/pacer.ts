@@ -3,13 +3,13 @@ import { POSITION } from '../../engine/columns.ts';
 import type { ChainService, Slice } from '../../lake/chain-service.ts';
 import type { Handler, Throttle } from '../../transforms/stages/stage.ts';
 import { trackOf } from '../checkpoint.ts';
-import type { Convoy } from '../convoys.ts';
 import type { Lane } from '../lane.ts';
-import { gatherAside } from '../set-aside.ts';
+import { gatherAside } from '../set-aside/set-aside.ts';
+import type { Convoy } from '../step/convoys.ts';
 import type { Workbench } from '../workbench.ts';
 import { rowsAStep } from './handler.ts';
 import { passOf } from './members.ts';
-import { RateLimiter } from './meter.ts';
+import { RateLimiter } from './rate-limiter.ts';
 import type { Run } from './stages.ts';
 
 interface BlockCount {

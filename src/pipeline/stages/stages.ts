@@ -1,7 +1,6 @@
 import { join } from 'node:path';
 import type { Clock } from '../../base/clock.ts';
 import { within } from '../../base/errors.ts';
-import { localFiles, type SharedFiles } from '../../base/shared/shared-files.ts';
 import type { Catalog } from '../../catalog/schema.ts';
 import { resolveHttp } from '../../definition/http.ts';
 import type { SecretReader } from '../../definition/variables.ts';
@@ -10,6 +9,7 @@ import type { Engine } from '../../engine/engine.ts';
 import { quoteText } from '../../engine/quote.ts';
 import { valueFaultIn } from '../../engine/value-fault.ts';
 import type { Lease } from '../../sinks/sink.ts';
+import { localFiles, type SharedFiles } from '../../storage/shared/shared-files.ts';
 import type { BlockQuery, Plan } from '../../transforms/plan.ts';
 import { type Lookup, memberForm, placeholderOf } from '../../transforms/stages/membership.ts';
 import {
@@ -19,11 +19,11 @@ import {
   isAnswering,
   type Script,
 } from '../../transforms/stages/stage.ts';
-import { withoutFailingRows } from '../failing-rows.ts';
 import { Gauges } from '../gauges.ts';
 import type { Trouble } from '../progress.ts';
 import { type Input, selectOutput } from '../queries.ts';
-import { type AsideRow, failedRow } from '../set-aside.ts';
+import { withoutFailingRows } from '../set-aside/failing-rows.ts';
+import { type AsideRow, failedRow } from '../set-aside/set-aside.ts';
 import { catalogIndex, memoryIndex } from './answer-index.ts';
 import { type Answer, AnswerStore } from './answer-store.ts';
 import type { Answerer, Question } from './answerer.ts';

@@ -6,8 +6,8 @@ import { valueFaultIn } from '../../engine/value-fault.ts';
 import { keyText } from '../../sinks/sink.ts';
 import { SHARED_KEY, selectTotals } from '../../transforms/aggregates/totals.ts';
 import type { Totals } from '../../transforms/plan.ts';
-import { faultIn } from '../failing-rows.ts';
 import { rowText } from '../queries.ts';
+import { faultIn } from '../set-aside/failing-rows.ts';
 
 export interface FailingTotal {
   key: string;

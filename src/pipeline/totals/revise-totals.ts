@@ -8,13 +8,20 @@ import { quoteName, quoteText } from '../../engine/quote.ts';
 import { keyText, OP } from '../../sinks/sink.ts';
 import { NO_PLACE, selectMerged, selectTotals } from '../../transforms/aggregates/totals.ts';
 import type { Totals } from '../../transforms/plan.ts';
-import { type Candidate, SETTLED_SLOT } from '../candidates.ts';
-import { selectPast } from '../history.ts';
-import { KeyedStore } from '../keyed-store.ts';
+import { type Candidate, SETTLED_SLOT } from '../keyed/candidates.ts';
+import { KeyedStore } from '../keyed/keyed-store.ts';
+import { keysLeaving } from '../keyed/revise-keyed.ts';
+import { selectPast } from '../past/history.ts';
 import { writeEntryFile } from '../queries.ts';
-import type { Made, Revision } from '../revise.ts';
-import { keysLeaving } from '../revise-keyed.ts';
-import { type AsideRow, clearTotals, describeAside, failedTotal, gatherAside, saveAside } from '../set-aside.ts';
+import {
+  type AsideRow,
+  clearTotals,
+  describeAside,
+  failedTotal,
+  gatherAside,
+  saveAside,
+} from '../set-aside/set-aside.ts';
+import type { Made, Revision } from '../step/revise.ts';
 import { isOfOneTotal, withoutFailingTotals } from './failing-totals.ts';
 
 const SLOT = '_cm_slot';

@@ -1,5 +1,5 @@
 // ClickHouse has no transactions. So a write is announced, then made, then recorded, and can be made again.
-import { BOOKKEEPING_PREFIX, checkClaim, FORMAT, tableReplaced } from '../position.ts';
+import { BOOKKEEPING_PREFIX, checkClaim, FORMAT, tableReplaced } from '../common/position.ts';
 import type { ImageStore } from '../remote/images.ts';
 import { type MarkedRow, markOf, voidRows } from '../remote/marks.ts';
 import { type Connection, literal } from './connection.ts';

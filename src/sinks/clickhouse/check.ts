@@ -1,7 +1,7 @@
 import type { Problem } from '../../definition/problem.ts';
 import type { ClickHouseSinkDefinition } from '../../definition/sink-types/clickhouse.ts';
 import type { Column } from '../../engine/columns.ts';
-import { checkOverrides, checkTable, RENAME } from '../check-columns.ts';
+import { checkOverrides, checkTable, RENAME } from '../common/check-columns.ts';
 
 export const DELETED = 'is_deleted';
 

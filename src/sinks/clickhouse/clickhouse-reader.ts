@@ -1,12 +1,12 @@
 import { type MirrorError, transient } from '../../base/errors.ts';
 import type { ClickHouseSinkDefinition } from '../../definition/sink-types/clickhouse.ts';
-import { tableReplaced } from '../position.ts';
-import { writersIn } from '../reading.ts';
-import { type ReadableTable, RemoteView } from '../remote/copied-view.ts';
+import { writersIn } from '../audit/reading.ts';
+import type { Repair, TableReader, TableView } from '../audit/table-reader.ts';
+import { tableReplaced } from '../common/position.ts';
 import { voidRows } from '../remote/marks.ts';
+import { type ReadableTable, RemoteView } from '../remote/remote-view.ts';
 import { type Pages, spooling } from '../remote/texts.ts';
 import type { SinkContext } from '../sink.ts';
-import type { Repair, TableReader, TableView } from '../table-reader.ts';
 import { Bookkeeping, type Standing } from './bookkeeping.ts';
 import { isUnfinished } from './clickhouse-sink.ts';
 import { Connection } from './connection.ts';

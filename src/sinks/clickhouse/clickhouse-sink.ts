@@ -1,10 +1,10 @@
 import { statSync } from 'node:fs';
 import { systemClock } from '../../base/clock.ts';
 import type { ClickHouseSinkDefinition } from '../../definition/sink-types/clickhouse.ts';
-import { isDue, positionIn } from '../position.ts';
+import { isDue, positionIn } from '../common/position.ts';
+import { removeRowFile } from '../common/row-file.ts';
 import { forgetImages, type Imaging, saveImages, yieldToImages } from '../remote/images.ts';
 import { type Spool, spooling, textsOf } from '../remote/texts.ts';
-import { removeRowFile } from '../row-file.ts';
 import { type Batch, notOurTotals, type Position, type Sink, type SinkContext } from '../sink.ts';
 import { Bookkeeping, type Standing } from './bookkeeping.ts';
 import { Connection } from './connection.ts';

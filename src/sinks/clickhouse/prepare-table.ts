@@ -1,11 +1,11 @@
 import type { ClickHouseSinkDefinition } from '../../definition/sink-types/clickhouse.ts';
 import type { Column } from '../../engine/columns.ts';
-import { tableReplaced } from '../position.ts';
-import { hasIndexOn } from '../reading.ts';
+import { hasIndexOn } from '../audit/reading.ts';
+import { tableReplaced } from '../common/position.ts';
+import { findMismatches, type Mismatch, refuseMismatches } from '../common/table-fit.ts';
 import { wireOf } from '../remote/fields.ts';
 import { newMark } from '../remote/marks.ts';
 import type { SinkContext } from '../sink.ts';
-import { findMismatches, type Mismatch, refuseMismatches } from '../table-fit.ts';
 import { DELETED, ownVersionColumn } from './check.ts';
 import { type Connection, identifier, literal } from './connection.ts';
 import { Table } from './table.ts';

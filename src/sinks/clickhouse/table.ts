@@ -1,12 +1,12 @@
 import { critical } from '../../base/errors.ts';
 import type { Column } from '../../engine/columns.ts';
 import { quoteText } from '../../engine/quote.ts';
-import type { ReadableTable } from '../remote/copied-view.ts';
+import { refuseMismatches, type TableColumn, typeMismatch } from '../common/table-fit.ts';
 import { type Field, wireOf } from '../remote/fields.ts';
 import { markOf } from '../remote/marks.ts';
+import type { ReadableTable } from '../remote/remote-view.ts';
 import type { Pages, RemoteTable, Text } from '../remote/texts.ts';
 import type { SinkContext } from '../sink.ts';
-import { refuseMismatches, type TableColumn, typeMismatch } from '../table-fit.ts';
 import { type Connection, identifier, literal } from './connection.ts';
 import { blankOf, type Codec, codecOf, isNullable, targetOf, typeFor, unwrapped } from './types.ts';
 

@@ -1,8 +1,8 @@
 // ClickHouse's types: which one a column is given, what one holds, and how its values become text and back.
 import type { ColumnType } from '../../engine/columns.ts';
 import { quoteText } from '../../engine/quote.ts';
+import { isNested } from '../common/values.ts';
 import { integerOf, type Target } from '../remote/fields.ts';
-import { isNested } from '../values.ts';
 import { identifier, literal } from './connection.ts';
 
 const DECIMAL_DIGITS_MAX = 76;

@@ -1,6 +1,6 @@
 import type { ClickHouseSinkDefinition } from '../../definition/sink-types/clickhouse.ts';
+import { removeRowFile, writeRowFile } from '../common/row-file.ts';
 import { keysIn, type Text, type Texts, where, withKeys } from '../remote/texts.ts';
-import { removeRowFile, writeRowFile } from '../row-file.ts';
 import type { SinkContext } from '../sink.ts';
 import { type Connection, identifier } from './connection.ts';
 import type { Table } from './table.ts';

@@ -1,7 +1,7 @@
 import type { Problem } from '../../definition/problem.ts';
 import type { DynamodbSinkDefinition } from '../../definition/sink-types/aws.ts';
 import type { Column } from '../../engine/columns.ts';
-import { namesIn } from '../column-names.ts';
+import { namesIn } from '../common/column-names.ts';
 import type { Driver } from '../driver.ts';
 
 /** The client would drop an attribute of this name. */

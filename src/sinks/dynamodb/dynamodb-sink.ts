@@ -1,8 +1,8 @@
 import { BatchWriteItemCommand, type WriteRequest } from '@aws-sdk/client-dynamodb';
 import { messageOf, transient } from '../../base/errors.ts';
-import { awsErrorName } from '../../base/stores/aws.ts';
 import type { DynamodbSinkDefinition } from '../../definition/sink-types/aws.ts';
 import type { Column } from '../../engine/columns.ts';
+import { awsErrorName } from '../../storage/stores/aws.ts';
 import {
   inParallel,
   jsonTexts,
@@ -12,10 +12,10 @@ import {
   refusal,
   stopAtRefusal,
   writeMessages,
-} from '../messages.ts';
-import { tableReplaced } from '../position.ts';
-import { type Leftover, Resender } from '../resender.ts';
-import { removeRowFile } from '../row-file.ts';
+} from '../common/messages.ts';
+import { tableReplaced } from '../common/position.ts';
+import { type Leftover, Resender } from '../common/resender.ts';
+import { removeRowFile } from '../common/row-file.ts';
 import type { Batch, Refused, Sighting, Sink, SinkContext } from '../sink.ts';
 import { type Declared, itemOf, keyOf } from './items.ts';
 import { incarnationOf, Table } from './table.ts';

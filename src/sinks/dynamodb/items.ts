@@ -1,7 +1,7 @@
 // Rows of `jsonTexts` as DynamoDB's items.
 import type { AttributeValue, ScalarAttributeType } from '@aws-sdk/client-dynamodb';
 import { type Column, type ColumnType, HIDDEN_PREFIX } from '../../engine/columns.ts';
-import { floatIn, type Message } from '../messages.ts';
+import { floatIn, type Message } from '../common/messages.ts';
 
 const NUMBER_DIGITS = 38;
 

@@ -8,10 +8,10 @@ import {
 } from '@aws-sdk/client-dynamodb';
 import { systemClock } from '../../base/clock.ts';
 import { critical, transient } from '../../base/errors.ts';
-import { AwsCalls, clientSettings, unless } from '../../base/stores/aws.ts';
 import type { DynamodbSinkDefinition } from '../../definition/sink-types/aws.ts';
-import { fromSecret, parseAwsSecret } from '../aws.ts';
-import { hasIndexOn } from '../reading.ts';
+import { AwsCalls, clientSettings, unless } from '../../storage/stores/aws.ts';
+import { hasIndexOn } from '../audit/reading.ts';
+import { fromSecret, parseAwsSecret } from '../common/aws.ts';
 import type { SinkContext } from '../sink.ts';
 import { type Declared, type Item, JOINED_KEY, keyTypeOf } from './items.ts';
 

@@ -3,7 +3,7 @@ import type { AttributeValue } from '@aws-sdk/client-dynamodb';
 import { type Column, type ColumnType, HIDDEN_PREFIX } from '../../engine/columns.ts';
 import type { ScriptFunction } from '../../engine/functions.ts';
 import { quoteText } from '../../engine/quote.ts';
-import { storedValue, withQuotedNumbers } from '../messages.ts';
+import { storedValue, withQuotedNumbers } from '../common/messages.ts';
 import { attributeOf, type Declared, type Item, keyTypeOf } from './items.ts';
 
 const OTHER_TAGS: Partial<Record<ColumnType['kind'], string>> = { boolean: 'BOOL', float: 'N', double: 'N' };

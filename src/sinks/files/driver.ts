@@ -1,17 +1,17 @@
-import type { FileStore } from '../../base/stores/store.ts';
 import type { Problem } from '../../definition/problem.ts';
 import type { FileSinkDefinition } from '../../definition/sink-types/files.ts';
 import { didYouMean } from '../../definition/values.ts';
 import type { Column } from '../../engine/columns.ts';
+import type { FileStore } from '../../storage/stores/file-store.ts';
 import type { Driver } from '../driver.ts';
 import type { SinkContext } from '../sink.ts';
 
 async function storeOf(definition: FileSinkDefinition, { secret }: SinkContext): Promise<FileStore> {
   const { bucket, folder } = definition;
-  if (bucket === null) return (await import('../../base/stores/folder-store.ts')).folderStore(folder);
+  if (bucket === null) return (await import('../../storage/stores/folder-store.ts')).folderStore(folder);
   const [{ accessOf }, { s3Store }] = await Promise.all([
     import('./s3-access.ts'),
-    import('../../base/stores/s3-store.ts'),
+    import('../../storage/stores/s3-store.ts'),
   ]);
   return s3Store(accessOf(definition, secret), bucket, folder);
 }

@@ -5,9 +5,9 @@ import { clamp } from '../../base/lists.ts';
 import { type Column, type ColumnType, POSITION, storageType } from '../../engine/columns.ts';
 import { readParquet } from '../../engine/parquet.ts';
 import { quoteName, quoteText } from '../../engine/quote.ts';
-import { encodingFailure } from '../row-file.ts';
+import { encodingFailure } from '../common/row-file.ts';
+import { asJson, asText, isNested } from '../common/values.ts';
 import type { Position, SinkContext } from '../sink.ts';
-import { asJson, asText, isNested } from '../values.ts';
 import type { Draft } from './journal.ts';
 
 export interface Layout {

@@ -1,10 +1,10 @@
 // A data file that is already in the store: read back, and written again without some of its rows.
 import { rm } from 'node:fs/promises';
 import { critical, messageOf } from '../../base/errors.ts';
-import type { FileStore } from '../../base/stores/store.ts';
 import type { Column } from '../../engine/columns.ts';
 import { quoteName, quoteText } from '../../engine/quote.ts';
-import { hashOf } from '../reading.ts';
+import type { FileStore } from '../../storage/stores/file-store.ts';
+import { hashOf } from '../audit/reading.ts';
 import type { SinkContext } from '../sink.ts';
 import { copyOptions, type DataFile, type Layout, ourText, partitionsOf, readerOf, textOf } from './encoding.ts';
 import type { Change } from './journal.ts';

@@ -4,8 +4,8 @@ import { randomUUID } from 'node:crypto';
 import pLimit from 'p-limit';
 import { allFinished } from '../../base/changes.ts';
 import { critical, type MirrorError, transient } from '../../base/errors.ts';
-import type { FileStore } from '../../base/stores/store.ts';
-import { checkFormat, type PositionRow } from '../position.ts';
+import type { FileStore } from '../../storage/stores/file-store.ts';
+import { checkFormat, type PositionRow } from '../common/position.ts';
 
 /** Query engines skip names that start with an underscore. */
 export const JOURNAL = '_chainmirror/';

@@ -1,10 +1,10 @@
 import { ListBucketsCommand } from '@aws-sdk/client-s3';
 import { within } from '../../base/errors.ts';
-import { type AwsAccess, AwsCalls, unless } from '../../base/stores/aws.ts';
-import { s3Client } from '../../base/stores/s3-store.ts';
 import type { FileSinkDefinition } from '../../definition/sink-types/files.ts';
 import { fillVariables } from '../../definition/variables.ts';
-import { notThatService, parseAwsSecret } from '../aws.ts';
+import { type AwsAccess, AwsCalls, unless } from '../../storage/stores/aws.ts';
+import { s3Client } from '../../storage/stores/s3-store.ts';
+import { notThatService, parseAwsSecret } from '../common/aws.ts';
 
 function parseSecret(name: string, value: string): AwsAccess {
   try {

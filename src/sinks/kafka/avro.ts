@@ -1,7 +1,7 @@
 // Columns as an Avro schema, and rows of `jsonTexts` as its values.
 import avro from 'avsc';
 import { type Column, type ColumnType, WIDE_DIGITS } from '../../engine/columns.ts';
-import { floatIn } from '../messages.ts';
+import { floatIn } from '../common/messages.ts';
 import { RowRefused } from '../sink.ts';
 
 const DAY_MS = 86_400_000;

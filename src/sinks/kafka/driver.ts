@@ -1,7 +1,7 @@
 import type { Problem } from '../../definition/problem.ts';
 import type { KafkaSinkDefinition } from '../../definition/sink-types/kafka.ts';
 import type { Column } from '../../engine/columns.ts';
-import { namesIn } from '../column-names.ts';
+import { namesIn } from '../common/column-names.ts';
 import type { Driver } from '../driver.ts';
 
 function* check({ format }: KafkaSinkDefinition, columns: readonly Column[]): Generator<Problem> {

@@ -4,8 +4,16 @@ import { groupBy, sumOf } from '../../base/lists.ts';
 import { count } from '../../base/units.ts';
 import type { KafkaSinkDefinition } from '../../definition/sink-types/kafka.ts';
 import type { Column } from '../../engine/columns.ts';
-import { jsonObject, jsonTexts, type Message, packed, readMessages, refusal, writeMessages } from '../messages.ts';
-import { removeRowFile } from '../row-file.ts';
+import {
+  jsonObject,
+  jsonTexts,
+  type Message,
+  packed,
+  readMessages,
+  refusal,
+  writeMessages,
+} from '../common/messages.ts';
+import { removeRowFile } from '../common/row-file.ts';
 import { type Batch, type Refused, RowRefused, type Sighting, type Sink, type SinkContext } from '../sink.ts';
 import { Cluster } from './cluster.ts';
 import { isNamed } from './errors.ts';

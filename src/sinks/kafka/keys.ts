@@ -1,7 +1,7 @@
 // A message's key, and the partition that it belongs to.
 import type { Column } from '../../engine/columns.ts';
-import { storedValue } from '../messages.ts';
-import { asText, isNested } from '../values.ts';
+import { storedValue } from '../common/messages.ts';
+import { asText, isNested } from '../common/values.ts';
 
 const BACKSLASH = 0x5c;
 const MURMUR = { seed: 0x9747b28c, factor: 0x5bd1e995 };

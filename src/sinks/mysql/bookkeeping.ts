@@ -1,5 +1,5 @@
 import { chunked } from '../../base/lists.ts';
-import { BOOKKEEPING_PREFIX, checkClaim, FORMAT, isDue, positionIn, tableReplaced } from '../position.ts';
+import { BOOKKEEPING_PREFIX, checkClaim, FORMAT, isDue, positionIn, tableReplaced } from '../common/position.ts';
 import type { ImageStore } from '../remote/images.ts';
 import { type MarkedRow, voidRows } from '../remote/marks.ts';
 import type { Pages } from '../remote/texts.ts';

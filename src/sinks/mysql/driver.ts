@@ -1,7 +1,7 @@
 import type { Problem } from '../../definition/problem.ts';
 import type { MySqlSinkDefinition } from '../../definition/sink-types/mysql.ts';
 import type { Column } from '../../engine/columns.ts';
-import { checkTable, RENAME } from '../check-columns.ts';
+import { checkTable, RENAME } from '../common/check-columns.ts';
 import type { Driver } from '../driver.ts';
 
 const LONGEST_NAME = 64;

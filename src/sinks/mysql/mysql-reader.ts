@@ -1,11 +1,11 @@
 import type { MySqlSinkDefinition } from '../../definition/sink-types/mysql.ts';
-import { tableReplaced } from '../position.ts';
-import { writersIn } from '../reading.ts';
-import { RemoteView } from '../remote/copied-view.ts';
+import { writersIn } from '../audit/reading.ts';
+import type { Repair, TableReader, TableView } from '../audit/table-reader.ts';
+import { tableReplaced } from '../common/position.ts';
 import { voidRows } from '../remote/marks.ts';
+import { RemoteView } from '../remote/remote-view.ts';
 import { spooling } from '../remote/texts.ts';
 import type { SinkContext } from '../sink.ts';
-import type { Repair, TableReader, TableView } from '../table-reader.ts';
 import { Bookkeeping } from './bookkeeping.ts';
 import { Connection } from './connection.ts';
 import { placeOf } from './mysql-sink.ts';

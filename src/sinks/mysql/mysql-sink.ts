@@ -1,9 +1,9 @@
 import { hash } from 'node:crypto';
 import { critical } from '../../base/errors.ts';
 import type { MySqlSinkDefinition } from '../../definition/sink-types/mysql.ts';
+import { removeRowFile } from '../common/row-file.ts';
 import { forgetImages, saveImages, yieldToImages } from '../remote/images.ts';
 import { spooling, textsOf } from '../remote/texts.ts';
-import { removeRowFile } from '../row-file.ts';
 import { type Batch, notOurTotals, type Position, type Sink, type SinkContext } from '../sink.ts';
 import { Bookkeeping } from './bookkeeping.ts';
 import { Connection } from './connection.ts';

@@ -1,9 +1,9 @@
 import type { Column } from '../../engine/columns.ts';
-import { tableReplaced } from '../position.ts';
+import { tableReplaced } from '../common/position.ts';
+import { findMismatches, type Mismatch, refuseMismatches } from '../common/table-fit.ts';
 import { wireOf } from '../remote/fields.ts';
 import { newMark } from '../remote/marks.ts';
 import type { SinkContext } from '../sink.ts';
-import { findMismatches, type Mismatch, refuseMismatches } from '../table-fit.ts';
 import { type Connection, identifier, literal } from './connection.ts';
 import { findMark, fold, nameOf, type Place, Table } from './table.ts';
 import { ignoresCase, keyTypeFor, targetOf, typeFor } from './types.ts';

@@ -1,5 +1,5 @@
+import { readWholeLines, removeRowFile, writeRowFile } from '../common/row-file.ts';
 import { keysIn, type Texts, where } from '../remote/texts.ts';
-import { readWholeLines, removeRowFile, writeRowFile } from '../row-file.ts';
 import type { SinkContext } from '../sink.ts';
 import { type Connection, identifier } from './connection.ts';
 import type { Table } from './table.ts';

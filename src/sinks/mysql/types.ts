@@ -1,8 +1,8 @@
 // MySQL's types: which one a column is given, and what one holds.
 import { type Column, type ColumnType, WIDE_DIGITS } from '../../engine/columns.ts';
+import type { TableColumn } from '../common/table-fit.ts';
+import { isNested } from '../common/values.ts';
 import { integerOf, type Target } from '../remote/fields.ts';
-import type { TableColumn } from '../table-fit.ts';
-import { isNested } from '../values.ts';
 
 export interface MySqlColumn extends TableColumn {
   /** The type's name alone, in lower case. */

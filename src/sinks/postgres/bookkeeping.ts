@@ -1,4 +1,4 @@
-import { checkClaim, FORMAT, isDue, type PositionRow, positionIn, tableReplaced } from '../position.ts';
+import { checkClaim, FORMAT, isDue, type PositionRow, positionIn, tableReplaced } from '../common/position.ts';
 import type { Position } from '../sink.ts';
 import { type Connection, literal } from './connection.ts';
 import { hasRows, type Table } from './inspect.ts';

@@ -1,7 +1,7 @@
 import pg from 'pg';
 import { from as copyFrom } from 'pg-copy-streams';
 import { lacksTls, refusedTransport } from '../../base/postgres-server.ts';
-import { readWholeLines } from '../row-file.ts';
+import { readWholeLines } from '../common/row-file.ts';
 import type { Lease } from '../sink.ts';
 import { explain } from './errors.ts';
 import { endPredecessors, markTransaction, type Owner } from './ownership.ts';

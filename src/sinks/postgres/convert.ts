@@ -1,6 +1,6 @@
 import { type ColumnType, storageType } from '../../engine/columns.ts';
 import { quoteText } from '../../engine/quote.ts';
-import { asJson, asText, isNested, jsonWithoutNul, standardJson } from '../values.ts';
+import { asJson, asText, isNested, jsonWithoutNul, standardJson } from '../common/values.ts';
 import type { PostgresType } from './inspect.ts';
 
 const CREATED_AS = {

@@ -1,5 +1,5 @@
 import type { PostgresSinkDefinition } from '../../definition/definition.ts';
-import { checkPostgres } from '../check-columns.ts';
+import { checkPostgres } from '../common/check-columns.ts';
 import type { Driver } from '../driver.ts';
 
 export const postgres: Driver<PostgresSinkDefinition> = {

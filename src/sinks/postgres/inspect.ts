@@ -1,6 +1,6 @@
 import { critical } from '../../base/errors.ts';
 import { quoteName } from '../../engine/quote.ts';
-import type { TableColumn, TableShape } from '../table-fit.ts';
+import type { TableColumn, TableShape } from '../common/table-fit.ts';
 import type { Connection } from './connection.ts';
 
 /** A column's type, with domains looked through. */

@@ -1,7 +1,7 @@
 import { quoteName } from '../../engine/quote.ts';
-import { deletesFirst, holdsAny, JSON_LINES, NEWLINE, readWholeLines, writeRowFile } from '../row-file.ts';
+import { deletesFirst, holdsAny, JSON_LINES, NEWLINE, readWholeLines, writeRowFile } from '../common/row-file.ts';
+import { refuseMismatches, typeMismatch } from '../common/table-fit.ts';
 import { OP, type Rows, type SinkContext } from '../sink.ts';
-import { refuseMismatches, typeMismatch } from '../table-fit.ts';
 import type { Connection } from './connection.ts';
 import { convert, postgresTypeFor } from './convert.ts';
 import type { Table } from './inspect.ts';

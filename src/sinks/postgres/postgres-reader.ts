@@ -1,9 +1,9 @@
 import type { PostgresSinkDefinition } from '../../definition/definition.ts';
-import { tableReplaced } from '../position.ts';
-import { type WriterRow, writersIn } from '../reading.ts';
-import { removeRowFile } from '../row-file.ts';
+import { type WriterRow, writersIn } from '../audit/reading.ts';
+import type { Repair, TableReader, TableView } from '../audit/table-reader.ts';
+import { tableReplaced } from '../common/position.ts';
+import { removeRowFile } from '../common/row-file.ts';
 import type { SinkContext } from '../sink.ts';
-import type { Repair, TableReader, TableView } from '../table-reader.ts';
 import { Connection, DEADLINES, literal } from './connection.ts';
 import { inspectTable, type Table } from './inspect.ts';
 import { stage } from './load.ts';

@@ -1,6 +1,6 @@
 import { critical } from '../../base/errors.ts';
 import type { PostgresSinkDefinition } from '../../definition/definition.ts';
-import { removeRowFile } from '../row-file.ts';
+import { removeRowFile } from '../common/row-file.ts';
 import { type Batch, notOurTotals, type Position, type Sighting, type Sink, type SinkContext } from '../sink.ts';
 import { Bookkeeping } from './bookkeeping.ts';
 import { Connection, DEADLINES, type Deadlines } from './connection.ts';

@@ -1,8 +1,8 @@
 import { quoteName } from '../../engine/quote.ts';
-import { hasIndexOn, lineOf, noBlockColumn, notBlockNumbers, requireKey, WEIGHT_DIGITS } from '../reading.ts';
-import { removeRowFile } from '../row-file.ts';
+import { hasIndexOn, lineOf, noBlockColumn, notBlockNumbers, requireKey, WEIGHT_DIGITS } from '../audit/reading.ts';
+import type { Digest, HeldRow, Pair, Probe, Scope, TableView } from '../audit/table-reader.ts';
+import { removeRowFile } from '../common/row-file.ts';
 import type { SinkContext } from '../sink.ts';
-import type { Digest, HeldRow, Pair, Probe, Scope, TableView } from '../table-reader.ts';
 import type { Connection } from './connection.ts';
 import { sqlStateOf } from './errors.ts';
 import type { PostgresType, Table } from './inspect.ts';

@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
 import { critical } from '../../base/errors.ts';
 import { quoteName } from '../../engine/quote.ts';
-import { BOOKKEEPING_PREFIX, BOOKKEEPING_SCHEMA, checkFormat, type PositionRow } from '../position.ts';
+import { BOOKKEEPING_PREFIX, BOOKKEEPING_SCHEMA, checkFormat, type PositionRow } from '../common/position.ts';
 import { type Connection, literal } from './connection.ts';
 import { LACKS, qualified } from './inspect.ts';
 import { mayCreateIn } from './prepare-table.ts';

@@ -1,7 +1,7 @@
 // The SQL that applies staged rows. They are a relation `s` of text columns: c0, c1, … and perhaps `op`.
 import type { Winner } from '../../definition/definition.ts';
 import { quoteName } from '../../engine/quote.ts';
-import { nameList } from '../table-fit.ts';
+import { nameList } from '../common/table-fit.ts';
 import type { Bookkeeping } from './bookkeeping.ts';
 import { literal } from './connection.ts';
 import type { PostgresColumn, Table } from './inspect.ts';

@@ -2,7 +2,7 @@
 // The engine judges each value, because both servers would round, cut or wrap some without an error.
 import type { Column, ColumnType } from '../../engine/columns.ts';
 import { quoteName, quoteText } from '../../engine/quote.ts';
-import { asText, isNested } from '../values.ts';
+import { asText, isNested } from '../common/values.ts';
 
 /** What a column can hold. Bytes travel as `0x` hex, and moments in UTC. */
 export type Target =

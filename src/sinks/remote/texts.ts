@@ -7,10 +7,10 @@ import { createGzip } from 'node:zlib';
 import type { Column } from '../../engine/columns.ts';
 import type { Engine } from '../../engine/engine.ts';
 import { quoteText } from '../../engine/quote.ts';
-import { hashOf } from '../reading.ts';
-import { removeRowFile } from '../row-file.ts';
+import { hashOf } from '../audit/reading.ts';
+import type { Scope } from '../audit/table-reader.ts';
+import { removeRowFile } from '../common/row-file.ts';
 import { OP, type SinkContext } from '../sink.ts';
-import type { Scope } from '../table-reader.ts';
 import type { Field } from './fields.ts';
 
 export type Text = string | null;

@@ -2,9 +2,9 @@
 import { allFinished } from '../../base/changes.ts';
 import type { Column } from '../../engine/columns.ts';
 import { quoteName, quoteText } from '../../engine/quote.ts';
-import { NEWLINE, readWholeLines, writeRowFile } from '../row-file.ts';
+import { NEWLINE, readWholeLines, writeRowFile } from '../common/row-file.ts';
+import { asJson, asText } from '../common/values.ts';
 import { keyText, type SinkContext } from '../sink.ts';
-import { asJson, asText } from '../values.ts';
 import { type Cluster, describeFault, type Fault, failure } from './cluster.ts';
 import { pathOf } from './mapping.ts';
 

@@ -1,7 +1,7 @@
 import { transient } from '../../base/errors.ts';
 import type { SearchSinkDefinition } from '../../definition/sink-types/search.ts';
-import { checkClaim, FORMAT, isDue, positionIn, tableReplaced } from '../position.ts';
-import { removeRowFile } from '../row-file.ts';
+import { checkClaim, FORMAT, isDue, positionIn, tableReplaced } from '../common/position.ts';
+import { removeRowFile } from '../common/row-file.ts';
 import { type Batch, notOurTotals, OP, type Position, RowRefused, type Sink, type SinkContext } from '../sink.ts';
 import { documentOf, idOf, idsIn, sendBulk, writeBulkFile } from './bulk.ts';
 import { Cluster } from './cluster.ts';

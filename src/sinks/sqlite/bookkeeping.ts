@@ -1,5 +1,5 @@
 import { quoteText } from '../../engine/quote.ts';
-import { BOOKKEEPING_PREFIX, checkClaim, FORMAT, isDue, type PositionRow, positionIn } from '../position.ts';
+import { BOOKKEEPING_PREFIX, checkClaim, FORMAT, isDue, type PositionRow, positionIn } from '../common/position.ts';
 import type { Position } from '../sink.ts';
 import type { Database } from './table.ts';
 

@@ -1,5 +1,5 @@
 import type { SqliteSinkDefinition } from '../../definition/definition.ts';
-import { checkTable } from '../check-columns.ts';
+import { checkTable } from '../common/check-columns.ts';
 import type { Driver } from '../driver.ts';
 
 export const sqlite: Driver<SqliteSinkDefinition> = {

@@ -1,9 +1,9 @@
 import type { Column, ColumnType } from '../../engine/columns.ts';
 import { quoteName, quoteText } from '../../engine/quote.ts';
-import { deletesFirst, JSON_LINES, readWholeLines, writeRowFile } from '../row-file.ts';
+import { deletesFirst, JSON_LINES, readWholeLines, writeRowFile } from '../common/row-file.ts';
+import { nameList, refuseMismatches, typeMismatch } from '../common/table-fit.ts';
+import { asText } from '../common/values.ts';
 import { OP, type Rows, type SinkContext } from '../sink.ts';
-import { nameList, refuseMismatches, typeMismatch } from '../table-fit.ts';
-import { asText } from '../values.ts';
 import { type Bookkeeping, DISPLACED } from './bookkeeping.ts';
 import { type Database, fold, sqliteTypeFor, type Table, takes, type UnmarkedTable } from './table.ts';
 

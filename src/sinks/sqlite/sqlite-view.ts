@@ -2,11 +2,11 @@ import { hash } from 'node:crypto';
 import { setImmediate } from 'node:timers/promises';
 import type { Column } from '../../engine/columns.ts';
 import { quoteName } from '../../engine/quote.ts';
-import { hasIndexOn, lineOf, noBlockColumn, notBlockNumbers, requireKey, WEIGHT_DIGITS } from '../reading.ts';
-import { removeRowFile } from '../row-file.ts';
+import { hasIndexOn, lineOf, noBlockColumn, notBlockNumbers, requireKey, WEIGHT_DIGITS } from '../audit/reading.ts';
+import type { Digest, HeldRow, Pair, Probe, Scope, TableView } from '../audit/table-reader.ts';
+import { removeRowFile } from '../common/row-file.ts';
+import { asText } from '../common/values.ts';
 import type { SinkContext } from '../sink.ts';
-import type { Digest, HeldRow, Pair, Probe, Scope, TableView } from '../table-reader.ts';
-import { asText } from '../values.ts';
 import { type Change, parameter, readChanges, writeLoad } from './rows.ts';
 import {
   CREATED_MARK_PREFIX,

@@ -3,9 +3,9 @@ import type { DatabaseSyncInstance as Database } from '@photostructure/sqlite';
 import { critical } from '../../base/errors.ts';
 import type { Column, ColumnType } from '../../engine/columns.ts';
 import { quoteName } from '../../engine/quote.ts';
-import { BOOKKEEPING_PREFIX } from '../position.ts';
+import { BOOKKEEPING_PREFIX } from '../common/position.ts';
+import { findMismatches, nameList, refuseMismatches, type TableColumn, type TableShape } from '../common/table-fit.ts';
 import type { SinkContext } from '../sink.ts';
-import { findMismatches, nameList, refuseMismatches, type TableColumn, type TableShape } from '../table-fit.ts';
 
 export type { Database };
 

@@ -6,10 +6,10 @@ import {
   SQSClient,
 } from '@aws-sdk/client-sqs';
 import { critical, messageOf } from '../../base/errors.ts';
-import { AwsCalls, awsErrorName, clientSettings, unless } from '../../base/stores/aws.ts';
 import { count } from '../../base/units.ts';
 import type { SqsSinkDefinition } from '../../definition/sink-types/aws.ts';
-import { fromSecret, parseAwsSecret } from '../aws.ts';
+import { AwsCalls, awsErrorName, clientSettings, unless } from '../../storage/stores/aws.ts';
+import { fromSecret, parseAwsSecret } from '../common/aws.ts';
 import {
   inParallel,
   jsonObject,
@@ -19,9 +19,9 @@ import {
   refusal,
   stopAtRefusal,
   writeMessages,
-} from '../messages.ts';
-import { type Leftover, Resender } from '../resender.ts';
-import { removeRowFile } from '../row-file.ts';
+} from '../common/messages.ts';
+import { type Leftover, Resender } from '../common/resender.ts';
+import { removeRowFile } from '../common/row-file.ts';
 import type { Batch, Refused, Sink, SinkContext } from '../sink.ts';
 
 const MESSAGE_BYTES = 2 ** 20;

@@ -2,9 +2,9 @@
 import type { WebhookSinkDefinition } from '../../definition/sink-types/webhook.ts';
 import { CHAIN_ORDER, POSITION } from '../../engine/columns.ts';
 import { quoteName, quoteText } from '../../engine/quote.ts';
-import { NEWLINE, readWholeLines } from '../row-file.ts';
+import { NEWLINE, readWholeLines } from '../common/row-file.ts';
+import { jsonFields } from '../common/values.ts';
 import { type Batch, keyText, OP } from '../sink.ts';
-import { jsonFields } from '../values.ts';
 
 const PIECE_BYTES = 1024 * 1024;
 const OPEN = Buffer.from('[');

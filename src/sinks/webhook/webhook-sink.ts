@@ -4,8 +4,8 @@ import { critical, MirrorError } from '../../base/errors.ts';
 import { type ResolvedHttp, resolveHttp } from '../../definition/http.ts';
 import { signingKeyOf, type WebhookSinkDefinition } from '../../definition/sink-types/webhook.ts';
 import { fillVariables } from '../../definition/variables.ts';
-import { describeRefusal, isAccepted, post, type Reply } from '../post.ts';
-import { JSON_LINES, removeRowFile, writeRowFile } from '../row-file.ts';
+import { describeRefusal, isAccepted, post, type Reply } from '../common/post.ts';
+import { JSON_LINES, removeRowFile, writeRowFile } from '../common/row-file.ts';
 import { type Batch, keyText, OP, type Refused, type Sink, type SinkContext } from '../sink.ts';
 import { halvesOf, orderOf, payloadOf, type Request, requestOfOne, requestsIn } from './payloads.ts';
 

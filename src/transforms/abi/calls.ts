@@ -1,7 +1,7 @@
 import { sumOf } from '../../base/lists.ts';
+import { PRESENCE, type Step, withParts } from '../expressions/parts.ts';
+import type { Binder, Value } from '../expressions/value.ts';
 import { expand } from '../functions/template.ts';
-import { PRESENCE, type Step, withParts } from '../parts.ts';
-import type { Binder, Value } from '../value.ts';
 import { type Entry, entriesOf } from './abi.ts';
 import { defineDecoders } from './decoder.ts';
 import type { Decoding, Layout } from './decodings.ts';

@@ -6,14 +6,14 @@ import { shown } from '../../definition/redact.ts';
 import { didYouMean } from '../../definition/values.ts';
 import type { ColumnType } from '../../engine/columns.ts';
 import { quoteName, quoteText } from '../../engine/quote.ts';
-import { isInline } from '../abi-uses.ts';
+import type { Binder } from '../expressions/value.ts';
 import { UNFETCHED } from '../functions/decoding.ts';
 import { inDefinition, Refusal } from '../refusal.ts';
-import type { Binder } from '../value.ts';
 import { type Entry, entriesOf } from './abi.ts';
 import { defineDecoders } from './decoder.ts';
 import { type Located, locateInLog } from './layout.ts';
 import { type AbiType, distinctNames, holdsString, isWord, type Parameter } from './types.ts';
+import { isInline } from './uses.ts';
 import { columnTypeOfWord } from './word-sql.ts';
 
 function columnTypeOf(type: AbiType): ColumnType {

@@ -1,16 +1,17 @@
 // Reads a SELECT that aggregates, as an ordinary SELECT from its groups.
-import { column } from '../build.ts';
-import { rewrite } from '../expression.ts';
-import { type Condition, readConditions } from '../passage.ts';
-import { type Item, project } from '../projection.ts';
-import type { Surroundings } from '../reading.ts';
+
+import { rewrite } from '../expressions/expression.ts';
+import type { Scope } from '../expressions/scope.ts';
+import type { Value } from '../expressions/value.ts';
 import { Refusal } from '../refusal.ts';
-import { type Relation, sameName } from '../relation.ts';
-import { type Input, lookUp, notRowByRow, OPERATION, rowScope } from '../row-scope.ts';
-import type { Scope } from '../scope.ts';
-import { serialize } from '../syntax.ts';
-import { childrenOf, type Expression, type Select, withChildren } from '../tree.ts';
-import type { Value } from '../value.ts';
+import { type Condition, readConditions } from '../relations/passage.ts';
+import { type Item, project } from '../relations/projection.ts';
+import type { Surroundings } from '../relations/reading.ts';
+import { type Relation, sameName } from '../relations/relation.ts';
+import { type Input, lookUp, notRowByRow, OPERATION, rowScope } from '../relations/row-scope.ts';
+import { column } from '../syntax/build.ts';
+import { serialize } from '../syntax/syntax.ts';
+import { childrenOf, type Expression, type Select, withChildren } from '../syntax/tree.ts';
 import { groupColumn, type PlannedPart, partColumn, planGroups } from './groups.ts';
 import { type AddPart, isMeasure, planMeasure } from './measures.ts';
 

@@ -3,18 +3,18 @@
 import type { DuckDBType } from '@duckdb/node-api';
 import { HIDDEN_PREFIX, POSITION } from '../../engine/columns.ts';
 import { quoteName } from '../../engine/quote.ts';
-import { column, named, select, table } from '../build.ts';
+import { isText, isWhole, typeSql } from '../expressions/types.ts';
+import type { Value } from '../expressions/value.ts';
 import { keyScopeOf } from '../key-scope.ts';
-import { originOf } from '../lineage.ts';
-import { type Condition, unchanged, wholeCondition } from '../passage.ts';
-import type { Surroundings } from '../reading.ts';
 import { Refusal } from '../refusal.ts';
-import { type Field, type Relation, withInputs } from '../relation.ts';
+import { originOf } from '../relations/lineage.ts';
+import { type Condition, unchanged, wholeCondition } from '../relations/passage.ts';
+import type { Surroundings } from '../relations/reading.ts';
+import { type Field, type Relation, withInputs } from '../relations/relation.ts';
 import { placeholderOf } from '../stages/membership.ts';
-import { printQuery } from '../syntax.ts';
-import type { Expression } from '../tree.ts';
-import { isText, isWhole, typeSql } from '../types.ts';
-import type { Value } from '../value.ts';
+import { column, named, select, table } from '../syntax/build.ts';
+import { printQuery } from '../syntax/syntax.ts';
+import type { Expression } from '../syntax/tree.ts';
 import { type Merge, survivesText } from './measures.ts';
 
 export interface Part extends Field {

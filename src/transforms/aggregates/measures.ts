@@ -1,15 +1,15 @@
 // Each aggregate function, as parts that can be merged in any order and a way from the merged parts to its value.
 import { BIGINT, BIGNUM, DOUBLE, type DuckDBType } from '@duckdb/node-api';
-import { arithmetic } from '../arithmetic.ts';
-import { allOf, call, cast, integer, NULL, operator, text, when } from '../build.ts';
-import { type Exact, exactOf, fromExact, toDouble } from '../exact.ts';
-import { rewrite, rewriteCondition } from '../expression.ts';
+import { arithmetic } from '../expressions/arithmetic.ts';
+import { type Exact, exactOf, fromExact, toDouble } from '../expressions/exact.ts';
+import { rewrite, rewriteCondition } from '../expressions/expression.ts';
+import type { Scope } from '../expressions/scope.ts';
+import * as types from '../expressions/types.ts';
+import type { Value } from '../expressions/value.ts';
 import { Refusal } from '../refusal.ts';
-import { notRowByRow } from '../row-scope.ts';
-import type { Scope } from '../scope.ts';
-import { argumentsOf, type Call, type Expression, isCallOf } from '../tree.ts';
-import * as types from '../types.ts';
-import type { Value } from '../value.ts';
+import { notRowByRow } from '../relations/row-scope.ts';
+import { allOf, call, cast, integer, NULL, operator, text, when } from '../syntax/build.ts';
+import { argumentsOf, type Call, type Expression, isCallOf } from '../syntax/tree.ts';
 
 export type Merge = 'sum' | 'min' | 'max';
 

@@ -6,17 +6,17 @@ import { DefinitionError } from '../../definition/problem.ts';
 import { type ColumnType, HIDDEN_PREFIX, POSITION } from '../../engine/columns.ts';
 import type { Engine } from '../../engine/engine.ts';
 import { quoteName, quoteText } from '../../engine/quote.ts';
-import { column } from '../build.ts';
+import { typeSql } from '../expressions/types.ts';
 import { blockQuery } from '../output.ts';
-import { UNKNOWN, withColumns } from '../passage.ts';
 import { type BlockQuery, type Output, TAP, type Totals } from '../plan.ts';
-import { type Field, type Relation, withInputs } from '../relation.ts';
+import { UNKNOWN, withColumns } from '../relations/passage.ts';
+import { type Field, type Relation, withInputs } from '../relations/relation.ts';
 import { placeholderOf } from '../stages/membership.ts';
 import { isAnswering } from '../stages/stage.ts';
 import { columnTypeOf, selectStored } from '../storage.ts';
-import { printExpression } from '../syntax.ts';
-import { childrenOf, type Expression } from '../tree.ts';
-import { typeSql } from '../types.ts';
+import { column } from '../syntax/build.ts';
+import { printExpression } from '../syntax/syntax.ts';
+import { childrenOf, type Expression } from '../syntax/tree.ts';
 import { type Grouping, type Part, totalsUnder } from './groups.ts';
 
 /** Raised when the state's layout or its arithmetic changes, which has totals counted anew. */

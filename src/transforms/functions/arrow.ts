@@ -1,5 +1,5 @@
-import { integer, typeName } from '../build.ts';
-import { castValue } from '../casts.ts';
+import { castValue } from '../expressions/casts.ts';
+import { integer, typeName } from '../syntax/build.ts';
 import { chosen, type FunctionTable } from './forms.ts';
 
 const TYPES = {

@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
 import { BIGINT, BLOB, blobValue, type DuckDBBlobValue, VARCHAR } from '@duckdb/node-api';
-import { toText } from '../exact.ts';
-import { isWide } from '../types.ts';
-import type { Binder, Value } from '../value.ts';
+import { toText } from '../expressions/exact.ts';
+import { isWide } from '../expressions/types.ts';
+import type { Binder, Value } from '../expressions/value.ts';
 import { chosen, type FunctionTable, inScript } from './forms.ts';
 import { expand } from './template.ts';
 

@@ -1,7 +1,7 @@
 import { VARCHAR } from '@duckdb/node-api';
-import { text } from '../build.ts';
+import { type Binder, derive, type Value } from '../expressions/value.ts';
 import { Refusal } from '../refusal.ts';
-import { type Binder, derive, type Value } from '../value.ts';
+import { text } from '../syntax/build.ts';
 import type { FunctionTable } from './forms.ts';
 
 /** Stands for an ABI that `validate` has not fetched. */

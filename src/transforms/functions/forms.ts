@@ -11,11 +11,11 @@ import {
 } from '@duckdb/node-api';
 import type { Dialect } from '../../definition/definition.ts';
 import type { ScriptFunction } from '../../engine/functions.ts';
-import { call, cast } from '../build.ts';
-import { toText } from '../exact.ts';
+import { toText } from '../expressions/exact.ts';
+import * as types from '../expressions/types.ts';
+import { type Binder, derive, type Value } from '../expressions/value.ts';
 import { Refusal } from '../refusal.ts';
-import * as types from '../types.ts';
-import { type Binder, derive, type Value } from '../value.ts';
+import { call, cast } from '../syntax/build.ts';
 import { expand } from './template.ts';
 
 /** A template, as `expand` takes it, or code. Both get operands that fit the form's parameters. */

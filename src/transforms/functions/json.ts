@@ -1,11 +1,11 @@
 import { DuckDBTypeId, VARCHAR } from '@duckdb/node-api';
-import { ISO_TIMESTAMP } from '../as-string.ts';
-import { call, operator, text, textFor } from '../build.ts';
+import { ISO_TIMESTAMP } from '../expressions/as-string.ts';
+import { isMoment, typeSql } from '../expressions/types.ts';
+import { type Binder, derive, type Value } from '../expressions/value.ts';
 import { Refusal } from '../refusal.ts';
 import { columnTypeOf, forJson } from '../storage.ts';
-import type { Expression } from '../tree.ts';
-import { isMoment, typeSql } from '../types.ts';
-import { type Binder, derive, type Value } from '../value.ts';
+import { call, operator, text, textFor } from '../syntax/build.ts';
+import type { Expression } from '../syntax/tree.ts';
 import { chosen, type FunctionTable, type Operands } from './forms.ts';
 import { pairsOf, writtenKey } from './structs.ts';
 import { expand } from './template.ts';

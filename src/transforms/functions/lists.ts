@@ -1,9 +1,9 @@
 import { SQLNULL } from '@duckdb/node-api';
-import { asString } from '../as-string.ts';
-import { call, NULL } from '../build.ts';
-import { someWide, unify } from '../exact.ts';
-import { itemTypeOf } from '../types.ts';
-import type { Binder, Value } from '../value.ts';
+import { asString } from '../expressions/as-string.ts';
+import { someWide, unify } from '../expressions/exact.ts';
+import { itemTypeOf } from '../expressions/types.ts';
+import type { Binder, Value } from '../expressions/value.ts';
+import { call, NULL } from '../syntax/build.ts';
 import { bounded, chosen, type FunctionTable, type Operands } from './forms.ts';
 import { expand, mapItems } from './template.ts';
 

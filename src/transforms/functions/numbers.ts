@@ -1,14 +1,14 @@
 import { BIGNUM, INTEGER } from '@duckdb/node-api';
 import { WIDE_DIGITS } from '../../engine/columns.ts';
 import type { Rounding } from '../../engine/numbers.ts';
-import { arithmetic, foldLiterals } from '../arithmetic.ts';
-import { call, cast, integer, text } from '../build.ts';
-import { toScale } from '../casts.ts';
-import { big, digitsOf, shifted } from '../digits.ts';
-import { atScale, type Exact, exactOf, fromExact, toText, unify } from '../exact.ts';
+import { arithmetic, foldLiterals } from '../expressions/arithmetic.ts';
+import { toScale } from '../expressions/casts.ts';
+import { big, digitsOf, shifted } from '../expressions/digits.ts';
+import { atScale, type Exact, exactOf, fromExact, toText, unify } from '../expressions/exact.ts';
+import { holdsWide, isFloat, isScaled, isWhole, SCALE_MAX } from '../expressions/types.ts';
+import { type Binder, derive, type Value } from '../expressions/value.ts';
 import { Refusal } from '../refusal.ts';
-import { holdsWide, isFloat, isScaled, isWhole, SCALE_MAX } from '../types.ts';
-import { type Binder, derive, type Value } from '../value.ts';
+import { call, cast, integer, text } from '../syntax/build.ts';
 import type { FunctionTable, Operands } from './forms.ts';
 import { expand } from './template.ts';
 

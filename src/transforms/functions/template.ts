@@ -1,8 +1,8 @@
 import { LIST, SQLNULL } from '@duckdb/node-api';
-import { call, column, lambda, sharing } from '../build.ts';
-import { childrenOf, type Expression, withChildren } from '../tree.ts';
-import { itemTypeOf } from '../types.ts';
-import { type Binder, derive, type Value } from '../value.ts';
+import { itemTypeOf } from '../expressions/types.ts';
+import { type Binder, derive, type Value } from '../expressions/value.ts';
+import { call, column, lambda, sharing } from '../syntax/build.ts';
+import { childrenOf, type Expression, withChildren } from '../syntax/tree.ts';
 
 /** In a template, these names stand for the operands. */
 const PARAMETERS = [...'abcdefgh'];

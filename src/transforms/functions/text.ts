@@ -1,8 +1,8 @@
 import { VARCHAR } from '@duckdb/node-api';
-import { asString } from '../as-string.ts';
-import { call } from '../build.ts';
-import type { Expression } from '../tree.ts';
-import { type Binder, derive, type Value } from '../value.ts';
+import { asString } from '../expressions/as-string.ts';
+import { type Binder, derive, type Value } from '../expressions/value.ts';
+import { call } from '../syntax/build.ts';
+import type { Expression } from '../syntax/tree.ts';
 import { bounded, type FunctionTable, inScript, MADE_MAX, type Operands } from './forms.ts';
 import { expand } from './template.ts';
 

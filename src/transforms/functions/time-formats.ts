@@ -1,7 +1,7 @@
 import { VARCHAR } from '@duckdb/node-api';
-import { textFor } from '../build.ts';
+import { type Binder, derive, type Value } from '../expressions/value.ts';
 import { Refusal } from '../refusal.ts';
-import { type Binder, derive, type Value } from '../value.ts';
+import { textFor } from '../syntax/build.ts';
 
 const pairs = (list: string): ReadonlyMap<string, string> =>
   new Map(

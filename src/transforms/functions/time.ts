@@ -1,7 +1,7 @@
 import { DuckDBTypeId } from '@duckdb/node-api';
 import type { Dialect } from '../../definition/definition.ts';
+import type { Binder, Value } from '../expressions/value.ts';
 import { Refusal } from '../refusal.ts';
-import type { Binder, Value } from '../value.ts';
 import { chosen, type FunctionTable, type Operands } from './forms.ts';
 import { expand } from './template.ts';
 import { timeFormat } from './time-formats.ts';

@@ -1,10 +1,10 @@
 // The SQL on both sides of a handler or a script: rows into JSON, and stored answers back into typed columns.
 import { type Column, type ColumnType, POSITION, storageType, WIDE_DIGITS } from '../../engine/columns.ts';
 import { quoteName, quoteText } from '../../engine/quote.ts';
-import { positionOfPart } from '../reading.ts';
-import type { Field } from '../relation.ts';
+import { scaleField } from '../expressions/types.ts';
+import { positionOfPart } from '../relations/reading.ts';
+import type { Field } from '../relations/relation.ts';
 import { forJson } from '../storage.ts';
-import { scaleField } from '../types.ts';
 import { answersInput } from './stage.ts';
 
 /**

@@ -3,8 +3,8 @@ import { randomUUID } from 'node:crypto';
 import { BOOLEAN, DOUBLE, VARCHAR } from '@duckdb/node-api';
 import { POSITION } from '../../engine/columns.ts';
 import type { ScriptFunction } from '../../engine/functions.ts';
-import { call, cast, column, text } from '../build.ts';
 import type { FunctionTable } from '../functions/forms.ts';
+import { call, cast, column, text } from '../syntax/build.ts';
 
 export const CHECK = 'dynamic_table_check';
 

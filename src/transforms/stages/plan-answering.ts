@@ -11,9 +11,9 @@ import { DefinitionError } from '../../definition/problem.ts';
 import { didYouMean } from '../../definition/values.ts';
 import { type Column, HIDDEN_PREFIX } from '../../engine/columns.ts';
 import { blockQuery, columnsOf } from '../output.ts';
-import type { Surroundings } from '../reading.ts';
-import { type Relation, sameName } from '../relation.ts';
-import { OPERATION } from '../row-scope.ts';
+import type { Surroundings } from '../relations/reading.ts';
+import { type Relation, sameName } from '../relations/relation.ts';
+import { OPERATION } from '../relations/row-scope.ts';
 import { selectAnswered, selectQuestions, selectTypedAnswers } from './answer-sql.ts';
 import type { AnswerColumn, Handler, Script } from './stage.ts';
 

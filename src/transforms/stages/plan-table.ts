@@ -1,11 +1,11 @@
 import type { DynamicTableDefinition } from '../../definition/definition.ts';
 import { POSITION } from '../../engine/columns.ts';
 import { quoteName } from '../../engine/quote.ts';
+import { isText, typeSql } from '../expressions/types.ts';
 import { blockQuery } from '../output.ts';
 import { Refusal } from '../refusal.ts';
-import { type Relation, sameName } from '../relation.ts';
-import { argumentsOf, type Call, type Located } from '../tree.ts';
-import { isText, typeSql } from '../types.ts';
+import { type Relation, sameName } from '../relations/relation.ts';
+import { argumentsOf, type Call, type Located } from '../syntax/tree.ts';
 import { CHECK } from './membership.ts';
 import type { DynamicTable } from './stage.ts';
 
