@@ -85,7 +85,7 @@ sinks:
 `);
     await server.reaches('keyed', { errors: [{ message: expect.stringContaining('Cannot POST ***') }] });
     const file = await ok('pipeline', 'get', 'keyed');
-    await apply(file.replace('AS event', 'AS first').replace('INACTIVE', 'PAUSED'));
+    await apply(file.replace('AS event', 'AS first'), '--status', 'PAUSED');
     expect(await refused('pipeline', 'apply', space.write(file.replace('/***#', '/other/***#')))).toContain('masked');
 
     const { text } = await server.call('pipelineText', { name: 'keyed' });
