@@ -239,7 +239,7 @@ sinks:
     expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(390);
     await press('Deploy');
     await field('Status').selectOption('Running');
-    await sees(/would be sent its whole history.*choose to start at the latest block/);
+    await sees(/would be sent its whole history.*in the source's form/);
     expect(await role('button', 'Deploy', dialog()).isDisabled()).toBe(true);
     await look('question');
     await role('checkbox', /I understand/).check();

@@ -2,6 +2,8 @@ import { describe, expect, test } from 'vitest';
 import { sumOf } from '../../src/base/lists.ts';
 import { bottleneckOf } from '../../src/control/watching/graph.ts';
 import { openEngine } from '../../src/engine/engine.ts';
+import { NO_PROGRESS } from '../../src/pipeline/progress.ts';
+import { viewOf } from '../../src/server/operations/pipeline-view.ts';
 import { namesRead } from '../../src/transforms/syntax/names-read.ts';
 import { twoSinks, useServers } from '../support/served.ts';
 
@@ -11,6 +13,13 @@ test('a query reads its tables and dynamic tables, and not its own WITH names', 
     SELECT 'FROM text' FROM logs JOIN blocks USING (id) WHERE dynamic_table_check('pools', address)`;
   expect((await namesRead(engine, sql)).sort()).toEqual(['logs', 'other', 'pools']);
   engine.close();
+});
+
+test('a rate of less than a row a second is not rounded to none', () => {
+  const samples = [0, 8].map((rows) => ({ at: rows * 2500, progress: { ...NO_PROGRESS, rows } }));
+  const supervisor = { samplesOf: () => samples, setAside: { countOf: () => 0 }, hosts: { processOf: () => null } };
+  const kept = { definition: {}, lifecycle: { runner: 'up' }, created_at: 0, updated_at: 0 };
+  expect(viewOf(supervisor, kept).rows_per_second).toBe(0.4);
 });
 
 test('the bottleneck is what most reports wait for, and a pipeline that rests has none', () => {

@@ -24,7 +24,7 @@ function receiversOf({ sinks }: Definition, { sink, sources, stages }: Output): 
 export async function questionAboutHistory(
   { store, definition, plan }: Starting,
   order: Partial<Order>,
-  startLatest = 'give --start-at latest',
+  startLatest = 'set start_at to latest, or give --start-at latest',
 ): Promise<string | null> {
   const receivers = plan.outputs.flatMap((output) => receiversOf(definition, output));
   if (receivers.length === 0) return null;
@@ -40,10 +40,7 @@ export async function questionAboutHistory(
     for (const source of sources.filter(isUnchosen)) {
       const readers = begun.filter((one) => one.source === source);
       if (readers.some((reader) => !sink || reader.sink === sink || reader.start > 0)) continue;
-      const remedy =
-        readers.length > 0
-          ? 'give it a source of its own, with start_at: latest'
-          : `set start_at to latest, or ${startLatest}`;
+      const remedy = readers.length > 0 ? 'give it a source of its own, with start_at: latest' : startLatest;
       return `Source ${source} has no start_at, so ${title} would be sent its whole history. For new blocks only, ${remedy}.`;
     }
   }

@@ -35,8 +35,8 @@ interface Checked extends Omit<Survey, 'problems'> {
 }
 
 const SURVEY_MS_MAX = 20_000;
-/** In the words of the dialog that deploys. */
-const WAYS = { rebuild: 'go on from the beginning.', startLatest: 'choose to start at the latest block' };
+/** In the words of the builder's forms. */
+const WAYS = { rebuild: 'go on from the beginning.', startLatest: "set Start at to latest in the source's form" };
 
 /** What the builder does with a draft, beyond editing it. */
 export class Drafts {
