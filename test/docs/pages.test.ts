@@ -46,6 +46,12 @@ test("each page or example that the program's messages name exists", () => {
   expect(named.filter((path) => !existsSync(join(ROOT, path)))).toEqual([]);
 });
 
+test('each file or folder of the code that a page names exists', () => {
+  const named = PAGES.flatMap((page) => read(page).match(/(?<=`)(src|test|web|scripts|deploy)\/[^` ]*(?=`)/g) ?? []);
+  expect(named).toContain('test/docs/tables.ts');
+  expect(named.filter((path) => !path.includes('NAME') && !existsSync(join(ROOT, path)))).toEqual([]);
+});
+
 /** What is wrong with the words after `chainmirror`, if anything. */
 function faultIn(words, command = program) {
   const inner = command.commands.find((one) => [one.name(), ...one.aliases()].includes(words[0]));

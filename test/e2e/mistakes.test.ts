@@ -34,7 +34,7 @@ needs(withAnvil).describe('a mistake in the set-up is named, and nothing secret 
 
   test('no endpoint', async () => {
     const message = await refusal((env) => delete env.CHAINMIRROR_RPC_BASE);
-    expect(message).toMatch(/Chain base has no endpoint.*export CHAINMIRROR_RPC_BASE=/s);
+    expect(message).toMatch(/Chain base has no endpoint.*before .*"server start": export CHAINMIRROR_RPC_BASE=/s);
   });
 
   test('an endpoint that is no URL', async () => {
@@ -44,7 +44,7 @@ needs(withAnvil).describe('a mistake in the set-up is named, and nothing secret 
 
   test('no secret', async () => {
     const message = await refusal((env) => delete env.CHAINMIRROR_SECRET_DATABASE);
-    expect(message).toMatch(/no secret named DATABASE.*export CHAINMIRROR_SECRET_DATABASE=/s);
+    expect(message).toMatch(/no secret named DATABASE.*before .*"server start": export CHAINMIRROR_SECRET_DATABASE=/s);
   });
 
   needs(realPostgres).test('a wrong password', async () => {

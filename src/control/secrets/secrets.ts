@@ -118,7 +118,7 @@ export async function readSecret(
   throw new Refusal(
     'missing',
     `There is no secret named ${name}.`,
-    `Make it: chainmirror secret create --name ${name} --value ${form}\nOr set it: export ${variable}=${form}`,
+    `Make it: chainmirror secret create --name ${name} --value ${form}\nOr, before "run" or "server start": export ${variable}=${form}`,
   );
 }
 
