@@ -148,7 +148,7 @@ needs({ ...realPostgres, ...withMinio }).describe("a cluster's files in S3", () 
     expect(await anywhere().refused('sql', 'SELECT * FROM model.logs')).toContain('did not answer');
     await proxy.up();
     await eventually(running, async () => expect(await rows()).toEqual(wanted()));
-    await running.stop();
+    expect((await running.stop()).stderr).not.toContain('streaming request');
     expect(existsSync(join(space.home, 'lake'))).toBe(false);
 
     const refusal = (own) => commandsIn(machine(own)).refused('sql', 'SELECT * FROM model.logs');

@@ -5,6 +5,9 @@ import { isTlsFailure } from '../../base/tls.ts';
 
 const CALL_MS = 120_000;
 const CONNECT_MS = 30_000;
+const nothing = (): void => undefined;
+/** Without a logger, the SDK prints a line of its own for each upload that fails. */
+const SILENT = { debug: nothing, info: nothing, warn: nothing, error: nothing };
 
 /** What a secret says, and what a sink's own keys may say in its place. */
 export interface AwsAccess {
@@ -26,6 +29,7 @@ export interface ClientSettings {
   useDualstackEndpoint: false;
   maxAttempts: 1;
   requestHandler: { connectionTimeout: number };
+  logger: typeof SILENT;
 }
 
 /**
@@ -50,6 +54,7 @@ export function clientSettings({ accessKeyId, secretAccessKey, sessionToken, ...
     useDualstackEndpoint: false,
     maxAttempts: 1,
     requestHandler: { connectionTimeout: CONNECT_MS },
+    logger: SILENT,
   };
 }
 
