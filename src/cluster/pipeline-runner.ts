@@ -3,9 +3,10 @@
 import { rm } from 'node:fs/promises';
 import { pipelineLock } from '../catalog/locks.ts';
 import { type HostOptions, Hosts } from '../control/hosts/hosts.ts';
-import { appendLog, loadPipelines } from '../control/lifecycle/pipelines.ts';
+import { loadPipelines } from '../control/lifecycle/pipelines.ts';
 import { handedSecrets } from '../control/lifecycle/runs.ts';
 import type { Progress } from '../pipeline/progress.ts';
+import { LogWriter } from './log-writer.ts';
 import type { Member } from './member.ts';
 import type { Runner } from './shift.ts';
 
@@ -25,12 +26,12 @@ export function pipelineRunner(
   { worker, ...options }: Pick<HostOptions, 'program' | 'chain'> & { worker: string },
 ): { hosts: Hosts; run: Runner } {
   const showing = new Map<string, (report: PipelineReport) => void>();
+  const logs = new LogWriter(store.catalog);
   const log: HostOptions['log'] = (name, level, message) => {
     if (level === 'warn') report(`${name}: ${message}`);
-    // A worker that has been replaced may yet have something to say. That the catalog is away is told by the shift.
-    appendLog(store.catalog, name, level, level === 'warn' ? `${message} (worker ${worker})` : message).catch(
-      () => undefined,
-    );
+    // A worker that has been replaced may yet have something to say.
+    const signed = level === 'warn' ? `${message} (worker ${worker})` : message;
+    void logs.add(name, { at: Date.now(), level, message: signed });
   };
   const hosts: Hosts = new Hosts({
     ...options,

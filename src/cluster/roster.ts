@@ -58,12 +58,13 @@ export function withRoomFor(roster: Roster, duty: Duty): Worker[] {
 }
 
 /** A duty stays where it is, unless that worker is gone, is leaving, or does not hear Temporal. */
-export function chooseWorker(roster: Roster, duty: Duty, failedOn: string | null): Worker | undefined {
+export function chooseWorker(roster: Roster, duty: Duty, failedOn: readonly string[]): Worker | undefined {
   const holder = roster.workers.find(({ id }) => id === duty.worker);
   if (holder && duty.running && holder.silentMs < SILENT_MS) return holder;
   const able = withRoomFor(roster, duty);
-  const untried = able.filter(({ id }) => id !== failedOn);
-  return untried.find((worker) => worker === holder) ?? untried[0] ?? able[0];
+  const untried = able.filter(({ id }) => !failedOn.includes(id));
+  const [longestAgo] = able.toSorted((a, b) => failedOn.indexOf(a.id) - failedOn.indexOf(b.id));
+  return untried.find((worker) => worker === holder) ?? untried[0] ?? longestAgo;
 }
 
 /** Records a duty, unless there is one of its kind and name, and answers the one that there is. */
@@ -81,7 +82,7 @@ export async function addDuty(db: Catalog, wanted: Pick<Duty, 'kind' | 'name' | 
 export async function startKeeping({ temporal, queue }: Member, { id, kind, name }: Duty): Promise<void> {
   await temporal.withDeadline(Date.now() + CALL_MS_MAX, () =>
     temporal.workflow.start('keep', {
-      args: [id, null],
+      args: [id, []],
       workflowId: queue(`${kind}/${name}/${id}`),
       workflowIdConflictPolicy: 'USE_EXISTING',
       taskQueue: queue(COMMON_QUEUE),

@@ -164,11 +164,19 @@ export class Shift {
   /** The duties that should be running here. */
   async #wanted(): Promise<string[]> {
     const { id: worker, store, atOnce } = this.#options.member;
-    const own = store.catalog
-      .selectFrom('duties')
-      .select('id')
-      .where((is) => is.and({ worker, halted: 0, running: 1 }));
-    return (await atOnce(own)).map(({ id }) => id);
+    const isOwn = { worker, running: 1 };
+    const own = await atOnce(
+      store.catalog
+        .selectFrom('duties')
+        .select(['id', 'halted'])
+        .where((is) => is.and(isOwn)),
+    );
+    // A catalog that has lost its last commits, as in a failover, may take a duty for running that has ended.
+    for (const { id } of own.filter((duty) => !this.#held.has(duty.id))) {
+      const ended = store.catalog.updateTable('duties').set({ running: 0, report: null });
+      await atOnce(ended.where((is) => is.and({ ...isOwn, id })));
+    }
+    return own.flatMap(({ id, halted }) => (halted ? [] : id));
   }
 
   async #keepReporting(): Promise<void> {

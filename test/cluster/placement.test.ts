@@ -67,9 +67,14 @@ needs({ ...withCluster, chromium }).describe('pipelines on workers', () => {
     expect((await server.view('usual')).process_id).not.toBe(process_id);
     expect(await server.ok('pipeline', 'logs', 'usual')).toContain('Its process ended with SIGKILL');
 
+    // A catalog that has lost its last commits names a run that no worker knows.
+    const forgetting = "UPDATE chainmirror_catalog.duties SET id = 'earlier' WHERE name = 'large'";
+    await query(cluster.env.CHAINMIRROR_CATALOG, forgetting);
+    await server.until(() => expect(big.running.stderr).toContain('Left pipeline large'));
+
     expect((await small.running.stop()).code).toBe(0);
     chain.reorg(7);
-    await runsOn('usual', 'big');
+    for (const name of ['usual', 'large']) await runsOn(name, 'big');
     expect((await server.get('workers')).map(({ name }) => name)).toEqual(['big']);
 
     // A halt does not wait for a worker that is cut off, and that worker adds nothing once it is back.

@@ -5,8 +5,10 @@ import { connect } from 'node:net';
 import { join } from 'node:path';
 import { createServer } from 'node:tls';
 import fc from 'fast-check';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { openCatalog } from '../../src/catalog/catalog.ts';
 import { Contact } from '../../src/cluster/contact.ts';
+import { LogWriter } from '../../src/cluster/log-writer.ts';
 import { chooseWorker, SILENT_MS, usedBytes } from '../../src/cluster/roster.ts';
 import { installed, SDK_VERSION, temporalAccess } from '../../src/cluster/temporal.ts';
 import { lackOfRoom } from '../../src/cluster/waiting.ts';
@@ -68,7 +70,7 @@ describe('placement', () => {
         const roster = { workers: all.map((one, index) => worker(`w${index}`, one)), duties: [] };
         for (const bytes of sizes) {
           const duty = { kind: 'pipeline', bytes, worker: null, running: 0 };
-          const chosen = chooseWorker(roster, duty, null);
+          const chosen = chooseWorker(roster, duty, []);
           expect(lackOfRoom(roster, duty) === null).toBe(chosen !== undefined);
           if (!chosen) continue;
           roster.duties.push({ ...duty, worker: chosen.id });
@@ -86,14 +88,16 @@ describe('placement', () => {
     const choose = (first, own, failedOn) =>
       chooseWorker({ workers: [worker('a', first), worker('b'), worker('c')], duties: [own, ...others] }, own, failedOn)
         .id;
-    expect(choose({}, duty, 'a')).toBe('a');
-    expect(choose({ silentMs: SILENT_MS }, duty, 'a')).toBe('c');
+    expect(choose({}, duty, ['a'])).toBe('a');
+    expect(choose({ silentMs: SILENT_MS }, duty, ['a'])).toBe('c');
     const waiting = { ...duty, running: 0 };
-    expect([choose({}, waiting, null), choose({}, waiting, 'a'), choose({ draining: 1 }, waiting, null)]).toEqual([
+    expect([choose({}, waiting, []), choose({}, waiting, ['a']), choose({ draining: 1 }, waiting, [])]).toEqual([
       'a',
       'c',
       'c',
     ]);
+    // Two that do not hear Temporal must not pass it between them.
+    expect([choose({}, waiting, ['c', 'a']), choose({}, waiting, ['b', 'c', 'a'])]).toEqual(['b', 'b']);
   });
 
   test('no worker is judged just after an outage of the catalog', () => {
@@ -105,6 +109,20 @@ describe('placement', () => {
     expect([0, 2000, 3000, 9000, 11_000, 12_000].map(steadyAfter)).toEqual([false, false, true, false, false, true]);
     expect(contact.isSteady(15_000)).toBe(false);
   });
+});
+
+test('a flood of log lines takes few transactions and keeps its end, and a deleted pipeline gets none', async () => {
+  const catalog = await openCatalog(join(workspace().folder, 'catalog.db'));
+  onTestFinished(() => catalog.destroy());
+  const pipeline = { name: 'printer', version: 1, data: '{}', lifecycle: '{}', created_at: 0, updated_at: 0 };
+  await catalog.insertInto('pipelines').values(pipeline).execute();
+  const [logs, transactions] = [new LogWriter(catalog), vi.spyOn(catalog, 'transaction')];
+  for (let at = 0; at < 50_000; at++) void logs.add('printer', { at, level: 'info', message: 'A row.' });
+  await logs.add('deleted', { at: 0, level: 'warn', message: 'A late word.' });
+  expect(transactions.mock.calls.length).toBeLessThan(5);
+  expect(await catalog.selectFrom('logs').select(['pipeline', 'at']).orderBy('id').execute()).toEqual(
+    Array.from({ length: 1000 }, (_, index) => ({ pipeline: 'printer', at: 49_000 + index })),
+  );
 });
 
 test('a worker outside a cluster, or with a mistyped capacity, is told what to do', async () => {

@@ -26,7 +26,13 @@ export interface Kept {
   updated_at: number;
 }
 
-const LOG_LINES_KEPT = 1000;
+export interface LogLine {
+  at: number;
+  level: string;
+  message: string;
+}
+
+export const LOG_LINES_KEPT = 1000;
 const LOG_LINE_LENGTH_MAX = 4000;
 
 export const definitionOf = (data: Fields): Definition => toDefinition(data, { cwd: '/' });
@@ -95,14 +101,14 @@ export async function removePipeline(db: Catalog, name: string): Promise<void> {
   await forgetPipeline(db, name);
   for (const table of ['versions', 'snapshots', 'logs', 'metrics'] as const)
     await db.deleteFrom(table).where('pipeline', '=', name).execute();
-  await db.deleteFrom('vault').where('kind', 'in', ['variables', 'text']).where('name', '=', name).execute();
+  await db.deleteFrom('vault').where('kind', 'in', ['variables', 'text', 'run']).where('name', '=', name).execute();
   await db.deleteFrom('pipelines').where('name', '=', name).execute();
 }
 
-export async function appendLog(db: Catalog, pipeline: string, level: string, message: string): Promise<void> {
+export async function appendLog(db: Catalog, pipeline: string, lines: readonly LogLine[]): Promise<void> {
   await db
     .insertInto('logs')
-    .values({ pipeline, at: Date.now(), level, message: message.slice(0, LOG_LINE_LENGTH_MAX) })
+    .values(lines.map((line) => ({ ...line, pipeline, message: line.message.slice(0, LOG_LINE_LENGTH_MAX) })))
     .execute();
   const own = db.selectFrom('logs').select('id').where('pipeline', '=', pipeline);
   await db

@@ -193,7 +193,7 @@ export class Supervisor {
 
   async #log(db: Catalog, name: string, level: string, message: string): Promise<void> {
     if (level === 'warn') this.#options.report(`${name}: ${message}`);
-    await appendLog(db, name, level, message);
+    await appendLog(db, name, [{ at: Date.now(), level, message }]);
   }
 
   /** What fails here is tried again at the next event. A full disk and a lost catalog are told of elsewhere, once. */
