@@ -68,7 +68,10 @@ export async function runWorker(options: WorkerOptions): Promise<void> {
     engine: limited(engine, CONVERSIONS_AT_ONCE),
     transform: (recipe, pieces) => pipelines.hosts.premake(recipe, pieces),
   });
-  const runners = { [PIPELINE]: pipelines.run, [CHAIN]: followerRunner({ member, engine, scratch, concurrency }) };
+  const runners = {
+    [PIPELINE]: pipelines.run,
+    [CHAIN]: followerRunner({ member, worker: name, engine, scratch, concurrency }),
+  };
   const shift = new Shift({ member, name, capacityBytes, concurrency, runners });
   try {
     await pollers.serve(queueOf(member.id), { hold: (id: string) => shift.hold(id, pollers.context()) }, DUTIES_MAX);

@@ -157,7 +157,9 @@ needs(withCluster).describe('a backfill on three workers', () => {
     arrivals.length = 0;
     const startedAt = performance.now();
     await server.apply({ ...twoSinks('capped'), sinks: { every: tableSink('each', 'every') } });
-    await server.until(async () => expect(JSON.stringify(await server.view('capped'))).toContain('100 calls a day'));
+    await server.until(async () =>
+      expect(JSON.stringify(await server.view('capped'))).toMatch(/100 calls a day.*followed by worker [abc]/),
+    );
 
     expect(arrivals.length).toBeLessThan(100);
     // A slow machine can only make a call come later.

@@ -8,6 +8,7 @@ import type { Errand } from '../../chain/endpoints/choice.ts';
 import type { Estimate, Stretch } from '../../control/apply/estimate.ts';
 import { type ChainActivity, Chains } from '../../control/chains/chains.ts';
 import { setupOf } from '../../control/chains/setup.ts';
+import { packError, unpackError } from '../../control/hosts/channel.ts';
 import type { Engine } from '../../engine/engine.ts';
 import { type Chain, type ChainCall, callService } from '../../lake/chain-service.ts';
 import type { Segment } from '../../lake/segment.ts';
@@ -32,6 +33,8 @@ export interface FollowerCalls {
 
 export interface FollowerParts {
   member: Member;
+  /** Its name. */
+  worker: string;
   engine: Engine;
   scratch: string;
   concurrency: number;
@@ -59,6 +62,7 @@ const IDLE_MS_MAX = 300_000;
 /** One holding of a chain's lease. */
 class Following {
   readonly #member: Member;
+  readonly #worker: string;
   readonly #name: string;
   readonly #chains: Chains;
   readonly #crew: ClusterCrew;
@@ -69,8 +73,10 @@ class Following {
   #calls = 0;
   #calledAt = performance.now();
 
-  constructor({ member, engine, scratch, concurrency }: FollowerParts, name: string, lock: Lock, stop: AbortSignal) {
+  constructor(parts: FollowerParts, name: string, lock: Lock, stop: AbortSignal) {
+    const { member, worker, engine, scratch, concurrency } = parts;
     this.#member = member;
+    this.#worker = worker;
     this.#name = name;
     this.#stop = stop;
     this.#store = { ...member.store, env: {} };
@@ -123,6 +129,13 @@ class Following {
     return this.#setup;
   }
 
+  /** The cause may lie with this machine alone, and it shows on pipelines that run on others. */
+  #signed(thrown: unknown): Error {
+    const error = packError(thrown);
+    const where = `The chain ${this.#name} is followed by worker ${this.#worker}.`;
+    return unpackError({ ...error, hint: error.hint ? `${error.hint}\n${where}` : where });
+  }
+
   #service(): FollowerCalls {
     const [chains, name, { bus }] = [this.#chains, this.#name, this.#member];
     const using = <T>(work: (chain: Chain) => Promise<T>): Promise<T> => {
@@ -130,6 +143,7 @@ class Following {
       return chains
         .get(name)
         .then(work)
+        .catch((error: unknown) => Promise.reject(this.#signed(error)))
         .finally(() => {
           this.#calls--;
           this.#calledAt = performance.now();
