@@ -132,6 +132,9 @@ test('a folder that hangs, as a mount whose server has gone, is told of, and lea
     await vi.advanceTimersByTimeAsync(60_000);
     for (const error of await Promise.all(calls))
       expect(error).toMatchObject({ kind: 'transient', message: expect.stringContaining('has not answered') });
+    const next = other.files.storage.has(sound).catch((error) => error.message);
+    await vi.advanceTimersByTimeAsync(5000);
+    expect(await next).toContain('has not answered');
     expect(await other.engine.all('SELECT 1 AS n')).toEqual([{ n: 1 }]);
   } finally {
     const end = openSync(pipe, 'r+');

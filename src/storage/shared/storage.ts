@@ -4,7 +4,6 @@ import type { Clock } from '../../base/clock.ts';
 import { critical, isDiskFull, isTransient, MirrorError, transient } from '../../base/errors.ts';
 import { clamp } from '../../base/lists.ts';
 import { backoffMs } from '../../base/retry.ts';
-import { duration } from '../../base/units.ts';
 import type { FileStore } from '../stores/file-store.ts';
 import { type StorageAddress, TRANSFER_MS } from './address.ts';
 
@@ -16,6 +15,8 @@ const CALLS_AT_ONCE = 16;
 const MOUNT_CALLS_AT_ONCE = clamp(Math.floor((Number(process.env.UV_THREADPOOL_SIZE) || 4) / 2), 1, CALLS_AT_ONCE);
 /** An object store fails a call now and then, which is not worth starting a step again for. */
 const TRIES_MAX = 3;
+/** The deadline once a call has hung, until one is answered. Pipelines wait for a block in turn, and each has to fail. */
+const HUNG_MS = 5000;
 
 /** The place where a cluster's files last. Their names are paths from its top, with `/`. */
 export class SharedStorage {
@@ -26,6 +27,7 @@ export class SharedStorage {
   #store: Promise<FileStore> | undefined;
   #admit: () => Promise<void> = async () => undefined;
   #admitted: Promise<void> | undefined;
+  #isHung = false;
 
   constructor(address: StorageAddress, clock: Clock) {
     this.place = address.place;
@@ -121,16 +123,19 @@ export class SharedStorage {
   /** A mount has no deadline of its own, and a store's would be waited out by each try and each call in the queue. */
   async #call<T>(work: (store: FileStore) => Promise<T>): Promise<T> {
     const late = new AbortController();
-    const timer = setTimeout(() => late.abort(), TRANSFER_MS);
-    const inTime = (store: FileStore): Promise<T> => {
+    const timer = setTimeout(() => late.abort(), this.#isHung ? HUNG_MS : TRANSFER_MS);
+    const inTime = async (store: FileStore): Promise<T> => {
       late.signal.throwIfAborted();
-      return work(store);
+      const answer = await work(store);
+      this.#isHung = false;
+      return answer;
     };
     try {
       return await abandonable(this.#tries(inTime), late.signal);
     } catch (error) {
       if (!late.signal.aborted) throw error;
-      throw transient(`The cluster's storage: ${this.place} has not answered for ${duration(TRANSFER_MS)}.`, {
+      this.#isHung = true;
+      throw transient(`The cluster's storage: ${this.place} has not answered in time.`, {
         hint: 'Check that its server is running, and that every machine reaches it.',
       });
     } finally {
