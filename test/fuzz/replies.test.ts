@@ -134,13 +134,17 @@ test('a reply that nests without end is asked for again', async () => {
 });
 
 test.each(seedsOr(2))('a run through spoiled replies has every row, or stops and says why, seed %i', async (seed) => {
-  const [random, chain] = [seeded(`run ${seed}`), new ModelChain(31_337, seed).mine(40)];
-  const sent = [];
+  const chain = new ModelChain(31_337, seed).mine(40);
+  const [sent, seen] = [[], new Set()];
   const url = await serveChain(chain, (request, honest) => {
-    if (sent.length >= 4 || !random.chance(0.4)) return { json: honest() };
+    // Each request has its own draws, so that the order of requests does not matter.
+    const asked = JSON.stringify(request);
+    const [random, isNew] = [seeded(`${seed} ${asked}`), !seen.has(asked)];
+    seen.add(asked);
+    if (!isNew || !random.chance(0.5)) return { json: honest() };
     const [whole, body] = [JSON.stringify(honest()), spoiledJson(random, honest())];
     const at = [...body].findIndex((letter, index) => letter !== whole[index]);
-    sent.push(`${JSON.stringify(request).slice(0, 120)}: ${body.slice(Math.max(0, at - 60), at + 60)}`);
+    sent.push(`${asked.slice(0, 120)}: ${body.slice(Math.max(0, at - 60), at + 60)}`);
     return { body };
   });
   const space = workspace({ CHAINMIRROR_RPC_MODEL: url });
