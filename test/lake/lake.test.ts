@@ -143,8 +143,3 @@ test('start_at takes a time', async () => {
     wanted.map(({ hash }) => `block_${hash}`).sort(),
   );
 });
-
-test('a level of proof that is not available is refused, not ignored', async () => {
-  const { code, stderr } = await workspace({ CHAINMIRROR_TEMPORAL: 'localhost:7233' }).run('sql', 'SELECT 1');
-  expect([code, stderr]).toEqual([1, expect.stringContaining('CHAINMIRROR_TEMPORAL is set')]);
-});

@@ -162,6 +162,9 @@ export class Simulator {
       if (this.roaming) this.roaming.point = null;
       await Promise.all([...chains.values()].map((chain) => chain.close()));
       await catalog.destroy();
+      // A lease whose release was cut off runs out by the database's clock, which skips no wait.
+      if (this.home.cluster)
+        await this.withCatalog((db) => db.updateTable('leases').set({ expires_at: '-infinity' }).execute());
     }
   }
 
