@@ -18,7 +18,7 @@ const { values: options, positionals } = parseArgs({
     blocks: { type: 'string', default: '10000' },
     runs: { type: 'string', default: '1' },
     latency: { type: 'string', default: '250' },
-    concurrency: { type: 'string', default: '2' },
+    concurrency: { type: 'string', default: '1' },
     'max-logs': { type: 'string' },
     'max-range': { type: 'string', default: '40' },
   },
