@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import type { ConnectionOptions } from 'node:tls';
 import { parse } from 'pg-connection-string';
 import { critical, type MirrorError, messageOf } from './errors.ts';
+import { textOf } from './text.ts';
 
 type Transport = ConnectionOptions | false;
 
@@ -38,18 +39,20 @@ function attempt<T>(work: () => T, failure: MirrorError): T {
 
 const tlsSettingsIn = (entries: Iterable<[string, unknown]>): Settings =>
   Object.fromEntries(
-    [...entries].filter(([name]) => /^ssl/i.test(name)).map(([name, value]) => [name.toLowerCase(), String(value)]),
+    [...entries]
+      .filter(([name]) => /^ssl/i.test(name))
+      .map(([name, value]) => [name.toLowerCase(), textOf(value ?? 'null')]),
   );
 
 function fromJson(text: string): Settings {
   const json: Record<string, unknown> = attempt(() => JSON.parse(text), malformed('it is not valid JSON.'));
-  if (!/^jdbc$/i.test(String(json.type))) throw malformed('its "type" must be "jdbc".');
-  if (!/^postgres(ql)?$/i.test(String(json.protocol))) throw malformed('its "protocol" must be "postgresql".');
+  if (!/^jdbc$/i.test(textOf(json.type))) throw malformed('its "type" must be "jdbc".');
+  if (!/^postgres(ql)?$/i.test(textOf(json.protocol))) throw malformed('its "protocol" must be "postgresql".');
   const missing = JSON_FIELDS.filter((field) => typeof json[field] !== 'string');
   if (missing.length > 0) throw malformed(`it needs text for ${missing.map((field) => `"${field}"`).join(', ')}.`);
   const { host, databaseName, user, password } = json as Settings;
   if (!host?.startsWith('/') && /[/@]/.test(host ?? '')) throw malformed('its "host" must be only a name or address.');
-  const port = String(json.port ?? '');
+  const port = textOf(json.port);
   return { ...tlsSettingsIn(Object.entries(json)), host, port, database: databaseName, user, password };
 }
 

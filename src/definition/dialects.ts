@@ -1,3 +1,4 @@
+import { textOf } from '../base/text.ts';
 import { type Fields, isFields } from './check-keys.ts';
 import type { Dialect } from './definition.ts';
 import type { Problem } from './problem.ts';
@@ -70,8 +71,11 @@ const isReference = (key: string): boolean => squeezed(key) === 'referencename';
 function nameInList(node: unknown, index: number, taken: ReadonlySet<string>): string {
   if (!isFields(node)) return String(index);
   const given = Object.entries(node).find(([key]) => isReference(key))?.[1] ?? node.name;
-  if (given != null) return String(given);
-  const made = [node.type, node.schema, node.table ?? node.topic].filter((part) => part != null).join('_');
+  if (given != null) return textOf(given);
+  const made = [node.type, node.schema, node.table ?? node.topic]
+    .filter((part) => part != null)
+    .map(textOf)
+    .join('_');
   return made === '' || taken.has(made) ? `${made}_${index}` : made;
 }
 
@@ -83,7 +87,7 @@ function modernNode(section: string, name: string, node: unknown, isListed: bool
   const fields = rewriting.gather([section, name], entries);
   const isDataset =
     section === 'sources' &&
-    String(fields.type ?? 'dataset')
+    textOf(fields.type ?? 'dataset')
       .trim()
       .toLowerCase() === 'dataset';
   return isDataset && fields.dataset_name == null && name.includes('.') ? { ...fields, dataset_name: name } : fields;

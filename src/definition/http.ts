@@ -1,4 +1,5 @@
 import { critical } from '../base/errors.ts';
+import { textOf } from '../base/text.ts';
 import type { HttpTarget } from './definition.ts';
 import { shown } from './redact.ts';
 import { fillVariables, type SecretReader, VARIABLE } from './variables.ts';
@@ -61,7 +62,7 @@ export function parseHttpAuth(name: string, text: string): [name: string, value:
   }
   const { type, secretKey: key, secretValue: value } = json ?? {};
   const isPair = typeof key === 'string' && typeof value === 'string';
-  if (String(type).toLowerCase() === 'httpauth' && isPair && HEADER_NAME.test(key) && HEADER_VALUE.test(value))
+  if (textOf(type).toLowerCase() === 'httpauth' && isPair && HEADER_NAME.test(key) && HEADER_VALUE.test(value))
     return [key, value];
   throw critical(`The secret ${name} is not the name and value of an HTTP header.`, {
     hint: `Give it the form ${HTTP_AUTH_FORM}.`,

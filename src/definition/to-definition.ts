@@ -1,3 +1,4 @@
+import { textOf } from '../base/text.ts';
 import { checkKeys, type Fields, isFields } from './check-keys.ts';
 import type { Definition, SinkDefinition, SourceDefinition } from './definition.ts';
 import { dialectOf, modernize } from './dialects.ts';
@@ -59,7 +60,7 @@ export function examine(written: unknown, { cwd }: { cwd: string }): Examined {
         ? [to(node, { name, cwd, dialect, refuse, input: (from) => inputs.get(from.toLowerCase()) ?? from })]
         : [];
     });
-  const fed = sinks.filter(({ fields }) => inputs.has(String(fields.from).toLowerCase()));
+  const fed = sinks.filter(({ fields }) => inputs.has(textOf(fields.from).toLowerCase()));
   const definition: Definition = {
     name: pipeline?.name ?? 'unnamed',
     description: pipeline?.description ?? null,
@@ -91,7 +92,7 @@ function withStandIns(
 ): SinkDefinition[] {
   const faulty = new Set(problems.flatMap(({ path: [section, name] }) => (section === 'sinks' ? [name] : [])));
   const standIns = written.flatMap(({ name, fields }): SinkDefinition[] => {
-    const from = inputs.get(String(fields.from).toLowerCase());
+    const from = inputs.get(textOf(fields.from).toLowerCase());
     const key = primaryKey.safeParse(fields.primary_key);
     return faulty.has(name) && from && key.success
       ? [{ name, type: 'blackhole', from, primaryKey: key.data ?? null }]

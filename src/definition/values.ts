@@ -40,6 +40,7 @@ export function parseName(typed: string): string {
   if (typed.trim() === '') throw critical('must not be empty');
   if (typed.length > NAME_LENGTH_MAX) throw critical(`is longer than ${NAME_LENGTH_MAX} characters`);
   if (/\p{Cc}/u.test(typed)) throw critical('must not hold a line break or another control character');
+  if (typed === '__proto__') throw critical('cannot be __proto__', { hint: 'Choose another name.' });
   if (typed !== typed.trim()) throw critical('must not start or end with a space');
   return typed;
 }
@@ -62,7 +63,7 @@ export function parsePostgresType(typed: string): string {
 
 /** Never quotes the value: what is not a name is often the secret itself. */
 export function parseSecretName(typed: string): string {
-  if (/^\w+$/.test(typed)) return parseName(typed).toUpperCase();
+  if (/^\w+$/.test(typed)) return parseName(typed.toUpperCase());
   const isConnection = /[:@=]/.test(typed);
   throw critical(
     isConnection

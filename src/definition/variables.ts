@@ -73,7 +73,9 @@ export function fillVariables(text: string, secret: SecretReader): { text: strin
   const values: string[] = [];
   const filled = text.replace(VARIABLE, (_, name: string) => {
     const value = secret(asSecretName(name));
-    if (!value) throw critical(`The variable ${name} is not set.`, { hint: `Set it: export ${name}=…` });
+    // Every environment answers to a name such as `toString`.
+    if (!value || typeof value !== 'string')
+      throw critical(`The variable ${name} is not set.`, { hint: `Set it: export ${name}=…` });
     values.push(value);
     return value;
   });

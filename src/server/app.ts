@@ -2,7 +2,7 @@ import { type Context, Hono, type HonoRequest } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
 import type { ContentfulStatusCode } from 'hono/utils/http-status';
 import { critical } from '../base/errors.ts';
-import { nestsDeeper } from '../base/nesting.ts';
+import { flawIn } from '../base/json-flaws.ts';
 import { type Caller, callerOf } from '../control/access/sessions.ts';
 import type { Store } from '../control/store.ts';
 import { createAllowances, REQUESTS_MAX } from './allowance.ts';
@@ -26,8 +26,8 @@ async function bodyOf(request: HonoRequest): Promise<object> {
     // The parser's own message quotes the body, which may hold a secret.
     throw critical('The body is not JSON.', { hint });
   }
-  if (nestsDeeper(body, BODY_LEVELS_MAX))
-    throw critical(`The body is nested more than ${BODY_LEVELS_MAX} levels deep.`, { hint });
+  const flaw = flawIn(body, BODY_LEVELS_MAX, '__proto__');
+  if (flaw) throw critical(`The body ${flaw}.`, { hint });
   return body;
 }
 

@@ -12,9 +12,19 @@ import { planWinner } from './winner.ts';
 
 type Path = Problem['path'];
 
+/** Some sinks' clients take a row as an object, which would lose that name. */
+function namesPrototype({ name, type }: Column): boolean {
+  if (type.kind === 'list') return namesPrototype({ name, type: type.item });
+  return name === '__proto__' || (type.kind === 'struct' && type.fields.some(namesPrototype));
+}
+
 export function columnsOf({ fields }: Relation, path: Path): Column[] {
   return fields.map(({ name, type: bound }) => {
     const type = columnTypeOf(bound);
+    if (type && namesPrototype({ name, type })) {
+      const message = 'No column, and no field of one, can be named __proto__.';
+      throw new DefinitionError([{ path, message, hint: 'Rename it.' }]);
+    }
     if (type) return { name, type };
     const message = `The column ${name} has the type ${typeSql(bound)}, which a sink cannot hold.`;
     throw new DefinitionError([{ path, message, hint: 'Cast it to another type, such as STRING.' }]);

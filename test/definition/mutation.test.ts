@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { MirrorError } from '../../src/base/errors.ts';
 import { parseDocument } from '../../src/definition/load.ts';
 import { KNOWN_KEYS } from '../../src/definition/schema.ts';
-import { seedsOr } from '../support/fuzz.ts';
+import { BUILT_IN_NAMES, SHADOWING, seedsOr } from '../support/fuzz.ts';
 import { load, SAMPLE } from './helpers.ts';
 
 const PIECES = [
@@ -53,8 +53,8 @@ test('a file with any value under any key gives a definition or an error with a 
   ];
   const change = fc.tuple(
     fc.constantFrom(...parents),
-    fc.constantFrom(...KNOWN_KEYS, 'constructor', 'toString', ''),
-    fc.jsonValue({ maxDepth: 2 }),
+    fc.constantFrom(...KNOWN_KEYS, ...BUILT_IN_NAMES, ''),
+    fc.oneof(fc.jsonValue({ maxDepth: 2 }), fc.constantFrom(...SHADOWING, ...BUILT_IN_NAMES)),
   );
   const changed = ([parent, key, value]) => {
     const copy = structuredClone(data);

@@ -1,6 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { parseResult } from '../../src/chain/endpoints/reply.ts';
 import { splitAnswers } from '../../src/chain/endpoints/split-reply.ts';
 import { flatten, Misfit, nest } from '../../src/chain/trace-frames.ts';
 import { writeLines } from '../../src/lake/block-lines.ts';
@@ -95,9 +96,10 @@ test.each(seedsOr(1))(
       const fromList = (list) => flatten(nest(list.filter(Boolean)) ?? root, transaction);
       const reordered = listed(root);
       reordered.push(...reordered.splice(random.int(0, reordered.length - 1), 1));
+      const received = (data) => parseResult(JSON.stringify(spoilData(random, data))) ?? data;
       for (const read of [
-        () => flatten(spoilData(random, root), transaction),
-        () => fromList(spoilData(random, listed(root))),
+        () => flatten(received(root), transaction),
+        () => fromList(received(listed(root))),
         () => expect(fromList(reordered)).toEqual(rows),
       ]) {
         try {
@@ -118,14 +120,16 @@ const FIRST_LOGS = {
   sinks: { out: { type: 'sqlite', from: 'logs', path: 'out.db', table: 'logs' } },
 };
 
-test('a reply that nests without end is asked for again', async () => {
+test.each([
+  ['nests without end', (key) => `"extra":${'['.repeat(100_000)}${']'.repeat(100_000)},${key}`],
+  ['has an object with its own toString', (key) => `${key}:{"toString":1},"extra"`],
+])('a reply that %s is asked for again', async (_, spoil) => {
   const chain = new ModelChain(31_337, 1).mine(40);
   const pending = new Set(['eth_getBlockByNumber', 'eth_getBlockReceipts']);
-  const extra = `"extra":${'['.repeat(100_000)}${']'.repeat(100_000)},`;
   const url = await serveChain(chain, (request, honest) => {
     const [{ method, params }] = [request].flat();
     const isSpoiled = params[0]?.startsWith?.('0x') && pending.delete(method);
-    return { body: JSON.stringify(honest()).replaceAll('"logsBloom"', (key) => (isSpoiled ? extra + key : key)) };
+    return { body: JSON.stringify(honest()).replaceAll('"logsBloom"', (key) => (isSpoiled ? spoil(key) : key)) };
   });
   const space = workspace({ CHAINMIRROR_RPC_MODEL: url });
   const { code, stderr } = await space.run('run', space.write(FIRST_LOGS));

@@ -4,7 +4,15 @@ export function seedsOr(usual: number): number[] {
   return Array.from({ length: count }, (_, index) => first + index);
 }
 
+/** Names that every JavaScript object or list answers to. */
+export const BUILT_IN_NAMES = ['toString', 'valueOf', '__proto__', 'constructor', 'length'];
+
+/** Objects that have them as their own keys. */
+export const SHADOWING = BUILT_IN_NAMES.flatMap((name) => [{ [name]: 1 }, [{ [name]: { toString: null } }]]);
+
 const ODD_VALUES = [
+  ...BUILT_IN_NAMES,
+  ...SHADOWING,
   ...[undefined, null, true, false, 0, -1, 1.5, 1e300, [], [null], [[]], {}],
   ...['', '0x', '0x0', '0x1', '0xg', '0X1F', '12', '-0x1', `0x${'f'.repeat(14)}`, `0x${'f'.repeat(65)}`, 'é"\\},{\n'],
 ];
@@ -14,7 +22,7 @@ function placesIn(value) {
   return Object.keys(value).flatMap((key) => [[value, key], ...placesIn(value[key])]);
 }
 
-/** A copy of some JSON data in which one value is gone, doubled, odd, or that of another place. */
+/** A copy of some JSON data in which one value is gone, doubled, odd, that of another place, or under a built-in name. */
 export function spoilData(random, data) {
   const copy = JSON.parse(JSON.stringify(data));
   const places = placesIn(copy);
@@ -22,6 +30,8 @@ export function spoilData(random, data) {
   const [[parent, key], [other, otherKey]] = [random.pick(places), random.pick(places)];
   if (Array.isArray(parent) && random.chance(0.5))
     parent.splice(Number(key), 1, ...random.pick([[], [parent[key], parent[key]]]));
+  else if (random.chance(0.1))
+    Object.defineProperty(parent, random.pick(BUILT_IN_NAMES.slice(0, -1)), { value: parent[key], enumerable: true });
   else parent[key] = structuredClone(random.chance(0.2) ? other[otherKey] : random.pick(ODD_VALUES));
   return JSON.parse(JSON.stringify(copy));
 }
@@ -31,3 +41,12 @@ export function spoilText(random, text, pieces) {
   const at = random.int(0, text.length);
   return text.slice(0, at) + random.pick(['', ...pieces]) + text.slice(at + random.pick([0, 1, 1, 5, 40]));
 }
+
+/** Copies of some JSON data, each with `odd` in another of its places. */
+export const withEachPlace = (data, odd) =>
+  placesIn(data).map((_, index) => {
+    const copy = structuredClone(data);
+    const [parent, key] = placesIn(copy)[index];
+    parent[key] = odd;
+    return copy;
+  });

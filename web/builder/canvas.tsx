@@ -12,6 +12,7 @@ import {
 } from '@xyflow/react';
 import { Maximize, Minus, Plus } from 'lucide-react';
 import { useEffect } from 'react';
+import { textOf } from '../../src/base/text.ts';
 import { NODE_SIZE, type Point } from '../graph/layout.ts';
 import { NodeCard } from '../graph/node-card.tsx';
 import { placesOf, useIsDownward } from '../graph/placing.ts';
@@ -32,9 +33,9 @@ const takesEdge = ({ section, type }: DraftNode): boolean =>
 
 function detailOf({ section, type, fields }: DraftNode): string {
   if (section === 'sources')
-    return fields.event ? `${String(fields.event).split('(')[0]} events` : String(fields.dataset_name ?? type);
+    return fields.event ? `${textOf(fields.event).split('(')[0]} events` : textOf(fields.dataset_name ?? type);
   const place = fields.table ?? fields.topic ?? fields.index ?? fields.bucket ?? fields.path;
-  return [labelOf(type), place].filter(Boolean).join(' · ');
+  return [labelOf(type), textOf(place)].filter(Boolean).join(' · ');
 }
 
 function Card({ data: { node, problems }, selected }: NodeProps<CardNode>) {

@@ -6,6 +6,7 @@ import { lintGutter, setDiagnostics } from '@codemirror/lint';
 import type { Extension } from '@codemirror/state';
 import { EditorView } from '@codemirror/view';
 import { type RefObject, useEffect, useEffectEvent, useMemo, useRef, useState } from 'react';
+import { textOf } from '../../src/base/text.ts';
 import { CodeEditor } from '../ui/code-editor.tsx';
 import { type Bench, columnsOf, useBench } from './context.ts';
 import { hasRows } from './starters.ts';
@@ -32,7 +33,7 @@ function namesFor(bench: Bench, node: DraftNode): Names {
     .filter((other) => hasRows(other) && other.name !== node.name)
     .map(({ name, sql_name }) => ({ name, written: sql_name, columns: columnsOf(bench, name) }));
   if (node.section === 'sources') {
-    const dataset = String(node.fields.dataset_name).split('.')[1] ?? '';
+    const dataset = textOf(node.fields.dataset_name).split('.')[1] ?? '';
     const plain = bench.parts.datasets.find(({ name, aliases }) => [name, ...aliases].includes(dataset));
     return { tables: [], columns: node.fields.event ? columnsOf(bench, node.name) : (plain?.columns ?? []) };
   }

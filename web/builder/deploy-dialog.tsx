@@ -1,6 +1,7 @@
 import { useMutation } from '@tanstack/react-query';
 import { useState } from 'react';
 import { useLocation } from 'wouter';
+import { textOf } from '../../src/base/text.ts';
 import { call, type InputOf, type OutputOf } from '../api/client.ts';
 import { useOperation } from '../api/hooks.ts';
 import { Dialog } from '../ui/dialog.tsx';
@@ -10,7 +11,6 @@ import { ErrorNotice, Loading, Notice } from '../ui/states.tsx';
 import { useStore } from '../ui/store.ts';
 import { toast } from '../ui/toast.tsx';
 import { useBench, useSettled } from './context.ts';
-import { asText } from './inputs.tsx';
 import { VariableInputs } from './pickers.tsx';
 import { KINDS, type Section } from './types.ts';
 
@@ -73,7 +73,7 @@ export function DeployDialog({ onClose }: { onClose(): void }) {
   const { draft, pipeline, outline, check, variables: typed } = useBench();
   const { text, pending } = useStore(draft.state);
   const [, navigate] = useLocation();
-  const name = asText(outline.settings.name).toLowerCase();
+  const name = textOf(outline.settings.name).toLowerCase();
   const isUpdate = name === pipeline;
   const [options, setOptions] = useState<Options>({});
   const [agreed, agree] = useState<string | null>(null);
@@ -123,7 +123,7 @@ export function DeployDialog({ onClose }: { onClose(): void }) {
           >
             <option value="">
               {outline.settings.status
-                ? `As written: ${asText(outline.settings.status)}`
+                ? `As written: ${textOf(outline.settings.status)}`
                 : isUpdate
                   ? 'As it is now'
                   : 'Start it now'}

@@ -1,5 +1,6 @@
 import { Plus, X } from 'lucide-react';
 import { type ComponentProps, useId, useState } from 'react';
+import { textOf } from '../../src/base/text.ts';
 import { Button, IconButton } from '../ui/button.tsx';
 import { Input, Select, Textarea } from '../ui/field.tsx';
 import type { FormField } from './types.ts';
@@ -10,9 +11,6 @@ export interface ValueProps {
   /** Null unsets the key. */
   onChange(value: unknown): void;
 }
-
-export const asText = (value: unknown): string =>
-  typeof value === 'object' && value !== null ? JSON.stringify(value) : String(value ?? '');
 
 /** A whole number is written as one. */
 const asValue = (typed: string): unknown => (/^(0|[1-9]\d{0,14})$/.test(typed) ? Number(typed) : typed || null);
@@ -36,7 +34,7 @@ type TextProps = ValueProps &
 
 export function TextInput({ value, onChange, examples = [], ...rest }: TextProps) {
   const id = useId();
-  const [typed, type] = useTyped({ value, onChange }, asText, (text) => asValue(text.trim()));
+  const [typed, type] = useTyped({ value, onChange }, textOf, (text) => asValue(text.trim()));
   return (
     <>
       <Input
@@ -57,7 +55,7 @@ export function TextInput({ value, onChange, examples = [], ...rest }: TextProps
 }
 
 export function LongInput(props: ValueProps) {
-  const [typed, type] = useTyped(props, asText, (text) => text.trim() || null);
+  const [typed, type] = useTyped(props, textOf, (text) => text.trim() || null);
   return (
     <Textarea className="mono builder-long" rows={1} value={typed} onChange={(event) => type(event.target.value)} />
   );
@@ -70,7 +68,7 @@ export function ListInput(props: ValueProps) {
     const items = itemsOf(text);
     return items.length > 1 || (items.length > 0 && Array.isArray(props.value)) ? items : (items[0] ?? null);
   };
-  const [typed, type] = useTyped(props, (value) => [value ?? []].flat().map(asText).join(', '), read);
+  const [typed, type] = useTyped(props, (value) => [value ?? []].flat().map(textOf).join(', '), read);
   return (
     <Textarea className="mono builder-long" rows={1} value={typed} onChange={(event) => type(event.target.value)} />
   );
@@ -80,7 +78,7 @@ type ChoiceProps = ValueProps & { options: readonly string[]; unset: string; 'ar
 
 /** A value that is not among the options is shown as written. */
 export function ChoiceInput({ value, onChange, options, unset, ...rest }: ChoiceProps) {
-  const written = asText(value);
+  const written = textOf(value);
   const chosen = options.find((option) => option.toLowerCase() === written.toLowerCase()) ?? written;
   return (
     <Select {...rest} value={chosen} onChange={(event) => onChange(event.target.value || null)}>

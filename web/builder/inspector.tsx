@@ -1,5 +1,6 @@
 import { Trash2, X } from 'lucide-react';
 import { useState } from 'react';
+import { textOf } from '../../src/base/text.ts';
 import { Button, IconButton } from '../ui/button.tsx';
 import { Field, Input } from '../ui/field.tsx';
 import { Notice } from '../ui/states.tsx';
@@ -93,7 +94,7 @@ function NodeForm({ node, form }: { node: DraftNode; form: Form | undefined }) {
 
 function Settings() {
   const { draft, parts, outline, problems, pipeline } = useBench();
-  const isCopy = pipeline !== undefined && String(outline.settings.name).toLowerCase() !== pipeline;
+  const isCopy = pipeline !== undefined && textOf(outline.settings.name).toLowerCase() !== pipeline;
   const isOwn = ({ path }: Problem) => path.length === 1 && !/^(sources|sinks)$/.test(String(path[0]));
   return (
     <>

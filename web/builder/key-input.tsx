@@ -1,7 +1,8 @@
+import { textOf } from '../../src/base/text.ts';
 import { Checkbox, Field } from '../ui/field.tsx';
 import { CodeInput } from './code.tsx';
 import { useBench } from './context.ts';
-import { asText, ChoiceInput, ListInput, LongInput, MapInput, TextInput, type ValueProps } from './inputs.tsx';
+import { ChoiceInput, ListInput, LongInput, MapInput, TextInput, type ValueProps } from './inputs.tsx';
 import { ChainPicker, SecretPicker } from './pickers.tsx';
 import { hasRows } from './starters.ts';
 import type { DraftNode, Form, FormField, Problem } from './types.ts';
@@ -19,7 +20,7 @@ const LABELS: Record<string, string> = { secret_name: 'Secret', from: 'Reads fro
 
 function DatasetInputs({ value, onChange, error }: ValueProps & { error: string }) {
   const { datasets } = useBench().parts;
-  const [chain = '', dataset = ''] = asText(value).split('.');
+  const [chain = '', dataset = ''] = textOf(value).split('.');
   return (
     <div className="stack">
       <Field label="Chain">
@@ -78,7 +79,7 @@ export function KeyInput(props: KeyInputProps) {
 
   if (key === 'dataset_name') return <DatasetInputs value={value} onChange={onChange} error={error} />;
   if (kind === 'flag' && !node) {
-    const isOn = asText(value).toLowerCase() === 'true';
+    const isOn = textOf(value).toLowerCase() === 'true';
     return (
       <Checkbox label={label} hint={error || hint} checked={isOn} onChange={({ target }) => onChange(target.checked)} />
     );
@@ -98,7 +99,7 @@ export function KeyInput(props: KeyInputProps) {
           label={label}
           node={node}
           language={key === 'script' ? 'script' : 'sql'}
-          value={asText(value)}
+          value={textOf(value)}
           problems={problems}
           placeholder={key === 'filter' ? 'block_number >= 1000' : undefined}
           onChange={(typed) => onChange(typed || null)}

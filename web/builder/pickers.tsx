@@ -1,6 +1,7 @@
 import { Plug, Plus } from 'lucide-react';
 import { useState } from 'react';
 import { createPortal } from 'react-dom';
+import { textOf } from '../../src/base/text.ts';
 import { useAction, useOperation } from '../api/hooks.ts';
 import { ChainDialog } from '../chains/chain-dialog.tsx';
 import { SecretDialog } from '../settings/secret-dialog.tsx';
@@ -8,7 +9,7 @@ import { Button } from '../ui/button.tsx';
 import { Field, Input } from '../ui/field.tsx';
 import { ErrorNotice, Notice } from '../ui/states.tsx';
 import { useBench } from './context.ts';
-import { asText, ChoiceInput, type ValueProps } from './inputs.tsx';
+import { ChoiceInput, type ValueProps } from './inputs.tsx';
 import type { Form } from './types.ts';
 
 export function ChainPicker(props: ValueProps) {
@@ -35,7 +36,7 @@ export function SecretPicker({ form, ...props }: ValueProps & { form: Form }) {
   const sink = form.secret_for ?? undefined;
   const types = ['url', ...form.secret_types].map((type) => type.toLowerCase());
   const fitting = secrets.filter(({ type }) => types.includes(type.toLowerCase())).map(({ name }) => name);
-  const name = asText(props.value);
+  const name = textOf(props.value);
   const isTried = trial.variables?.name === name;
   return (
     <>
@@ -75,7 +76,7 @@ export function VariableInputs() {
         type="password"
         autoComplete="new-password"
         placeholder={is_kept ? 'Unchanged' : undefined}
-        value={variables[name] ?? ''}
+        value={Object.hasOwn(variables, name) ? variables[name] : ''}
         onChange={({ target }) => {
           const { [name]: _, ...others } = variables;
           setVariables(target.value ? { ...others, [name]: target.value } : others);

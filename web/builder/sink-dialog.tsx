@@ -1,9 +1,9 @@
 import { useState } from 'react';
+import { textOf } from '../../src/base/text.ts';
 import { Dialog } from '../ui/dialog.tsx';
 import { Checkbox, Field } from '../ui/field.tsx';
 import { plural } from '../ui/format.ts';
 import { useBench } from './context.ts';
-import { asText } from './inputs.tsx';
 import { SecretPicker } from './pickers.tsx';
 import { hasRows, looseEnds, namer, sinkFields } from './starters.ts';
 import type { DraftNode, Form } from './types.ts';
@@ -32,7 +32,7 @@ export function SinkDialog({ input, onClose }: { input: DraftNode; onClose(): vo
       inputs.map((from) => ({
         node: named('sinks', `${from.replace(/\W/g, '_')}_sink`),
         fields: {
-          ...sinkFields(form, from, asText(outline.settings.name)),
+          ...sinkFields(form, from, textOf(outline.settings.name)),
           ...(needsSecret && secret != null && { secret_name: secret }),
         },
       })),

@@ -1,4 +1,5 @@
 import { useState } from 'react';
+import { textOf } from '../../src/base/text.ts';
 import { useOperation } from '../api/hooks.ts';
 import { Button } from '../ui/button.tsx';
 import { Dialog } from '../ui/dialog.tsx';
@@ -7,7 +8,7 @@ import { plural } from '../ui/format.ts';
 import { Tabs } from '../ui/tabs.tsx';
 import { ColumnList } from './column-list.tsx';
 import { useBench, useSettled } from './context.ts';
-import { asText, TextInput } from './inputs.tsx';
+import { TextInput } from './inputs.tsx';
 import { ChainPicker } from './pickers.tsx';
 import { namer } from './starters.ts';
 
@@ -86,8 +87,8 @@ export function SourceDialog({ way: first, onClose }: { way: SourceWay; onClose(
   const settled = useSettled(abi.trim(), READ_AFTER_MS);
   const found = useOperation('abiEvents', { abi: settled }, { enabled: settled !== '' });
 
-  const inUse = asText(outline.nodes[0]?.fields.dataset_name).split('.')[0];
-  const chain = asText(picked === undefined ? inUse || chains?.[0]?.name : picked);
+  const inUse = textOf(outline.nodes[0]?.fields.dataset_name).split('.')[0];
+  const chain = textOf(picked === undefined ? inUse || chains?.[0]?.name : picked);
   const addresses = typedAddresses.split(/[\s,]+/).filter(Boolean);
   const where = addresses.length > 0 && { address: addresses.length > 1 ? addresses : addresses[0] };
   const sources =

@@ -1,5 +1,6 @@
 import { Download, Redo2, Rocket, RotateCcw, Undo2 } from 'lucide-react';
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from 'react';
+import { textOf } from '../../src/base/text.ts';
 import { connection } from '../api/connection.ts';
 import { useOperation } from '../api/hooks.ts';
 import { Badge } from '../ui/badge.tsx';
@@ -125,7 +126,7 @@ export function Workbench(props: WorkbenchProps) {
     });
   }
 
-  const name = String(outline.settings.name ?? pipeline ?? 'pipeline');
+  const name = textOf(outline.settings.name ?? pipeline ?? 'pipeline');
   const isBlank = outline.nodes.length === 0 && !fault;
   const isEdited = text !== state.base || pending.length > 0;
   const hasSink = outline.nodes.some(({ section }) => section === 'sinks');

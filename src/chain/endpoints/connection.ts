@@ -1,6 +1,5 @@
 import type { Clock } from '../../base/clock.ts';
 import { isDiskFull, messageOf } from '../../base/errors.ts';
-import { nestsDeeper } from '../../base/nesting.ts';
 import { count } from '../../base/units.ts';
 import { type Address, secretsIn } from './addresses.ts';
 import { advisedWaitMs, classify, classifyNetwork, type FaultKind, RpcFault } from './faults.ts';
@@ -8,7 +7,7 @@ import { Gate } from './gate.ts';
 import { Health } from './health.ts';
 import { LogLimits } from './log-limits.ts';
 import { Meter, type Period, type Purpose } from './meter.ts';
-import { REPLY_LEVELS_MAX, readWhole, saveResultLines } from './reply.ts';
+import { flawInReply, readWhole, saveResultLines } from './reply.ts';
 import { Sampling } from './sampling.ts';
 import { splitAnswers } from './split-reply.ts';
 import type { Transport } from './transport.ts';
@@ -126,10 +125,8 @@ export class Connection {
   #match(calls: readonly Call[], status: number, body: Buffer, { unparsed }: Reading): Outcome[] {
     const cut = unparsed && !this.learned.needsParsing && splitAnswers(body);
     const answers: Answer[] = cut || parseAnswers(String(body));
-    if (!cut && nestsDeeper(answers, REPLY_LEVELS_MAX)) {
-      const detail = `the reply is nested more than ${REPLY_LEVELS_MAX} levels deep`;
-      return calls.map(({ method }) => this.fault('garbled', method, detail));
-    }
+    const flaw = !cut && flawInReply(answers);
+    if (flaw) return calls.map(({ method }) => this.fault('garbled', method, `the reply ${flaw}`));
     const byId = new Map(answers.map((answer) => [Number(answer.id), answer]));
     const general = answers.find(({ error }) => error);
     return calls.map(({ method }, index) => {

@@ -1,6 +1,6 @@
 import { closeSync, constants, ftruncateSync, openSync, writeSync } from 'node:fs';
 import { usedBuffer } from '../../base/garbage.ts';
-import { nestsDeeper } from '../../base/nesting.ts';
+import { flawIn } from '../../base/json-flaws.ts';
 import type { HttpReply } from './transport.ts';
 
 type Body = Pick<HttpReply, 'read'>;
@@ -8,7 +8,10 @@ type Body = Pick<HttpReply, 'read'>;
 /** Far below the longest string that Node can make. A larger reply is cut off, and less is asked for. */
 const REPLY_BYTES_MAX = 256 * 2 ** 20;
 /** The deepest calls that the EVM allows make a trace of 2,060 levels. */
-export const REPLY_LEVELS_MAX = 2100;
+const REPLY_LEVELS_MAX = 2100;
+
+/** Every value of a reply that has none can be taken as text or as a number. */
+export const flawInReply = (parsed: unknown): string | null => flawIn(parsed, REPLY_LEVELS_MAX, 'toString');
 
 function readBounded(body: Body, take: (chunk: Buffer) => void, bytesMax = REPLY_BYTES_MAX): Promise<void> {
   let bytes = 0;
@@ -32,7 +35,7 @@ const OPENING = new RegExp(String.raw`^\s*\{(?:${MEMBER},)*\s*"result"\s*:\s*\[`
 const CLOSING = new RegExp(String.raw`\]\s*(?:,${MEMBER})*\}\s*$`);
 const [BRACE, COMMA, NEWLINE] = [0x7d, 0x2c, 0x0a];
 
-/** A result that was left unparsed; undefined if it is no JSON or too deep. All that is kept is ASCII, the cheapest to read. */
+/** A result that was left unparsed; undefined if it is no JSON or has a flaw. All that is kept is ASCII, the cheapest to read. */
 export function parseResult(result: Uint8Array | string): unknown {
   const text =
     typeof result === 'string'
@@ -40,7 +43,7 @@ export function parseResult(result: Uint8Array | string): unknown {
       : Buffer.from(result.buffer, result.byteOffset, result.length).toString('latin1');
   try {
     const parsed: unknown = JSON.parse(text);
-    return nestsDeeper(parsed, REPLY_LEVELS_MAX) ? undefined : parsed;
+    return flawInReply(parsed) ? undefined : parsed;
   } catch {
     return undefined;
   }

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { critical } from '../../base/errors.ts';
+import { textOf } from '../../base/text.ts';
 import type { DefinitionDocument } from '../../definition/load.ts';
 import { DefinitionError } from '../../definition/problem.ts';
 import { variablesNamedIn } from '../../definition/variables.ts';
@@ -41,7 +42,7 @@ export async function nameOf(typed: string): Promise<string> {
   const name = (data as { name?: unknown } | null)?.name;
   if (name === undefined || name === null)
     throw critical(`${typed} has no name.`, { hint: "Give the pipeline's name, or a file with a name key." });
-  return String(name).toLowerCase();
+  return textOf(name).toLowerCase();
 }
 
 /** `--from-snapshot` with no value has the user pick one. */
@@ -111,7 +112,7 @@ export async function applyDocument({ data, text, explain }: DefinitionDocument,
     status: flags.status,
     from_snapshot:
       flags.fromSnapshot &&
-      (await snapshotFlag(String((data as { name?: unknown } | null)?.name).toLowerCase(), flags.fromSnapshot)),
+      (await snapshotFlag(textOf((data as { name?: unknown } | null)?.name).toLowerCase(), flags.fromSnapshot)),
     start_at: flags.startAt,
     adopt: flags.adopt,
     dry_run: flags.dryRun,

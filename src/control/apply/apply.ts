@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { textOf } from '../../base/text.ts';
 import { DefinitionError } from '../../definition/problem.ts';
 import type { Order } from '../../pipeline/start/order.ts';
 import { identityOfGraph } from '../../pipeline/versions.ts';
@@ -57,7 +58,7 @@ function merge(
   { definition: file, cwd }: Application,
 ): { kept: Kept | undefined; merged: Merged } {
   const fields = fieldsOf(file);
-  const name = String(fields?.name ?? '');
+  const name = textOf(fields?.name);
   const kept = supervisor.find(name.toLowerCase());
   // Without a graph, a new name is more likely a slip than a new pipeline.
   if (!kept && name !== '' && fields?.sources == null && fields?.sinks == null) supervisor.get(name);

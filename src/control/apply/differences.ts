@@ -28,7 +28,11 @@ export function describeChanges(before: Definition, after: Definition, rebuild: 
       needsRebuild ||= section === 'transforms' && how === 'changed';
     }
   }
-  if (Object.entries(after.abis).some(([location, abi]) => (before.abis[location] ?? abi) !== abi)) {
+  if (
+    Object.entries(after.abis).some(
+      ([location, abi]) => Object.hasOwn(before.abis, location) && before.abis[location] !== abi,
+    )
+  ) {
     lines.push('An ABI is changed. It applies from the present position.');
     needsRebuild = true;
   }

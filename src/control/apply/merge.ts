@@ -1,3 +1,4 @@
+import { textOf } from '../../base/text.ts';
 import { type Fields, isFields } from '../../definition/check-keys.ts';
 import { type Definition, SECTIONS } from '../../definition/definition.ts';
 import { modernize } from '../../definition/dialects.ts';
@@ -28,7 +29,7 @@ export interface Merged {
 }
 
 function flag(file: Fields, key: string): boolean | null {
-  const text = String(file[key] ?? '').toLowerCase();
+  const text = textOf(file[key]).toLowerCase();
   if (text === '' || text === 'true' || text === 'false') return text === '' ? null : text === 'true';
   throw new DefinitionError([
     { path: [key], message: 'this must be true or false', hint: `Write ${key}: true or ${key}: false.` },
@@ -66,7 +67,7 @@ export function mergeFile(file: unknown, kept: Fields | undefined, cwd: string):
 
   const [saveProgress, useLatest] = [flag(whole, 'save_progress'), flag(whole, 'use_latest_snapshot')];
   const byFlags = useLatest === false ? 'none' : useLatest && saveProgress === false ? 'last' : null;
-  const fromSnapshot = whole.from_snapshot_id == null ? byFlags : String(whole.from_snapshot_id);
+  const fromSnapshot = whole.from_snapshot_id == null ? byFlags : textOf(whole.from_snapshot_id);
   return {
     data,
     definition,

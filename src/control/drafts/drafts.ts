@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
+import { textOf } from '../../base/text.ts';
 import type { Fields } from '../../definition/check-keys.ts';
 import { DefinitionError, MAX_LISTED, type Problem } from '../../definition/problem.ts';
 import { examine } from '../../definition/to-definition.ts';
@@ -176,6 +177,6 @@ function asShown(problem: Problem, checked: Fields, shown: Fields): Problem {
   return { ...problem, offset: masked(whole.slice(0, offset), path.map(String)).length };
 }
 
-const nameOf = ({ name }: Fields): string => String(name ?? '').toLowerCase();
+const nameOf = ({ name }: Fields): string => textOf(name).toLowerCase();
 
 const variablesIn = ({ transforms, sinks }: Fields): string[] => [...new Set(variablesNamedIn({ transforms, sinks }))];

@@ -1,6 +1,7 @@
 import { isMap, type Pair } from 'yaml';
 import * as z from 'zod';
 import { critical, within } from '../../base/errors.ts';
+import { textOf } from '../../base/text.ts';
 import type { Fields } from '../../definition/check-keys.ts';
 import { SECTIONS } from '../../definition/definition.ts';
 import { shown } from '../../definition/redact.ts';
@@ -54,7 +55,7 @@ function withReferences(data: Fields, old: string, name: string): Fields {
   return nodesOf(data).reduce((result, node) => {
     const { from, sql, filter } = node.fields;
     const followed = {
-      ...(String(from).toLowerCase() === old.toLowerCase() && from != null && { from: name }),
+      ...(textOf(from).toLowerCase() === old.toLowerCase() && { from: name }),
       ...(typeof sql === 'string' && { sql: renamedIn(sql, old, name) }),
       ...(typeof filter === 'string' && { filter: renamedIn(filter, old, name) }),
     };

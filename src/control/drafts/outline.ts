@@ -1,3 +1,4 @@
+import { textOf } from '../../base/text.ts';
 import type { Fields } from '../../definition/check-keys.ts';
 import { type Dialect, SECTIONS } from '../../definition/definition.ts';
 import { dialectOf } from '../../definition/dialects.ts';
@@ -20,7 +21,7 @@ export interface OutlineNode extends NodeName {
 const DEFAULT_TYPES: Record<Section, string> = { sources: 'dataset', transforms: 'sql', sinks: '' };
 
 function typeOf(section: Section, fields: Fields): string {
-  const typed = String(fields.type ?? DEFAULT_TYPES[section]);
+  const typed = textOf(fields.type ?? DEFAULT_TYPES[section]);
   return Object.keys(schemasOf(section)).find((known) => squeezed(known) === squeezed(typed)) ?? typed;
 }
 
@@ -32,7 +33,7 @@ export function graphOf(data: Fields): (NodeName & Pick<OutlineNode, 'fields' | 
   );
   return nodes.map((node) => {
     const { sql, from } = node.fields;
-    const named = typeof sql === 'string' ? referencesIn(sql).map(({ name }) => name) : [String(from ?? '')];
+    const named = typeof sql === 'string' ? referencesIn(sql).map(({ name }) => name) : [textOf(from)];
     const inputs = node.section === 'sources' ? [] : named.flatMap((name) => known.get(name.toLowerCase()) ?? []);
     return { ...node, inputs: [...new Set(inputs)] };
   });

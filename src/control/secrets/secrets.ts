@@ -1,4 +1,5 @@
 import { critical } from '../../base/errors.ts';
+import { textOf } from '../../base/text.ts';
 import type { Definition } from '../../definition/definition.ts';
 import { HTTP_AUTH_FORM, parseHttpAuth } from '../../definition/http.ts';
 import { SECRET_KINDS, secretKindFor } from '../../sinks/create-sink.ts';
@@ -77,7 +78,7 @@ export function kindOf(value: string): Pick<SecretFacts, 'type' | 'variant'> {
   if (typeof json?.type !== 'string') throw critical('The secret\'s JSON has no "type".', { hint });
   if (!/^\w+$/.test(json.type))
     throw critical('The secret\'s "type" has something other than letters in it, such as a space.', { hint });
-  return { type: json.type, variant: /^\w+$/.test(String(json.protocol ?? '')) ? String(json.protocol) : null };
+  return { type: json.type, variant: /^\w+$/.exec(textOf(json.protocol))?.[0] ?? null };
 }
 
 export async function storedSecret({ vault }: Store, name: string): Promise<SecretFacts> {

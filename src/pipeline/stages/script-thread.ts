@@ -2,6 +2,7 @@
 import { parentPort, workerData } from 'node:worker_threads';
 import variant from '@jitl/quickjs-singlefile-mjs-release-sync';
 import { newQuickJSWASMModuleFromVariant, newVariant, type QuickJSHandle } from 'quickjs-emscripten-core';
+import { textOf } from '../../base/text.ts';
 import { SCRIPT_MAX, type Verdict } from './script-limits.ts';
 
 declare const WebAssembly: { Memory: new (pages: { initial: number; maximum: number }) => never };
@@ -54,8 +55,9 @@ function failure(handle: QuickJSHandle): Verdict {
   const error = handle.consume(context.dump);
   // Without memory, QuickJS cannot even make the error.
   if (!error || error.message === 'out of memory') return { limit: 'it ran out of memory' };
-  const line = /script\.js:(\d+)/.exec(error.stack ?? '')?.[1];
-  const said = typeof error.message === 'string' ? `${error.name}: ${error.message}` : JSON.stringify(error);
+  const line = /script\.js:(\d+)/.exec(textOf(error.stack))?.[1];
+  const said =
+    typeof error.message === 'string' ? `${textOf(error.name ?? 'Error')}: ${error.message}` : JSON.stringify(error);
   return { thrown: `${said}${line ? ` (line ${line})` : ''}` };
 }
 

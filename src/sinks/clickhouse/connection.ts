@@ -3,6 +3,7 @@ import { createReadStream } from 'node:fs';
 import { text as readAll } from 'node:stream/consumers';
 import { type ClickHouseClient, ClickHouseError, ClickHouseLogLevel, createClient } from '@clickhouse/client';
 import { critical, MirrorError, messageOf, transient } from '../../base/errors.ts';
+import { textOf } from '../../base/text.ts';
 import { isTlsFailure } from '../../base/tls.ts';
 import { parseLogin, type SecretForm } from '../remote/secret.ts';
 import type { Pages, Text } from '../remote/texts.ts';
@@ -31,7 +32,7 @@ const SETTINGS = {
 const FORM: SecretForm = {
   example: 'https://USER:PASSWORD@HOST:8443/DATABASE',
   schemes: /^(https?|clickhouse|ch):$/,
-  urlIn: ({ url }) => String(url).replace(/^(jdbc:)?(clickhouse|ch):(?=https?:)/i, ''),
+  urlIn: ({ url }) => textOf(url).replace(/^(jdbc:)?(clickhouse|ch):(?=https?:)/i, ''),
   user: 'username',
 };
 

@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { connect, type Socket } from 'node:net';
 import { type Connection as Client, createConnection, type SslOptions } from 'mysql2';
 import { critical, messageOf, transient } from '../../base/errors.ts';
+import { textOf } from '../../base/text.ts';
 import { type Login, parseLogin, type SecretForm } from '../remote/secret.ts';
 import type { Pages, Text } from '../remote/texts.ts';
 import { RowRefused } from '../sink.ts';
@@ -22,7 +23,7 @@ const FORM: SecretForm = {
   example: 'mysql://USER:PASSWORD@HOST:3306/DATABASE',
   schemes: /^(mysql|mariadb):$/,
   urlIn: ({ protocol, host, port, ssl }) =>
-    `${String(protocol).toLowerCase()}://${host ?? ''}:${port ?? 3306}${ssl === undefined || ssl === null ? '' : `?ssl=${ssl}`}`,
+    `${textOf(protocol).toLowerCase()}://${textOf(host)}:${textOf(port ?? 3306)}${ssl == null ? '' : `?ssl=${textOf(ssl)}`}`,
   user: 'user',
 };
 

@@ -1,5 +1,6 @@
 // No error here quotes the secret or has a cause: parsers repeat their input, and the password is in it.
 import { critical, type MirrorError, within } from '../../base/errors.ts';
+import { textOf } from '../../base/text.ts';
 
 export interface Login {
   /** Without user, password or path. */
@@ -49,7 +50,7 @@ function readJson(text: string, form: SecretForm): Login {
     throw critical('it is not valid JSON.', { hint: `Give Goldsky's JSON, or ${form.example}.` });
   }
   const login = readUrl(form.urlIn(json), form);
-  const given = (field: string, otherwise: string): string => String(json[field] ?? otherwise);
+  const given = (field: string, otherwise: string): string => textOf(json[field] ?? otherwise);
   return {
     url: login.url,
     user: given(form.user, login.user),

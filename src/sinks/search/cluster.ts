@@ -1,6 +1,7 @@
 // The HTTP interface that Elasticsearch and OpenSearch share: the secret, a deadline for each call, and kinds of error.
 import { scoped } from '../../base/changes.ts';
 import { critical, type MirrorError, messageOf, stopped, transient } from '../../base/errors.ts';
+import { textOf } from '../../base/text.ts';
 import { isTlsFailure } from '../../base/tls.ts';
 
 const CALL_MS = 120_000;
@@ -18,8 +19,8 @@ export interface Answer<Json> {
 }
 
 export function describeFault(fault: Fault | string | undefined): string {
-  if (typeof fault !== 'object') return fault ?? 'no reason given';
-  const said = `${fault.type}: ${fault.reason}`.slice(0, 300);
+  if (!fault || typeof fault !== 'object') return fault ?? 'no reason given';
+  const said = `${textOf(fault.type)}: ${textOf(fault.reason)}`.slice(0, 300);
   return fault.caused_by ? `${said} (${describeFault(fault.caused_by)})` : said;
 }
 

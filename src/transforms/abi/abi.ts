@@ -1,4 +1,5 @@
 import { keccak256, parseAbi, stringToBytes } from 'viem';
+import { textOf } from '../../base/text.ts';
 import { isFields } from '../../definition/check-keys.ts';
 import { shown } from '../../definition/redact.ts';
 import { Refusal } from '../refusal.ts';
@@ -79,7 +80,7 @@ function itemsIn(value: unknown, wrappings = 0): Item[] {
   if (Array.isArray(value) && value.every(isFields)) return value;
   if (Array.isArray(value) && value.every((item) => typeof item === 'string')) return fromSignatures(value);
   if (!isFields(value)) throw new Refusal('This is not an ABI.', FORMS);
-  if (String(value.status) === '0' && typeof value.result === 'string') {
+  if (textOf(value.status) === '0' && typeof value.result === 'string') {
     const hint = 'Check the address and the key, and that the contract is verified there.';
     throw new Refusal(`The explorer gave no ABI: ${shown(value.result)}.`, hint);
   }
@@ -104,7 +105,7 @@ export function normalized(text: string): string {
 }
 
 function toEntry(item: Item): Entry {
-  const name = String(item.name);
+  const name = textOf(item.name);
   if (!/^[A-Za-z_$][\w$]*$/.test(name)) throw new Refusal(`${shown(name)} cannot be a name in an ABI.`, FORMS);
   const [inputs, outputs] = [parametersOf(item.inputs, name), parametersOf(item.outputs, name)];
   if (inputs.filter(({ indexed }) => indexed).length > INDEXED_MAX) {

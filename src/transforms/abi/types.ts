@@ -1,4 +1,5 @@
 import { sumOf } from '../../base/lists.ts';
+import { textOf } from '../../base/text.ts';
 import { isFields } from '../../definition/check-keys.ts';
 import { shown } from '../../definition/redact.ts';
 import { Refusal } from '../refusal.ts';
@@ -94,7 +95,7 @@ export function parametersOf(written: unknown, owner: string, depth = 0): Parame
         'Write it without quotes.',
       );
     }
-    return { name: String(name ?? ''), type: typeOf(String(type), components, owner, depth), indexed };
+    return { name: textOf(name), type: typeOf(textOf(type), components, owner, depth), indexed };
   });
 }
 
@@ -103,7 +104,7 @@ export function distinctNames(parameters: readonly Parameter[], taken: readonly 
   const used = new Set(taken);
   return parameters.map(({ name }, index) => {
     const own = /^[A-Za-z_$][\w$]*$/.test(name) ? name : '';
-    let chosen = own === '' || /^_(cm|gs)_/i.test(own) ? `param_${own || index + 1}` : own;
+    let chosen = own === '' || /^(_(cm|gs)_|__proto__$)/i.test(own) ? `param_${own || index + 1}` : own;
     while (used.has(chosen.toLowerCase())) chosen = `param_${chosen}`;
     used.add(chosen.toLowerCase());
     return chosen;
