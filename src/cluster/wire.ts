@@ -1,7 +1,8 @@
-import { createCipheriv, createDecipheriv, createHmac, randomBytes } from 'node:crypto';
+import { createHmac } from 'node:crypto';
 import { once } from 'node:events';
 import { deserialize, serialize } from 'node:v8';
 import pg from 'pg';
+import { decrypt, encrypt } from '../base/cipher.ts';
 import { critical, messageOf } from '../base/errors.ts';
 import { sumOf } from '../base/lists.ts';
 import { size } from '../base/units.ts';
@@ -22,7 +23,6 @@ const FORMAT = 1;
 const PART_LENGTH = 7900;
 const PACKET_BYTES_MAX = 16 * 2 ** 20;
 const UNSENT_BYTES_MAX = 64 * 2 ** 20;
-const [IV_BYTES, TAG_BYTES] = [12, 16];
 /** After so many ticks in which it heard nothing, not even itself, a connection is given up. */
 const SILENT_TICKS_MAX = 5;
 const TRIAL_TICKS_MAX = 20;
@@ -71,9 +71,7 @@ export class Wire {
     if (plain.length > PACKET_BYTES_MAX)
       throw critical(`A message of ${size(plain.length)} is too large to pass between a cluster's processes.`);
     if (!this.#isListening || this.#unsentBytes > UNSENT_BYTES_MAX) return false;
-    const iv = randomBytes(IV_BYTES);
-    const cipher = createCipheriv('aes-256-gcm', this.#key, iv);
-    const text = Buffer.concat([iv, cipher.update(plain), cipher.final(), cipher.getAuthTag()]).toString('base64');
+    const text = Buffer.concat(encrypt(this.#key, plain)).toString('base64');
     this.#unsent.push({ channel: this.#channelOf(address), text });
     this.#unsentBytes += text.length;
     this.#sending ??= this.#flush();
@@ -165,20 +163,18 @@ export class Wire {
     if (index === '1') this.#parts = [];
     if (this.#parts.length * PART_LENGTH < 2 * PACKET_BYTES_MAX) this.#parts.push(text);
     if (index !== count) return;
-    const packet = this.#unseal(Buffer.from(this.#parts.splice(0).join(''), 'base64'));
+    const plain = decrypt(this.#key, Buffer.from(this.#parts.splice(0).join(''), 'base64'));
+    const packet = plain && unpacked(plain);
     if (packet) this.#options.onPacket(packet);
   }
+}
 
-  /** Null for whatever was not sealed with this key. */
-  #unseal(sealed: Buffer): unknown {
-    try {
-      const decipher = createDecipheriv('aes-256-gcm', this.#key, sealed.subarray(0, IV_BYTES), {
-        authTagLength: TAG_BYTES,
-      }).setAuthTag(sealed.subarray(-TAG_BYTES));
-      return deserialize(Buffer.concat([decipher.update(sealed.subarray(IV_BYTES, -TAG_BYTES)), decipher.final()]));
-    } catch {
-      return null;
-    }
+/** Null if it comes from a later Node, whose format this one cannot read. */
+function unpacked(plain: Buffer): unknown {
+  try {
+    return deserialize(plain);
+  } catch {
+    return null;
   }
 }
 

@@ -1,5 +1,6 @@
-import { createCipheriv, createDecipheriv, createHmac, hash, randomBytes } from 'node:crypto';
+import { createHmac, hash, randomBytes } from 'node:crypto';
 import { existsSync, linkSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { decrypt, encrypt } from '../base/cipher.ts';
 import { critical } from '../base/errors.ts';
 import type { Catalog } from '../catalog/schema.ts';
 import type { Home } from '../storage/home.ts';
@@ -36,25 +37,16 @@ type Label = { kind: string; name: string };
 const bytesOf = (key: string): Buffer => hash('sha256', key, 'buffer');
 
 export function seal(key: string, { kind, name }: Label, value: string): string {
-  const nonce = randomBytes(12);
-  const cipher = createCipheriv('aes-256-gcm', bytesOf(key), nonce).setAAD(Buffer.from(`${kind}/${name}`));
-  const parts = [nonce, Buffer.concat([cipher.update(value), cipher.final()]), cipher.getAuthTag()];
+  const parts = encrypt(bytesOf(key), Buffer.from(value), `${kind}/${name}`);
   return [FORMAT, ...parts.map((part) => part.toString('base64url'))].join('.');
 }
 
 /** Null if it was sealed with another key. */
 export function unseal(key: string, { kind, name }: Label, sealed: string): string | null {
   const [format, ...parts] = sealed.split('.');
-  const [nonce, text, tag] = parts.map((part) => Buffer.from(part, 'base64url')) as [Buffer, Buffer, Buffer];
   if (format !== FORMAT) throw critical(`The ${kind} ${name} is in a newer format.`, { hint: 'Upgrade Chainmirror.' });
-  try {
-    const decipher = createDecipheriv('aes-256-gcm', bytesOf(key), nonce)
-      .setAAD(Buffer.from(`${kind}/${name}`))
-      .setAuthTag(tag);
-    return Buffer.concat([decipher.update(text), decipher.final()]).toString();
-  } catch {
-    return null;
-  }
+  const joined = Buffer.concat(parts.map((part) => Buffer.from(part, 'base64url')));
+  return decrypt(bytesOf(key), joined, `${kind}/${name}`)?.toString() ?? null;
 }
 
 /** Named values, encrypted with AES-256-GCM, each beside what may be shown of it. */
