@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { existsSync, openSync, renameSync, statSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { critical } from '../base/errors.ts';
-import type { HostProgram } from '../control/hosts/hosts.ts';
+import type { HostProgram } from '../control/hosts/host.ts';
 import type { Home } from '../storage/home.ts';
 
 /** The program's own file. Every part of the bundle lies beside it. */

@@ -2,7 +2,8 @@
 
 import { rm } from 'node:fs/promises';
 import { pipelineLock } from '../catalog/locks.ts';
-import { type HostOptions, Hosts } from '../control/hosts/hosts.ts';
+import type { HostOptions } from '../control/hosts/host.ts';
+import { Hosts } from '../control/hosts/hosts.ts';
 import { loadPipelines } from '../control/lifecycle/pipelines.ts';
 import { handedSecrets } from '../control/lifecycle/runs.ts';
 import type { Progress } from '../pipeline/progress.ts';

@@ -4,7 +4,7 @@ import { abandonable } from '../base/changes.ts';
 import { critical } from '../base/errors.ts';
 import { emptyFolder } from '../base/files.ts';
 import { tryLock } from '../catalog/file-lock.ts';
-import type { HostProgram } from '../control/hosts/hosts.ts';
+import type { HostProgram } from '../control/hosts/host.ts';
 import { openStore } from '../control/store.ts';
 import { limited, openEngine } from '../engine/engine.ts';
 import type { Home } from '../storage/home.ts';

@@ -31,6 +31,8 @@ export interface EngineOptions {
   memoryBytes?: number;
   /** False fails a query that outgrows its memory, and writes nothing. */
   spills?: boolean;
+  /** Told before a query begins while none is running, and when the last one has ended. */
+  onBusy?(isBusy: boolean): void;
 }
 
 export async function openEngine(options: EngineOptions): Promise<Engine> {
@@ -68,6 +70,7 @@ async function openDuckDb({
   queries = 3,
   memoryBytes,
   spills = true,
+  onBusy,
 }: EngineOptions): Promise<Engine> {
   const instance = await DuckDBInstance.create(':memory:', {
     threads: String(threads),
@@ -127,9 +130,14 @@ async function openDuckDb({
   }
 
   const running = new Set<Promise<unknown>>();
-  function tracked<T>(work: Promise<T>): Promise<T> {
+  function tracked<T>(begin: () => Promise<T>): Promise<T> {
+    if (running.size === 0) onBusy?.(true);
+    const work = begin();
     running.add(work);
-    return work.finally(() => running.delete(work));
+    return work.finally(() => {
+      running.delete(work);
+      if (running.size === 0) onBusy?.(false);
+    });
   }
   function windDown(): Promise<unknown> {
     close();
@@ -141,10 +149,12 @@ async function openDuckDb({
   const binding = pLimit(1);
   const inTurn = pLimit(queries);
   const borrowing = <T>(sql: string, work: (connection: DuckDBConnection) => Promise<T>): Promise<T> =>
-    inTurn(async () => {
-      const connection = await acquire(sql);
-      return tracked(work(connection)).finally(() => release(connection));
-    });
+    tracked(() =>
+      inTurn(async () => {
+        const connection = await acquire(sql);
+        return work(connection).finally(() => release(connection));
+      }),
+    );
 
   return {
     run: (sql) => borrowing(sql, async (connection) => (await connection.run(sql)).rowsChanged),
@@ -153,9 +163,9 @@ async function openDuckDb({
     async *stream(sql) {
       const connection = await acquire(sql);
       try {
-        const chunks = (await tracked(connection.stream(sql))).yieldRowsJs();
-        for (let chunk = await tracked(chunks.next()); !chunk.done; chunk = await tracked(chunks.next()))
-          yield chunk.value;
+        const chunks = (await tracked(() => connection.stream(sql))).yieldRowsJs();
+        const next = () => tracked(() => chunks.next());
+        for (let chunk = await next(); !chunk.done; chunk = await next()) yield chunk.value;
       } finally {
         release(connection);
       }
@@ -163,7 +173,7 @@ async function openDuckDb({
     describe: (sql) =>
       binding(async () => {
         await installFor(sql);
-        const statement = await binder.prepare(sql);
+        const statement = await tracked(() => binder.prepare(sql));
         const columns = Array.from({ length: statement.columnCount }, (_, index) => ({
           name: statement.columnName(index),
           type: statement.columnType(index),

@@ -7,7 +7,7 @@ import { createAdaptorServer } from '@hono/node-server';
 import { critical, messageOf } from '../base/errors.ts';
 import { emptyFolder } from '../base/files.ts';
 import { tryLock } from '../catalog/file-lock.ts';
-import type { HostProgram } from '../control/hosts/hosts.ts';
+import type { HostProgram } from '../control/hosts/host.ts';
 import { openStore } from '../control/store.ts';
 import { privateText } from '../control/vault.ts';
 import { openEngine } from '../engine/engine.ts';

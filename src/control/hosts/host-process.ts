@@ -16,10 +16,12 @@ import { nodeRates } from '../watching/node-rates.ts';
 import { chainThrough, connect, type HostCalls, type RunSpec, type ServerCalls } from './channel.ts';
 import { equipmentFor } from './equipment.ts';
 import { Premaker } from './premaker.ts';
-import { watched } from './watched-engine.ts';
+import { withDeadline } from './query-deadline.ts';
 
 const REPORT_MS = 250;
 const DRAIN_MS = 5000;
+/** A query that outlives its engine by so long cannot be interrupted, and ends the process. */
+const INTERRUPT_MS_MAX = 5000;
 const PRINTED_LINES_MAX = 20;
 
 interface Resident {
@@ -68,6 +70,7 @@ export async function serveAsHost(): Promise<never> {
     const resident: Resident = { definition, stop: new AbortController() };
     residents.set(name, resident);
     let engine: Engine | undefined;
+    let isQuerying = false;
     try {
       await requireSharedSinks(home, definition);
       const { root, outbox, answers } = home.pipeline(name);
@@ -75,8 +78,12 @@ export async function serveAsHost(): Promise<never> {
         ...budgetOf(definition.resourceSize),
         folders: [root, outbox, answers, home.lake],
         files: home.files,
+        onBusy(isBusy) {
+          isQuerying = isBusy;
+          void server.busy(name, isBusy);
+        },
       });
-      engine = watched(opened, (isBusy) => void server.busy(name, isBusy), die);
+      engine = withDeadline(opened);
       // A query that outlasts the drain is cut off.
       resident.stop.signal.addEventListener('abort', () => setTimeout(() => opened.close(), DRAIN_MS + 1000).unref());
       const pipeline = new Pipeline(
@@ -90,6 +97,7 @@ export async function serveAsHost(): Promise<never> {
       report();
       residents.delete(name);
       engine?.close();
+      setTimeout(() => isQuerying && die(), INTERRUPT_MS_MAX).unref();
     }
   }
 

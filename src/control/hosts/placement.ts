@@ -1,5 +1,6 @@
 import type { Exit } from '../lifecycle/lifecycle.ts';
-import type { HostOptions, Hosts } from './hosts.ts';
+import type { HostOptions } from './host.ts';
+import type { Hosts } from './hosts.ts';
 
 /** Where a server's pipelines run: in its own pool of processes, or in those of a cluster's workers. */
 export interface Placement
