@@ -13,26 +13,10 @@ import { openEngine } from '../../src/engine/engine.ts';
 import { LocalChain } from '../../src/lake/local-chain.ts';
 import { openHome } from '../../src/storage/home.ts';
 import { localFiles } from '../../src/storage/shared/shared-files.ts';
-import { ModelChain } from '../support/model-chain.ts';
+import { longChain } from '../support/long-chain.ts';
 import { serveChain } from '../support/model-node.ts';
 import { workspace } from '../support/program.ts';
 import { logsPipeline } from '../support/scene.ts';
-
-/** A chain of empty blocks, two seconds apart, which are made when they are asked for. */
-function longChain(length) {
-  const hash = (number) => `0x${(number + 1).toString(16).padStart(64, '0')}`;
-  const blockAt = (number) => ({
-    number,
-    hash: hash(number),
-    parentHash: hash(number - 1),
-    timestamp: 1_700_000_000 + 2 * number,
-    transactions: [],
-  });
-  const blocks = new Proxy(new Array(length), {
-    get: (array, key) => (/^\d+$/.test(String(key)) && key < length ? blockAt(Number(key)) : array[key]),
-  });
-  return Object.assign(new ModelChain(8453, 1), { blocks });
-}
 
 /** The endpoint goes by `address`, while its transport leads to a node on loopback. */
 async function chainAt(address, length) {
