@@ -1,5 +1,5 @@
 import { ALL_LOGS } from '../chain/log-filter.ts';
-import { computedText, type Dataset, doubleFromHex, long, longFromHex, text } from './dataset.ts';
+import { address, computedText, type Dataset, doubleFromHex, long, longFromHex, text } from './dataset.ts';
 
 export const blocks: Dataset = {
   name: 'raw_blocks',
@@ -18,7 +18,7 @@ export const blocks: Dataset = {
     text('transactions_root'),
     text('state_root'),
     text('receipts_root'),
-    text('miner'),
+    address('miner'),
     doubleFromHex('difficulty'),
     doubleFromHex('total_difficulty'),
     longFromHex('size'),

@@ -12,6 +12,8 @@ export interface DatasetColumn extends Column {
   meaning?: Meaning;
   /** Any other text is lowercase: hex, an id made of it, or a keyword. */
   hasCapitals?: true;
+  /** A filter that compares it with anything else is refused. */
+  isAddress?: true;
 }
 
 /** One of Goldsky's datasets, as a typed view over a raw table of the lake. */
@@ -50,6 +52,8 @@ export const long = define({ kind: 'int64' }, (raw) => raw);
 export const longFromHex = define({ kind: 'int64' }, (raw) => `TRY_CAST(${raw} AS BIGINT)`);
 export const wideFromHex = define({ kind: 'wide' }, (raw) => `_cm_hex_to_wide(${raw})`);
 export const doubleFromHex = define({ kind: 'double' }, (raw) => `_cm_hex_to_wide(${raw})::VARCHAR::DOUBLE`);
+
+export const address = (name: string, raw = name): DatasetColumn => ({ ...text(name, raw), isAddress: true });
 
 export const computedText = (name: string, sql: string, meaning?: Meaning): DatasetColumn => ({
   ...text(name, name, meaning),

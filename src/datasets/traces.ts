@@ -1,5 +1,6 @@
 import { ALL_LOGS } from '../chain/log-filter.ts';
 import {
+  address,
   BLOCK_HASH,
   BLOCK_NUMBER,
   computedText,
@@ -24,8 +25,8 @@ export const traces: Dataset = {
     BLOCK_HASH,
     text('transaction_hash'),
     long('transaction_index'),
-    text('from_address'),
-    text('to_address'),
+    address('from_address'),
+    address('to_address'),
     wideFromHex('value'),
     text('input'),
     text('output'),

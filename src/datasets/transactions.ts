@@ -1,5 +1,6 @@
 import { ALL_LOGS } from '../chain/log-filter.ts';
 import {
+  address,
   BLOCK_HASH,
   BLOCK_NUMBER,
   computedText,
@@ -23,8 +24,8 @@ export const transactions: Dataset = {
     BLOCK_HASH,
     BLOCK_NUMBER,
     long('transaction_index'),
-    text('from_address'),
-    text('to_address'),
+    address('from_address'),
+    address('to_address'),
     wideFromHex('value'),
     wideFromHex('gas'),
     wideFromHex('gas_price'),
@@ -35,7 +36,7 @@ export const transactions: Dataset = {
     long('block_timestamp'),
     wideFromHex('receipt_cumulative_gas_used', 'cumulative_gas_used'),
     wideFromHex('receipt_gas_used', 'gas_used'),
-    text('receipt_contract_address', 'contract_address'),
+    address('receipt_contract_address', 'contract_address'),
     longFromHex('receipt_status', 'status'),
     wideFromHex('receipt_effective_gas_price', 'effective_gas_price'),
     // Some clients write "0x" where a receipt has no state root.

@@ -1,9 +1,7 @@
 import { critical } from '../base/errors.ts';
-import { type Column, type ColumnType, DECIMAL_DIGITS_MAX } from '../engine/columns.ts';
+import { type Column, type ColumnType, DECIMAL_DIGITS_MAX, type ScalarKind } from '../engine/columns.ts';
 import type { DeclaredType } from './definition.ts';
 import { shown } from './redact.ts';
-
-type ScalarKind = Exclude<ColumnType['kind'], 'decimal' | 'list' | 'struct'>;
 
 /** Flink's names, then Arrow's. */
 const NAMES: Record<ScalarKind, string> = {

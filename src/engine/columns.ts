@@ -18,8 +18,10 @@ const SCALAR_STORAGE = {
 /** DuckDB's own decimals have at most so many. A longer one is its digits, with the point, in a file. */
 export const DECIMAL_DIGITS_MAX = 38;
 
+export type ScalarKind = keyof typeof SCALAR_STORAGE;
+
 export type ColumnType =
-  | { kind: keyof typeof SCALAR_STORAGE }
+  | { kind: ScalarKind }
   | { kind: 'decimal'; precision: number; scale: number }
   | { kind: 'list'; item: ColumnType }
   | { kind: 'struct'; fields: Column[] };

@@ -1,10 +1,8 @@
 import { type DuckDBType, DuckDBTypeId as Id } from '@duckdb/node-api';
-import { type Column, type ColumnType, storageType, WIDE_DIGITS } from '../engine/columns.ts';
+import { type Column, type ColumnType, type ScalarKind, storageType, WIDE_DIGITS } from '../engine/columns.ts';
 import { unitsMax } from '../engine/numbers.ts';
 import { quoteName, quoteText } from '../engine/quote.ts';
 import { isStruct, itemTypeOf, scaleField, wideScaleOf } from './expressions/types.ts';
-
-type ScalarKind = Exclude<ColumnType['kind'], 'decimal' | 'list' | 'struct'>;
 
 const SCALARS: Record<ScalarKind, Id[]> = {
   text: [Id.VARCHAR, Id.UUID, Id.ENUM, Id.SQLNULL],

@@ -1,7 +1,8 @@
 import fc from 'fast-check';
+import { encodeAbiParameters, parseAbiParameters, toEventSelector } from 'viem';
 import { expect, test } from 'vitest';
 import { logTest, matchesNothing } from '../../src/chain/log-filter.ts';
-import { address, capitals, log, plan, problemOf, run, runWithPosition, TRANSFER, word } from './support.ts';
+import { address, capitals, log, plan, problemOf, run, runWithPosition, TOKEN, TRANSFER, word } from './support.ts';
 
 const [A, B, C] = [0xa, 0xb, 0xc].map(address);
 const [X, Y] = [0xe, 0xf].map(word);
@@ -199,4 +200,15 @@ test('what is pushed down never changes a result', async () => {
     expect((await runWithPosition(planned, fetched)).map(({ id }) => id)).toEqual(everything.map(({ id }) => id));
   });
   await fc.assert(property, { seed: 4, numRuns: 180 });
+});
+
+test("an event's columns are addresses by their types, and not by their names", async () => {
+  const inputs = '(address who, string note) order, string to_address, address plain';
+  const data = encodeAbiParameters(parseAbiParameters(inputs), [{ who: TOKEN, note: 'n' }, 'cosmos1', TOKEN]);
+  const raw = [log(1, 0, 0n, { topic0: toEventSelector(`event Sent(${inputs})`), topic1: null, topic2: null, data })];
+  const event = { name: `Sent(${inputs})`, abi: null, addresses: null };
+  const filter = `"order".who = '${capitals(TOKEN)}' AND to_address = 'cosmos1'`;
+  expect(await run(filtered(filter, { dataset: 'base.logs', event }), raw)).toHaveLength(1);
+  const { message } = await problemOf(filtered("plain = '0x12'", { dataset: 'base.logs', event }));
+  expect(message).toContain('No address can match');
 });

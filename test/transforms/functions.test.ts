@@ -52,6 +52,11 @@ test.each([
   ["regexp_extract_all('1-2, 3-4', '(\\d)-(\\d)', 2)", '["2","4"]'],
   ["regexp_count('a.b.c', '\\.')", 2n],
   ["url_decode(url_encode('a b+é')) || url_encode('a b*')", 'a b+éa+b*'],
+  [`named_struct('a', address).a = '${capitals(TOKEN)}'`, true],
+  [`array_enumerate(ARRAY[address])[1].value = '${capitals(TOKEN)}'`, true],
+  [`array_contains(array_sort(array_append(ARRAY[sender], address)), '${capitals(TOKEN)}')`, true],
+  [`regexp_replace(address, 'z', '') <> '${capitals(TOKEN)}'`, false],
+  [`upper(address) = '${capitals(TOKEN)}'`, false],
   [`MAP['${capitals(TOKEN)}', 6, '${address(1)}', 18][address]`, 6],
   [
     `[array_contains(ARRAY['${capitals(TOKEN)}'], address), address = ANY(['${capitals(TOKEN)}']), address IN ['${capitals(TOKEN)}']]`,

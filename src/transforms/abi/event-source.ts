@@ -46,6 +46,7 @@ function columnOf(name: string, value: Located): DatasetColumn {
       ? `${value.sql('json')}::JSON::${sqlTypeOf(type, {})}::${sqlTypeOf(type, SCALARS)}`
       : value.sql('text'),
     ...(holdsString(value.type) && { hasCapitals: true }),
+    ...(value.type.kind === 'address' && { isAddress: true }),
     ...(value.topic && value.type.kind === 'address' && { meaning: { addressInTopic: value.topic } }),
   };
 }

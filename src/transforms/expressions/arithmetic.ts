@@ -1,4 +1,5 @@
 import { BIGINT, BIGNUM, DATE, DECIMAL, DOUBLE, DuckDBTypeId } from '@duckdb/node-api';
+import { sumOf } from '../../base/lists.ts';
 import { DECIMAL_DIGITS_MAX } from '../../engine/columns.ts';
 import { readDecimal } from '../../engine/numbers.ts';
 import { Refusal } from '../refusal.ts';
@@ -89,7 +90,7 @@ function needsWidth(symbol: string, operands: readonly Value[]): boolean {
   const decimals = operands.filter(({ type }) => types.isDecimal(type));
   if (decimals.length === 0 || operands.some(({ type }) => types.isFloat(type))) return false;
   if (symbol === '/') return decimals.some((decimal) => digitsIn(decimal) > DOUBLE_DIGITS);
-  return symbol === '*' && operands.reduce((sum, operand) => sum + digitsIn(operand), 0) > DECIMAL_DIGITS_MAX;
+  return symbol === '*' && sumOf(operands, digitsIn) > DECIMAL_DIGITS_MAX;
 }
 
 /** The left operand, in a type in which DuckDB's result has room. */

@@ -97,5 +97,5 @@ export async function applyFunction(name: string, operands: Value[], bind: Bind,
   const forms = FUNCTIONS.get(name);
   const value = await (forms ? applyForms(name, forms, ready, binder) : applyNative(name, ready, bind, binder));
   const isInteger = areIntegers([value, ...operands.filter(({ type }) => isNumber(type))]);
-  return { ...value, hex: hexAfter(name, ready) ?? value.hex, isInteger };
+  return { ...value, hex: hexAfter(name, ready, value), isInteger };
 }

@@ -1,6 +1,6 @@
 import { words } from '../functions/names.ts';
 import { call, column, lambda, textFor } from '../syntax/build.ts';
-import { isNull, isText, itemTypeOf } from './types.ts';
+import { holds, isNull, isText, itemTypeOf } from './types.ts';
 import type { Value } from './value.ts';
 
 /** Hex, or a pattern or an id that is made of it. */
@@ -51,18 +51,27 @@ const MATCHING = words(`
   ends_with endswith find_in_set instr like_escape list_contains locate not_like_escape nullif position prefix
   starts_with startswith strpos suffix`);
 const CUTTING = words(`
-  _gs_split_string_by _gs_split_string_to_array array_distinct array_element array_extract array_reverse array_slice btrim
-  element left list_element list_extract list_slice ltrim regexp_extract right rtrim split split_index split_part str_split
+  _gs_split_string_by _gs_split_string_to_array array_distinct array_element array_except array_extract
+  array_intersect array_max array_min array_pop_back array_pop_front array_remove array_remove_all array_reverse
+  array_slice array_sort btrim element flatten left list_element list_extract list_max list_min list_reverse
+  list_slice ltrim regexp_extract regexp_extract_all regexp_substr right rtrim split split_index split_part str_split
   string_split string_to_array substr substr_index substring substring_index trim`);
-const JOINING = words('|| concat concat_ws greatest least list_value make_array nullif nvl replace');
+const JOINING = words(`
+  || array_append array_cat array_concat array_prepend array_union concat concat_ws greatest least list_value
+  make_array make_list nullif nvl replace`);
+
+const CAPITALIZING = words('initcap ucase upper');
 
 /** How much of a function's result is a dataset's lowercase hex. */
-export function hexAfter(name: string, operands: readonly Value[]): Value['hex'] {
+export function hexAfter(name: string, operands: readonly Value[], result: Value): Value['hex'] {
   if (name === 'lower' || name === 'lcase') return operands[0]?.hex && 'all';
   if (name === 'if') return hexOf(operands.slice(1));
   if (name === 'lpad' || name === 'rpad') return hexOf(operands.toSpliced(1, 1));
   if (CUTTING.has(name)) return operands[0]?.hex;
-  return JOINING.has(name) ? hexOf(operands) : undefined;
+  if (JOINING.has(name)) return hexOf(operands);
+  // Any other may hand some on, as in the field of a struct.
+  const mayCarry = !CAPITALIZING.has(name) && operands.some(({ hex }) => hex) && holds(result.type, isText);
+  return result.hex ?? (mayCarry ? 'some' : undefined);
 }
 
 /** The operands of a function that looks for one text in another, or in a list. */

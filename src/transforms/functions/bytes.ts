@@ -108,10 +108,10 @@ export const BYTES: FunctionTable = {
     ),
 
   async '_gs_keccak256(text)'(operands, binder) {
-    const hasher = await (await import('hash-wasm')).createKeccak(256);
-    const hash = (input: string | Buffer) => `0x${hasher.init().update(input).digest()}`;
+    const { hexOf, keccak } = await import('../../chain/proof/keccak.ts');
+    const hash = (input: string, form?: 'hex') => hexOf(keccak(Buffer.from(input, form)));
     const compute = (text: string) =>
-      text.startsWith('0x') ? (WHOLE_HEX.test(text) ? hash(Buffer.from(text.slice(2), 'hex')) : null) : hash(text);
+      text.startsWith('0x') ? (WHOLE_HEX.test(text) ? hash(text.slice(2), 'hex') : null) : hash(text);
     return { ...inScript({ name: '_cm_keccak256', compute })(operands, binder), hex: 'all' };
   },
   async '_gs_xxhash|xxhash(text)'(operands, binder) {

@@ -16,15 +16,14 @@ const ADDRESS: Shape = { noun: 'address', digits: 40, isList: false };
 const TOPIC: Shape = { noun: 'topic', digits: 64, isList: false };
 const TOPICS: Shape = { ...TOPIC, isList: true };
 
-const ADDRESS_COLUMNS = ['miner', 'from_address', 'to_address', 'receipt_contract_address'];
 const EQUALITIES = ['COMPARE_EQUAL', 'COMPARE_NOTEQUAL', 'COMPARE_DISTINCT_FROM', 'COMPARE_NOT_DISTINCT_FROM'];
 const SHOWN_CHARACTERS = 140;
 
 function shapeOf(column: DatasetColumn | undefined): Shape | undefined {
   if (!column) return undefined;
-  const { name, meaning } = column;
+  const { isAddress, meaning } = column;
   if (meaning === 'topics') return TOPICS;
-  return meaning === 'address' || typeof meaning === 'object' || ADDRESS_COLUMNS.includes(name) ? ADDRESS : undefined;
+  return meaning === 'address' || typeof meaning === 'object' || isAddress ? ADDRESS : undefined;
 }
 
 /** Why no value equals, or as a LIKE pattern matches, this lowercase text. */

@@ -1,9 +1,10 @@
-import { type Dataset, selectDataset } from '../../datasets/dataset.ts';
+import type { DuckDBType } from '@duckdb/node-api';
+import { type Dataset, type DatasetColumn, selectDataset } from '../../datasets/dataset.ts';
 import { findDataset } from '../../datasets/datasets.ts';
 import type { SourceDefinition } from '../../definition/definition.ts';
 import { DefinitionError } from '../../definition/problem.ts';
 import { selectNothing } from '../../lake/tables.ts';
-import { holds, isText } from '../expressions/types.ts';
+import { holds, isStruct, isText } from '../expressions/types.ts';
 import type { Binder } from '../expressions/value.ts';
 import { rawInput } from '../plan.ts';
 import { refuseMalformed } from '../pushdown/malformed.ts';
@@ -48,12 +49,18 @@ async function planFilter(
   return { sql: await printExpression(engine, wholeCondition(conditions) as Expression), met, selection };
 }
 
+/** A tuple that holds a string may hold addresses too. */
+function hexIn({ hasCapitals }: DatasetColumn, type: DuckDBType): Field['hex'] {
+  if (!hasCapitals) return holds(type, isText) ? 'all' : undefined;
+  return holds(type, isStruct) ? 'some' : undefined;
+}
+
 async function fieldsOf(dataset: Dataset, binder: Binder): Promise<Field[]> {
   const columns = await binder.describe(selectDataset(dataset, `(${selectNothing(dataset.table)})`));
   return columns.slice(0, dataset.columns.length).map(({ name, type }, index) => ({
     name,
     type,
-    hex: holds(type, isText) && !dataset.columns[index]?.hasCapitals ? 'all' : undefined,
+    hex: hexIn(dataset.columns[index] as DatasetColumn, type),
   }));
 }
 
