@@ -34,6 +34,7 @@ test('the bottleneck is what most reports wait for, and a pipeline that rests ha
   ];
   expect(found(Array(3).fill(fetching), Array(7).fill(querying))).toEqual({
     node: 'decoded',
+    is_sink: false,
     reason: 'The pipeline spent 70% of the last 9 s running the SQL that ends here.',
   });
   expect(found(Array(6).fill(fetching), Array(4).fill(null))).toBeNull();

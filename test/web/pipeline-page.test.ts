@@ -120,7 +120,9 @@ needs({ chromium, ...realPostgres }).describe("a pipeline's page, on a model cha
 
   test('draws rates, reorgs and the bottleneck, and cancels a request in flight', async () => {
     const { chain, server } = await serve('drawn');
-    await server.apply(twoSinks('drawn'));
+    const definition = twoSinks('drawn');
+    definition.sinks.transfers = { type: 'blackhole', from: 'transfers' };
+    await server.apply(definition);
     const page = await open(server, '/pipelines/drawn');
     await server.mirrors('drawn');
     const graph = page.getByRole('region', { name: 'Graph' });
@@ -133,6 +135,10 @@ needs({ chromium, ...realPostgres }).describe("a pipeline's page, on a model cha
       ]);
     });
     await server.mirrors('drawn');
+    const namesakes = await graph
+      .getByRole('link', { name: /^transfers/ })
+      .evaluateAll((all) => all.map(({ style }) => style.cssText));
+    expect(new Set(namesakes).size).toBe(2);
 
     const release = await server.hang('drawn');
 

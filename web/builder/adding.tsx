@@ -1,6 +1,7 @@
 import { Blocks, FileJson, Plus } from 'lucide-react';
 import { useState } from 'react';
 import { Button } from '../ui/button.tsx';
+import { labelOf } from '../ui/labels.ts';
 import { Menu } from '../ui/menu.tsx';
 import { Empty } from '../ui/states.tsx';
 import { type Bench, columnsOf, useBench } from './context.ts';
@@ -8,7 +9,6 @@ import { SinkDialog } from './sink-dialog.tsx';
 import { SourceDialog, type SourceWay } from './source-dialog.tsx';
 import { hasRows, looseEnds, namer, transformFields } from './starters.ts';
 import type { DraftNode } from './types.ts';
-import { labelOf } from './words.ts';
 
 function addTransform(bench: Bench, type: string, input: DraftNode): void {
   const node = namer(bench.outline)('transforms', `${input.name.replace(/\W/g, '_')}_${type}`);

@@ -13,15 +13,15 @@ import {
 import { Maximize, Minus, Plus } from 'lucide-react';
 import { useEffect } from 'react';
 import { textOf } from '../../src/base/text.ts';
+import { plural } from '../../src/base/units.ts';
 import { NODE_SIZE, type Point } from '../graph/layout.ts';
 import { NodeCard } from '../graph/node-card.tsx';
 import { placesOf, useIsDownward } from '../graph/placing.ts';
 import { IconButton } from '../ui/button.tsx';
-import { plural } from '../ui/format.ts';
+import { labelOf } from '../ui/labels.ts';
 import { FirstSource } from './adding.tsx';
 import { useBench } from './context.ts';
 import { type DraftNode, idOf, isAt, KINDS, nameOf } from './types.ts';
-import { labelOf } from './words.ts';
 
 type CardNode = Node<{ node: DraftNode; problems: number }, 'card'>;
 

@@ -1,8 +1,8 @@
 import { useState } from 'react';
 import { Button } from '../ui/button.tsx';
+import { capitalized } from '../ui/labels.ts';
 import { Notice } from '../ui/states.tsx';
 import { useBench } from './context.ts';
-import { capitalized } from './words.ts';
 
 /** Adding or removing a script, for one, changes what the draft's queries mean. */
 export function DialectNotice() {

@@ -3,8 +3,8 @@ import { type ComponentProps, useId, useState } from 'react';
 import { textOf } from '../../src/base/text.ts';
 import { Button, IconButton } from '../ui/button.tsx';
 import { Input, Select, Textarea } from '../ui/field.tsx';
+import { labelOf } from '../ui/labels.ts';
 import type { FormField } from './types.ts';
-import { labelOf } from './words.ts';
 
 export interface ValueProps {
   value: unknown;

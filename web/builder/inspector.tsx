@@ -3,12 +3,13 @@ import { useState } from 'react';
 import { textOf } from '../../src/base/text.ts';
 import { Button, IconButton } from '../ui/button.tsx';
 import { Field, Input } from '../ui/field.tsx';
+import { labelOf } from '../ui/labels.ts';
 import { Notice } from '../ui/states.tsx';
 import { useBench } from './context.ts';
 import { KeyInput } from './key-input.tsx';
 import { VariableInputs } from './pickers.tsx';
 import { type DraftNode, type Form, type FormField, isAt, KINDS, nameOf, type Problem } from './types.ts';
-import { labelOf, sentence } from './words.ts';
+import { sentence } from './words.ts';
 
 /** These are in view even when they are optional and unset, in this order and before the rest. */
 const LEADING = ['dataset_name', 'event', 'address', 'from', 'sql', 'url', 'secret_name', 'start_at', 'filter'];

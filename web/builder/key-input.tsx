@@ -1,12 +1,13 @@
 import { textOf } from '../../src/base/text.ts';
 import { Checkbox, Field } from '../ui/field.tsx';
+import { labelOf } from '../ui/labels.ts';
 import { CodeInput } from './code.tsx';
 import { useBench } from './context.ts';
 import { ChoiceInput, ListInput, LongInput, MapInput, TextInput, type ValueProps } from './inputs.tsx';
 import { ChainPicker, SecretPicker } from './pickers.tsx';
 import { hasRows } from './starters.ts';
 import type { DraftNode, Form, FormField, Problem } from './types.ts';
-import { forBuilder, labelOf, sentence } from './words.ts';
+import { forBuilder, sentence } from './words.ts';
 
 interface KeyInputProps extends ValueProps {
   field: FormField;

@@ -1,11 +1,12 @@
 import { useMutation } from '@tanstack/react-query';
 import { Play, SearchX, Table2 } from 'lucide-react';
 import { useState } from 'react';
+import { plural } from '../../src/base/units.ts';
 import { call } from '../api/client.ts';
 import { Badge } from '../ui/badge.tsx';
 import { Button } from '../ui/button.tsx';
 import { Input, Select } from '../ui/field.tsx';
-import { formatNumber, plural } from '../ui/format.ts';
+import { formatNumber } from '../ui/format.ts';
 import { RowsTable } from '../ui/rows-table.tsx';
 import { Empty, ErrorNotice, Loading } from '../ui/states.tsx';
 import { useStore } from '../ui/store.ts';

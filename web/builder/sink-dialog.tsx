@@ -1,13 +1,13 @@
 import { useState } from 'react';
 import { textOf } from '../../src/base/text.ts';
+import { plural } from '../../src/base/units.ts';
 import { Dialog } from '../ui/dialog.tsx';
 import { Checkbox, Field } from '../ui/field.tsx';
-import { plural } from '../ui/format.ts';
+import { labelOf } from '../ui/labels.ts';
 import { useBench } from './context.ts';
 import { SecretPicker } from './pickers.tsx';
 import { hasRows, looseEnds, namer, sinkFields } from './starters.ts';
 import type { DraftNode, Form } from './types.ts';
-import { labelOf } from './words.ts';
 
 /** The most used come first, and those that keep nothing last. */
 const FIRST = ['postgres', 'clickhouse', 'webhook', 'kafka', 'sqlite', 'file'];

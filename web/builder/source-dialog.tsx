@@ -1,10 +1,10 @@
 import { useState } from 'react';
 import { textOf } from '../../src/base/text.ts';
+import { plural } from '../../src/base/units.ts';
 import { useOperation } from '../api/hooks.ts';
 import { Button } from '../ui/button.tsx';
 import { Dialog } from '../ui/dialog.tsx';
 import { Checkbox, Field, Input, Textarea } from '../ui/field.tsx';
-import { plural } from '../ui/format.ts';
 import { Tabs } from '../ui/tabs.tsx';
 import { ColumnList } from './column-list.tsx';
 import { useBench, useSettled } from './context.ts';

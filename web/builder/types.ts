@@ -1,4 +1,5 @@
 import type { InputOf, OutputOf } from '../api/client.ts';
+import { nodeId } from '../graph/layout.ts';
 
 export type Parts = OutputOf<'draftParts'>;
 export type Form = Parts['forms'][number];
@@ -16,8 +17,7 @@ export const KINDS = { sources: 'source', transforms: 'transform', sinks: 'sink'
 
 export const nameOf = ({ section, name }: NodeName): NodeName => ({ section, name });
 
-/** A sink may have the name of a source or a transform. */
-export const idOf = ({ section, name }: NodeName): string => `${section === 'sinks' ? 'sink' : 'rows'}:${name}`;
+export const idOf = ({ section, name }: NodeName): string => nodeId(name, section === 'sinks');
 
 export const isAt = ({ path }: Problem, { section, name }: NodeName): boolean =>
   path[0] === section && path[1] === name;

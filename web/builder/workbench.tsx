@@ -1,11 +1,11 @@
 import { Download, Redo2, Rocket, RotateCcw, Undo2 } from 'lucide-react';
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from 'react';
 import { textOf } from '../../src/base/text.ts';
+import { plural } from '../../src/base/units.ts';
 import { connection } from '../api/connection.ts';
 import { useOperation } from '../api/hooks.ts';
 import { Badge } from '../ui/badge.tsx';
 import { Button, IconButton } from '../ui/button.tsx';
-import { plural } from '../ui/format.ts';
 import { Menu } from '../ui/menu.tsx';
 import { Page } from '../ui/page.tsx';
 import { ErrorNotice, Loading, Notice } from '../ui/states.tsx';

@@ -32,7 +32,8 @@ export function ChainDialog({ existing, onSaved, onClose }: ChainDialogProps) {
     },
   });
   function save() {
-    const rpc = endpoints.split(/\s+/).filter(Boolean);
+    // A header in a URL's options may hold a space.
+    const rpc = endpoints.split(/\n|\s(?=(?:http|ws)s?:)/i).flatMap((url) => url.trim() || []);
     saving.mutate({ name: name.trim(), rpc: rpc.length > 0 ? rpc : undefined, verify });
   }
   return (

@@ -1,11 +1,12 @@
 import { Compass, Pencil, SquareTerminal, Trash2 } from 'lucide-react';
 import { useState } from 'react';
 import { useLocation } from 'wouter';
+import { plural } from '../../src/base/units.ts';
 import { useOperation } from '../api/hooks.ts';
 import { useReadOnly } from '../sign-in/signing.ts';
 import { LinkButton } from '../ui/button.tsx';
 import { Confirm } from '../ui/confirm.tsx';
-import { formatNumber, plural } from '../ui/format.ts';
+import { formatNumber } from '../ui/format.ts';
 import { Menu } from '../ui/menu.tsx';
 import { Page, Stat, Stats } from '../ui/page.tsx';
 import { Empty, Loaded, Notice } from '../ui/states.tsx';

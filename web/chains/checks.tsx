@@ -1,6 +1,7 @@
 import { useIsMutating, useMutation } from '@tanstack/react-query';
 import { ShieldCheck } from 'lucide-react';
 import { useState } from 'react';
+import { plural } from '../../src/base/units.ts';
 import { type ApiError, call, type InputOf, type OutputOf } from '../api/client.ts';
 import { queryClient, useOperation } from '../api/hooks.ts';
 import { useReadOnly } from '../sign-in/signing.ts';
@@ -9,7 +10,7 @@ import { Badge } from '../ui/badge.tsx';
 import { Button } from '../ui/button.tsx';
 import { Dialog } from '../ui/dialog.tsx';
 import { Checkbox } from '../ui/field.tsx';
-import { formatNumber, formatTime, plural } from '../ui/format.ts';
+import { formatNumber, formatTime } from '../ui/format.ts';
 import { Card } from '../ui/page.tsx';
 import { Empty, ErrorNotice, Loaded, Notice } from '../ui/states.tsx';
 import { type Column, Table } from '../ui/table.tsx';

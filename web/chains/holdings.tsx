@@ -1,8 +1,9 @@
 import { ChevronRight, Database } from 'lucide-react';
 import { sumOf } from '../../src/base/lists.ts';
+import { plural } from '../../src/base/units.ts';
 import type { OutputOf } from '../api/client.ts';
 import { useOperation } from '../api/hooks.ts';
-import { formatBytes, formatNumber, plural } from '../ui/format.ts';
+import { formatBytes, formatNumber } from '../ui/format.ts';
 import { Card } from '../ui/page.tsx';
 import { Empty, Loaded } from '../ui/states.tsx';
 import type { Chain } from './chain-dialog.tsx';

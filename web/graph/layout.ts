@@ -1,3 +1,5 @@
+import { sumOf } from '../../src/base/lists.ts';
+
 export const NODE_SIZE = { width: 208, height: 60 };
 const GAP = { x: 96, y: 28 };
 
@@ -5,6 +7,9 @@ export interface Point {
   x: number;
   y: number;
 }
+
+/** A sink may have the name of a source or a transform. */
+export const nodeId = (name: string, isSink: boolean): string => `${isSink ? 'sink' : 'rows'}:${name}`;
 
 export interface Link {
   from: string;
@@ -32,7 +37,7 @@ export function layOut(names: readonly string[], links: readonly Link[]): Map<st
 
   const places = new Map<string, Point>();
   const pitch = NODE_SIZE.height + GAP.y;
-  const mean = (values: number[]) => values.reduce((sum, value) => sum + value, 0) / (values.length || 1);
+  const mean = (values: number[]) => sumOf(values, Number) / (values.length || 1);
   for (const [depth, column] of columns.filter(Boolean).entries()) {
     const wishes = column
       .map((name) => ({ name, y: mean((inputs.get(name) ?? []).flatMap((from) => places.get(from)?.y ?? [])) }))

@@ -1,10 +1,10 @@
 import { useState } from 'react';
 import { useLocation } from 'wouter';
+import { plural } from '../../src/base/units.ts';
 import { askedBy, DEFAULT_SIZE, SIZE_NAMES } from '../../src/definition/sizes.ts';
 import type { View } from '../pipelines/standing.ts';
 import { Dialog } from '../ui/dialog.tsx';
 import { Checkbox, Field, Input, Select } from '../ui/field.tsx';
-import { plural } from '../ui/format.ts';
 import { useCommand } from './commands.ts';
 
 interface Props {

@@ -2,12 +2,12 @@ import { Gauge } from 'lucide-react';
 import { Link } from 'wouter';
 import type { OutputOf } from '../api/client.ts';
 import { useOperation } from '../api/hooks.ts';
-import { labelOf } from '../builder/words.ts';
-import { NODE_SIZE, type Point } from '../graph/layout.ts';
+import { NODE_SIZE, nodeId, type Point } from '../graph/layout.ts';
 import { NodeCard } from '../graph/node-card.tsx';
 import { placesOf, useIsDownward } from '../graph/placing.ts';
 import { addressOf, isUp, LIVE_MS, type View } from '../pipelines/standing.ts';
 import { formatCompact } from '../ui/format.ts';
+import { labelOf } from '../ui/labels.ts';
 import { Card } from '../ui/page.tsx';
 import { Loaded } from '../ui/states.tsx';
 import { useWidth } from '../ui/use-width.ts';
@@ -29,6 +29,13 @@ export const useGraph = (name: string) => useOperation('pipelineGraph', { name }
 const detailOf = ({ kind, type, detail }: Shape['nodes'][number]): string | null =>
   kind === 'source' ? detail : [labelOf(type), detail].filter(Boolean).join(' · ');
 
+const idOfNode = ({ name, kind }: Shape['nodes'][number]): string => nodeId(name, kind === 'sink');
+
+const linkOf = ({ from, to, to_sink }: Shape['edges'][number]) => ({
+  from: nodeId(from, false),
+  to: nodeId(to, to_sink),
+});
+
 /** The line from one node to another, and its middle. */
 function curveOf(a: Point, b: Point, isDownward: boolean): Point & { path: string } {
   const { width, height } = NODE_SIZE;
@@ -44,17 +51,15 @@ function Drawing({ view, selected, shape: { nodes, edges, bottleneck } }: GraphP
   const [ref, room] = useWidth();
   const isDownward = useIsDownward();
   const margin = isDownward ? MARGIN / 2 : MARGIN;
-  const places = placesOf(
-    nodes.map(({ name }) => name),
-    edges,
-    isDownward,
-  );
+  const places = placesOf(nodes.map(idOfNode), edges.map(linkOf), isDownward);
   const width = Math.max(...[...places.values()].map(({ x }) => x)) + NODE_SIZE.width;
   const height = Math.max(...[...places.values()].map(({ y }) => y)) + NODE_SIZE.height;
   const zoom = Math.min(1, Math.max(ZOOM_MIN, room / (width + 2 * margin)));
-  const lines = edges.map(({ from, to, rows_per_second }) => {
+  const lines = edges.map((edge) => {
+    const { from, to } = linkOf(edge);
     const curve = curveOf(places.get(from) as Point, places.get(to) as Point, isDownward);
-    return { id: `${from} to ${to}`, ...curve, rate: isUp(view) ? rows_per_second : null };
+    const rate = isUp(view) ? edge.rows_per_second : null;
+    return { id: `${from} ${to}`, label: `${edge.from} to ${edge.to}`, ...curve, rate };
   });
   return (
     <div ref={ref} className="graph dotted">
@@ -67,24 +72,31 @@ function Drawing({ view, selected, shape: { nodes, edges, bottleneck } }: GraphP
           </svg>
           {nodes.map((node) => (
             <Link
-              key={node.name}
+              key={idOfNode(node)}
               href={`${addressOf(view.name, 'rows')}?${new URLSearchParams({ node: node.name })}`}
               aria-current={node.name === selected}
-              style={{ left: places.get(node.name)?.x, top: places.get(node.name)?.y }}
+              style={{ left: places.get(idOfNode(node))?.x, top: places.get(idOfNode(node))?.y }}
             >
               <NodeCard
                 {...node}
                 detail={detailOf(node)}
                 selected={node.name === selected}
-                flag={node.name === bottleneck?.node ? BOTTLENECK : undefined}
+                flag={
+                  bottleneck && idOfNode(node) === nodeId(bottleneck.node, bottleneck.is_sink) ? BOTTLENECK : undefined
+                }
               />
             </Link>
           ))}
           {lines.map(
-            ({ id, x, y, rate }) =>
+            ({ id, label, x, y, rate }) =>
               rate !== null && (
-                <span key={id} className="graph-rate figure" style={{ left: x, top: y }} title={`Rows a second, ${id}`}>
-                  <span className="unseen">{id}: </span>
+                <span
+                  key={id}
+                  className="graph-rate figure"
+                  style={{ left: x, top: y }}
+                  title={`Rows a second, ${label}`}
+                >
+                  <span className="unseen">{label}: </span>
                   {formatCompact(rate)}/s
                 </span>
               ),

@@ -1,8 +1,10 @@
 import { ChartLine } from 'lucide-react';
 import { useMemo, useState } from 'react';
+import { sumOf } from '../../src/base/lists.ts';
+import { plural } from '../../src/base/units.ts';
 import type { InputOf, OutputOf } from '../api/client.ts';
 import { useOperation } from '../api/hooks.ts';
-import { formatCompact, formatTime, plural } from '../ui/format.ts';
+import { formatCompact, formatTime } from '../ui/format.ts';
 import { Card } from '../ui/page.tsx';
 import { Empty, Loaded } from '../ui/states.tsx';
 import { Segmented } from '../ui/tabs.tsx';
@@ -19,7 +21,7 @@ const CHARTS = [
   { key: 'lag_blocks', title: 'Lag in blocks', colour: '--sink' },
 ] as const;
 
-const reorgsIn = (reorgs: Series['reorgs']): number => reorgs.reduce((sum, { count }) => sum + count, 0);
+const reorgsIn = (reorgs: Series['reorgs']): number => sumOf(reorgs, ({ count }) => count);
 
 /** A young pipeline's points would otherwise be squeezed against the right edge. */
 function sinceItsStart(series: Series): Series {

@@ -1,9 +1,10 @@
 import { Link } from 'wouter';
+import { plural } from '../../src/base/units.ts';
 import { DEFAULT_SIZE } from '../../src/definition/sizes.ts';
 import { addressOf, backfillsOf, isUp, lagOf, type View } from '../pipelines/standing.ts';
 import { Ago } from '../ui/ago.tsx';
 import { Progress } from '../ui/badge.tsx';
-import { formatCompact, formatDuration, formatNumber, plural } from '../ui/format.ts';
+import { formatCompact, formatDuration, formatNumber } from '../ui/format.ts';
 import { Card, Stat, Stats } from '../ui/page.tsx';
 import { Graph } from './graph.tsx';
 import { History } from './history.tsx';

@@ -1,5 +1,6 @@
 import { ChevronLeft, ChevronRight, CircleCheck, Repeat } from 'lucide-react';
 import { useState } from 'react';
+import { plural } from '../../src/base/units.ts';
 import type { OutputOf } from '../api/client.ts';
 import { useAction, useOperation } from '../api/hooks.ts';
 import { isUp, LIVE_MS, type View } from '../pipelines/standing.ts';
@@ -7,7 +8,7 @@ import { useReadOnly } from '../sign-in/signing.ts';
 import { Ago } from '../ui/ago.tsx';
 import { Badge } from '../ui/badge.tsx';
 import { Button, IconButton } from '../ui/button.tsx';
-import { formatNumber, plural } from '../ui/format.ts';
+import { formatNumber } from '../ui/format.ts';
 import { Card } from '../ui/page.tsx';
 import { type DataRow, RowDialog } from '../ui/rows-table.tsx';
 import { Empty, Loaded, Notice } from '../ui/states.tsx';

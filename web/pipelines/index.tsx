@@ -1,6 +1,7 @@
 import './pipelines.css';
 import { Plus, SearchX, Workflow } from 'lucide-react';
 import { useState } from 'react';
+import { sumOf } from '../../src/base/lists.ts';
 import { useOperation } from '../api/hooks.ts';
 import { LinkButton, Snippet } from '../ui/button.tsx';
 import { SearchInput } from '../ui/field.tsx';
@@ -42,7 +43,7 @@ function Summary({ views }: { views: readonly View[] }) {
         </span>
       </Stat>
       <Stat label="Rate">
-        {formatCompact(views.reduce((sum, view) => sum + view.rows_per_second, 0))} <small>rows/s</small>
+        {formatCompact(sumOf(views, (view) => view.rows_per_second))} <small>rows/s</small>
       </Stat>
       <Stat label="Largest live lag">
         {lags.length > 0 ? formatNumber(lag) : '–'} {lags.length > 0 && <small>block{lag === 1 ? '' : 's'}</small>}

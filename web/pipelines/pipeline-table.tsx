@@ -1,7 +1,8 @@
 import { Link } from 'wouter';
+import { plural } from '../../src/base/units.ts';
 import { useOperation } from '../api/hooks.ts';
 import { Progress } from '../ui/badge.tsx';
-import { formatCompact, formatDuration, plural } from '../ui/format.ts';
+import { formatCompact, formatDuration } from '../ui/format.ts';
 import { type Column, Table } from '../ui/table.tsx';
 import { Sparkline } from './sparkline.tsx';
 import { addressOf, backfillsOf, concernOf, isUp, lagOf, type View } from './standing.ts';

@@ -1,5 +1,5 @@
+import { plural } from '../../src/base/units.ts';
 import type { OutputOf } from '../api/client.ts';
-import { plural } from '../ui/format.ts';
 
 export type View = OutputOf<'pipelineStatus'>;
 

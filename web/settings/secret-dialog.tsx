@@ -1,10 +1,10 @@
 import { PlugZap } from 'lucide-react';
 import { useState } from 'react';
+import { plural } from '../../src/base/units.ts';
 import { useAction, useOperation } from '../api/hooks.ts';
 import { Button } from '../ui/button.tsx';
 import { Dialog } from '../ui/dialog.tsx';
 import { Field, Input, Select, Textarea } from '../ui/field.tsx';
-import { plural } from '../ui/format.ts';
 import { ErrorNotice, Notice } from '../ui/states.tsx';
 
 interface SecretDialogProps {

@@ -18,6 +18,6 @@ export function Badge({ tone = 'neutral', dot, title, children }: BadgeProps) {
   );
 }
 
-export function Progress({ label, fraction, tone = 'accent' }: { label: string; fraction: number; tone?: Tone }) {
-  return <progress className="progress" data-tone={tone} aria-label={label} value={fraction} />;
+export function Progress({ label, fraction }: { label: string; fraction: number }) {
+  return <progress className="progress" data-tone="accent" aria-label={label} value={fraction} />;
 }

@@ -13,9 +13,6 @@ const SPANS = [
 export const formatNumber = (value: number): string => WHOLE.format(value);
 export const formatCompact = (value: number): string => COMPACT.format(Number(value.toFixed(value < 1 ? 2 : 1)));
 export const formatTime = (at: string | number): string => DATE_TIME.format(new Date(at));
-export const plural = (count: number, noun: string): string =>
-  `${formatNumber(count)} ${noun}${count === 1 ? '' : 's'}`;
-
 /** In the largest unit, and the next unless `units` is 1: "2 h 5 min". */
 export function formatDuration(seconds: number, units: 1 | 2 = 2): string {
   const first = SPANS.findIndex(([, span]) => seconds >= span);

@@ -1,5 +1,6 @@
 import { Maximize2 } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
+import { shortened, textOf } from '../../src/base/text.ts';
 import { CopyButton, IconButton } from './button.tsx';
 import { Dialog } from './dialog.tsx';
 import { type Column, Table } from './table.tsx';
@@ -10,18 +11,11 @@ const LONG_HEX = /^(\w{0,12}0x[0-9a-f]{6})\w{16,}(\w{8})$/i;
 
 export type DataRow = Record<string, unknown>;
 
-const asText = (value: unknown): string => (typeof value === 'string' ? value : JSON.stringify(value));
-
-function shortened(text: string): string {
-  const short = text.replace(LONG_HEX, '$1…$2');
-  return short.length > CELL_CHARS_MAX ? `${short.slice(0, CELL_CHARS_MAX)}…` : short;
-}
-
 /** Chain text may hold marks that turn the text around it, so each value stands apart. */
 function Value({ value, isShort }: { value: unknown; isShort?: boolean }) {
   if (value === null || value === undefined) return <span className="faint">NULL</span>;
-  const text = asText(value);
-  return <bdi>{isShort ? shortened(text) : text}</bdi>;
+  const text = textOf(value);
+  return <bdi>{isShort ? shortened(text.replace(LONG_HEX, '$1…$2'), CELL_CHARS_MAX) : text}</bdi>;
 }
 
 interface RowDialogProps {
@@ -41,7 +35,7 @@ export function RowDialog({ title, row, onClose, children }: RowDialogProps) {
             <dt>{name}</dt>
             <dd>
               <Value value={value} />
-              <CopyButton text={asText(value)} label={`Copy ${name}`} />
+              <CopyButton text={textOf(value)} label={`Copy ${name}`} />
             </dd>
           </div>
         ))}

@@ -1,6 +1,7 @@
 import './workers.css';
 import { Server } from 'lucide-react';
 import { Link } from 'wouter';
+import { sumOf } from '../../src/base/lists.ts';
 import type { OutputOf } from '../api/client.ts';
 import { useOperation } from '../api/hooks.ts';
 import { addressOf } from '../pipelines/standing.ts';
@@ -75,7 +76,7 @@ function Overview({ workers }: { workers: Worker[] }) {
     );
   }
   const ready = workers.filter(({ status }) => status === 'ready');
-  const total = (key: 'used_gib' | 'capacity_gib') => Number(ready.reduce((sum, one) => sum + one[key], 0).toFixed(2));
+  const total = (key: 'used_gib' | 'capacity_gib') => Number(sumOf(ready, (one) => one[key]).toFixed(2));
   const free = ready.map(({ capacity_gib, used_gib }) => Number((capacity_gib - used_gib).toFixed(2)));
   return (
     <>

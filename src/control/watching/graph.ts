@@ -9,8 +9,8 @@ import type { Control } from '../lifecycle/requests.ts';
 
 export interface Graph {
   nodes: { name: string; kind: 'source' | 'transform' | 'sink'; type: string; detail: string | null }[];
-  edges: { from: string; to: string; rows_per_second: number | null }[];
-  bottleneck: { node: string; reason: string } | null;
+  edges: { from: string; to: string; to_sink: boolean; rows_per_second: number | null }[];
+  bottleneck: { node: string; is_sink: boolean; reason: string } | null;
 }
 
 type Edge = { from: string; to: string; isToSink: boolean };
@@ -57,6 +57,7 @@ export function bottleneckOf({ sinks }: Definition, samples: readonly Sample[]):
   const seconds = Math.round(((samples.at(-1) as Sample).at - (samples[0] as Sample).at) / 1000);
   return {
     node: wait.for === 'sql' ? (sinks.find(({ name }) => name === wait.node)?.from ?? wait.node) : wait.node,
+    is_sink: wait.for === 'sink',
     reason: `The pipeline spent ${Math.round((100 * most.length) / samples.length)}% of the last ${seconds} s ${DOING[wait.for]}.`,
   };
 }
@@ -99,7 +100,7 @@ export async function graphOf({ supervisor, engine }: Control, { name, definitio
     ],
     edges: edges.map(({ from, to, isToSink }) => {
       const rate = isToSink ? made.get(to) : leaving.get(from);
-      return { from, to, rows_per_second: rate === undefined ? null : Number(rate.toPrecision(3)) };
+      return { from, to, to_sink: isToSink, rows_per_second: rate === undefined ? null : Number(rate.toPrecision(3)) };
     }),
     bottleneck: bottleneckOf(definition, samples),
   };

@@ -54,10 +54,14 @@ export const WATCH_OPERATIONS = {
         z.object({
           from: z.string(),
           to: z.string(),
+          to_sink: z.boolean().describe('A sink may have the name of a source or a transform.'),
           rows_per_second: z.number().nullable().describe('Null where it has not been measured.'),
         }),
       ),
-      bottleneck: z.object({ node: z.string(), reason: z.string() }).nullable().describe('Null while it keeps up.'),
+      bottleneck: z
+        .object({ node: z.string(), is_sink: z.boolean(), reason: z.string() })
+        .nullable()
+        .describe('Null while it keeps up.'),
     }),
     (input, context) => graphOf(serverOf(context), serverOf(context).supervisor.get(input.name)),
   ),
