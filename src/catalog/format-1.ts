@@ -198,7 +198,7 @@ function control(db: Catalog): Statement[] {
     table(db, 'logs', { id: 'id', pipeline: 'text', at: 'bigint', level: 'text', message: 'text' }),
     table(db, 'cluster_key', { key_check: 'text' }),
     table(db, 'moves', { id: 'text', done: 'integer' }),
-    table(db, 'deleted', { pipeline: 'text', epoch: 'bigint' }),
+    table(db, 'deleted', { pipeline: 'text', epoch: 'bigint', checkpoints: 'text?' }),
     db.schema.createIndex('logs_by_pipeline').on('logs').columns(['pipeline', 'id']),
     table(db, 'vault', {
       kind: 'text',

@@ -295,8 +295,8 @@ export interface Tables {
   /** JSON-RPC calls of this month. `day` is in UTC. */
   calls: { chain: string; endpoint: string; day: string; method: string; purpose: string; calls: number };
   pipelines: PipelinesTable;
-  /** For the name of each deleted pipeline, its last epoch. Its sinks still hold positions, which are void. */
-  deleted: { pipeline: string; epoch: number };
+  /** For the name of each deleted pipeline, its last epoch, up to which positions are void, and its sinks' checkpoints. */
+  deleted: { pipeline: string; epoch: number; checkpoints: string | null };
   snapshots: SnapshotsTable;
   logs: LogsTable;
   vault: VaultTable;

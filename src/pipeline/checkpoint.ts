@@ -24,6 +24,19 @@ export interface Selection {
   declared: { from: number; to: number | null };
 }
 
+/** Rows that a predecessor has left in the table. */
+export interface Legacy {
+  pipeline: string;
+  isDeleted: boolean;
+  /** That of the checkpoint at which the table had them. */
+  stamp: number;
+  /** Their last block, and the first that a reorg of it may have taken too. */
+  tip: Link;
+  from: number;
+  /** The lane sends those blocks itself, and can retract them once it has. */
+  isRedone: boolean;
+}
+
 /** How far one chain has been read for one sink. */
 export interface Track {
   chain: string;
@@ -45,6 +58,8 @@ export interface Track {
   settled: number;
   /** The last block that the chain had before the sink began. Later ones are live. */
   backfillThrough?: number;
+  /** Each is watched until the lane has redone its blocks, or they are final. */
+  legacies?: Legacy[] | undefined;
 }
 
 /** All that a sink's rows are the result of. A sink that can stores it with them. */
@@ -63,12 +78,17 @@ export interface Checkpoint {
   keyed: boolean;
   /** For an aggregate, the identity of its totals. */
   totals?: string | undefined;
+  /** Stands for how its rows are made. */
+  rows?: string;
+  /** The stamps of the predecessors' checkpoints that stay in the table, and need no more looking at. */
+  succeeds?: number[];
   selections: Selection[];
   tracks: Track[];
 }
 
 /** What the present definition asks for. */
-export interface Wanted extends Pick<Checkpoint, 'table' | 'incarnation' | 'key' | 'keyed' | 'totals' | 'selections'> {
+export interface Wanted
+  extends Pick<Checkpoint, 'table' | 'incarnation' | 'key' | 'keyed' | 'totals' | 'rows' | 'selections'> {
   chainIds: ReadonlyMap<string, number>;
 }
 
@@ -92,6 +112,11 @@ export const trackOf = (checkpoint: Checkpoint, chain: string): Track =>
 export const withTrack = (checkpoint: Checkpoint, track: Track): Checkpoint => ({
   ...checkpoint,
   tracks: [...checkpoint.tracks.filter(({ chain }) => chain !== track.chain), track],
+});
+
+export const withLegacies = (checkpoint: Checkpoint, of: (track: Track) => Legacy[] | undefined): Checkpoint => ({
+  ...checkpoint,
+  tracks: checkpoint.tracks.map((track) => ({ ...track, legacies: of(track) })),
 });
 
 /** The first and last block that a sink wants of a chain; null if it reads nothing there. */
@@ -199,7 +224,12 @@ export function adopted(found: Checkpoint, epoch: number, everything: boolean): 
 }
 
 /** Goes back to a block of each chain, or to its start, to send all after it again in place of what was sent. */
-export function restored(checkpoint: Checkpoint, epoch: number, blocks: ReadonlyMap<string, number>): Checkpoint {
+export function restored(
+  checkpoint: Checkpoint,
+  epoch: number,
+  blocks: ReadonlyMap<string, number>,
+  hasRun: boolean,
+): Checkpoint {
   const tracks = checkpoint.tracks.map((track): Track => {
     const bounds = boundsOf(checkpoint, track.chain);
     if (!bounds) return track;
@@ -207,10 +237,10 @@ export function restored(checkpoint: Checkpoint, epoch: number, blocks: Readonly
     const back = rewound(track, block);
     const earlier = back.earlier && { ...back.earlier, replaced: true };
     if (block >= bounds.first) return { ...back, earlier };
-    // Starting over is also the way on where there is no record, whatever has become of those blocks.
+    // Starting over is also the way on where there is no record, once a run could tell what became of those blocks.
     return {
       ...back,
-      earlier: earlier?.recorded === false ? { ...earlier, hash: null } : earlier,
+      earlier: hasRun && earlier?.recorded === false ? { ...earlier, hash: null } : earlier,
       unrecordedThrough: null,
     };
   });
@@ -236,6 +266,9 @@ export function advanced(track: Track, end: Link, view: { final: number; settled
     earlier: track.earlier && track.earlier.number > end.number ? track.earlier : null,
     final: Math.max(track.final, Math.min(view.final, end.number)),
     settled: Math.max(track.settled, Math.min(view.settled, end.number)),
+    legacies: track.legacies?.filter(
+      ({ tip, isRedone }) => tip.number > (isRedone ? end.number : Math.min(view.final, end.number)),
+    ),
   };
 }
 

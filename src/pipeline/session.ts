@@ -142,14 +142,16 @@ export class Session {
     ]);
     if (signal.aborted) return false;
     await this.#persist('the start', signal, async () => {
-      const { plan, outbox } = this.#bench;
+      const { plan, outbox, catalog } = this.#bench;
       this.#lanes = await resumeLanes({
         definition: this.#definition,
         plan,
+        catalog,
         outbox,
         chains,
         stored,
         sightings: new Map(this.#couriers.map(({ name, sighting }) => [name, sighting])),
+        writers: new Map(this.#couriers.map(({ name, writers }) => [name, writers])),
         order,
         clock,
         log,

@@ -3,6 +3,7 @@ import type { Lock } from '../catalog/locks.ts';
 import type { Column } from '../engine/columns.ts';
 import type { Engine } from '../engine/engine.ts';
 import { quoteName } from '../engine/quote.ts';
+import type { WriterRow } from './common/position.ts';
 
 /** The column of a batch that says what to do with a row: `i` a key's first row, `u` a later one, `d` delete. */
 export const OP = '_gs_op';
@@ -116,6 +117,8 @@ export interface Sink<Encoded = unknown> {
   open(claim: 'take' | 'keep'): Promise<Position | null | 'unkept'>;
   /** What `open` saw. A `write` that finds another incarnation fails for the time being. */
   readonly sighting?: Sighting | undefined;
+  /** The positions of all the sinks, of any pipeline, that share the table. None if it has no rows. */
+  writers?(): Promise<WriterRow[]>;
   /** Work that needs no connection. It runs for the next batch while the present one is being written. */
   encode(batch: Batch): Promise<Encoded>;
   /**

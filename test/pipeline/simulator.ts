@@ -296,6 +296,8 @@ export class Simulator {
           open: around('sink open', (claim) =>
             sink.open(claim).then((stored) => (this.storesPositions ? stored : 'unkept')),
           ),
+          sighting: definition.type === 'sqlite' ? { incarnation: undefined } : undefined,
+          writers: sink.writers?.bind(sink),
           encode: (batch) => sink.encode(batch),
           write: around('sink write', write),
           rehearse: around('sink rehearse', async (batch, encoded) => sink.rehearse?.(batch, encoded)),

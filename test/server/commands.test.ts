@@ -100,15 +100,29 @@ needs({ ...withAnvil, ...realPostgres }).describe('the commands of pipelines', (
     await holdsFrom(5, 'logs');
   });
 
-  test('a pipeline that is deleted and applied again fills an emptied table anew', async () => {
+  test('a pipeline that is deleted and applied again fills its table, but stops at rows orphaned meanwhile', async () => {
     const { chain, database, server, logsIn } = await served();
-    for (const _life of [1, 2]) {
-      await server.apply(logsPipeline());
+    async function fillsAndIsDeleted() {
       await server.acknowledges('logs', await chain.height());
       expect(await logsIn('logs')).toEqual(await chain.logs());
       await server.ok('pipeline', 'delete', 'logs');
-      await database.query('TRUNCATE logs');
     }
+    await server.apply(logsPipeline());
+    await fillsAndIsDeleted();
+    await database.query('TRUNCATE logs');
+    await server.apply(logsPipeline());
+    await fillsAndIsDeleted();
+
+    await chain.reorg(5);
+    await server.apply(logsPipeline());
+    await server.reaches('logs', 'INACTIVE', 'TERMINATED');
+    const said = await server.ok('pipeline', 'logs', 'logs');
+    expect(said).toMatch(
+      /has replaced block \d+, and sink database holds rows up to it from the deleted pipeline logs/,
+    );
+    await database.query(`DELETE FROM logs WHERE block_number >= ${/rows from block (\d+) on/.exec(said)[1]}`);
+    await server.ok('pipeline', 'start', 'logs', '--from-snapshot', 'none');
+    await fillsAndIsDeleted();
   });
 
   test('--adopt goes on from a filled table, and refuses one that does not line up', async () => {

@@ -150,6 +150,16 @@ export function conformance(destination: Destination) {
     expect(await held()).toEqual(pairs('b=3 c=4'));
   });
 
+  test('if it stores positions, tells those of its table, once that has rows', async () => {
+    const first = await make();
+    await first.open();
+    if (!first.sink.writers) return expect(await (await make()).open()).toBe('unkept');
+    await first.send([]);
+    expect(await first.sink.writers()).toEqual([]);
+    await send(first, changes('i', 'a=1'));
+    expect(await first.sink.writers()).toMatchObject([{ pipeline: 'pipe', sink: 'out', checkpoint: 'at 2' }]);
+  });
+
   test('can be closed at any time, and then writes nothing', async () => {
     await (await make()).close();
     const sink = await opened();

@@ -1,5 +1,6 @@
 import { scoped } from '../../base/changes.ts';
 import { stopped, within } from '../../base/errors.ts';
+import type { WriterRow } from '../../sinks/common/position.ts';
 import { type Position, RowRefused, type Sighting, type Sink } from '../../sinks/sink.ts';
 import { isRemade } from '../checkpoint.ts';
 import type { Cursor, Lane, Parcel } from '../lane.ts';
@@ -52,6 +53,8 @@ export class Courier {
   written = { entries: 0, rows: 0, deletes: 0 };
   /** When the call to the sink that is under way began. */
   busySince: number | null = null;
+  /** The positions that the table had when this run took it over. */
+  writers: WriterRow[] | undefined;
 
   readonly #create: () => Promise<Sink>;
   readonly #bench: Workbench;
@@ -75,10 +78,14 @@ export class Courier {
   }
 
   /** Connects, and shuts out any other writer. */
-  async takeOver(): Promise<Stored> {
-    const stored = await this.#guarded(() => this.#open());
-    this.#takenAt = JSON.stringify(stored);
-    return stored;
+  takeOver(): Promise<Stored> {
+    return this.#guarded(async () => {
+      const stored = await this.#open();
+      this.#takenAt = JSON.stringify(stored);
+      const asking = stored === 'unkept' ? undefined : this.#sink?.writers?.();
+      this.writers = asking && (await this.#timed(asking));
+      return stored;
+    });
   }
 
   /** Runs until the signal aborts. After an error it can be called again, and sends the same batch. */

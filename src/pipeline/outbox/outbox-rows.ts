@@ -102,13 +102,14 @@ export async function forget(db: Catalog, lane: number): Promise<void> {
 
 /** Removes all that a pipeline has in the outbox's tables. A later pipeline of its name starts anew. */
 export async function forgetPipeline(db: Catalog, pipeline: string): Promise<void> {
-  const lanes = await db.selectFrom('lanes').select(['id', 'checkpoint']).where('pipeline', '=', pipeline).execute();
+  const lanes = await db.selectFrom('lanes').selectAll().where('pipeline', '=', pipeline).execute();
   await db.deleteFrom('answer_files').where('pipeline', '=', pipeline).execute();
   if (lanes.length === 0) return;
   for (const { id } of lanes) await forget(db, id);
   const epoch = Math.max(...lanes.map(({ checkpoint }) => parseCheckpoint(checkpoint).epoch));
+  const checkpoints = `[${lanes.map((lane) => lane.acked_checkpoint ?? lane.checkpoint).join()}]`;
   await db.deleteFrom('deleted').where('pipeline', '=', pipeline).execute();
-  await db.insertInto('deleted').values({ pipeline, epoch }).execute();
+  await db.insertInto('deleted').values({ pipeline, epoch, checkpoints }).execute();
 }
 
 /** Each sink's checkpoint after its newest entry. */

@@ -1,6 +1,6 @@
 import { within } from '../../base/errors.ts';
 import { destinationOf } from '../../definition/sink-types/sinks.ts';
-import { notOurTotals, type Sighting } from '../../sinks/sink.ts';
+import { notOurTotals } from '../../sinks/sink.ts';
 import type { Output } from '../../transforms/plan.ts';
 import {
   adopted,
@@ -15,20 +15,12 @@ import {
 } from '../checkpoint.ts';
 import { catchUp, type Stored } from '../delivery/courier.ts';
 import type { Cursor, Lane } from '../lane.ts';
-import type { Outbox } from '../outbox/outbox.ts';
 import { rolledBack } from '../past/rollback.ts';
-import type { Log } from '../progress.ts';
 import { tablesOf } from '../stages/tables.ts';
 import { hasSameTotals, isCatchingUp, requireRecountable, STALE } from '../totals/meaning.ts';
-import { type Selecting, selectionsOf } from './selections.ts';
-
-export interface Resumption extends Selecting {
-  outbox: Outbox;
-  /** What each sink says that it holds. */
-  stored: ReadonlyMap<string, Stored>;
-  sightings: ReadonlyMap<string, Sighting | undefined>;
-  log: Log;
-}
+import { rowsDigest, withoutOrphaned, withPredecessors } from './predecessors.ts';
+import type { Resumption } from './resumption.ts';
+import { selectionsOf } from './selections.ts';
 
 const hasSameKey = (a: Pick<Checkpoint, 'key' | 'keyed' | 'totals'>, b: Wanted): boolean =>
   a.keyed === b.keyed &&
@@ -74,9 +66,14 @@ async function agreedCursor(
 }
 
 /** Applies the present definition, and the order if it is new. */
-async function updatedCheckpoint(resumption: Resumption, cursor: Cursor, wanted: Wanted): Promise<Checkpoint> {
+async function updatedCheckpoint(
+  resumption: Resumption,
+  cursor: Cursor,
+  wanted: Wanted,
+  hasRun: boolean,
+): Promise<Checkpoint> {
   const { outbox, order } = resumption;
-  const checkpoint = redefined(cursor.checkpoint, wanted);
+  const checkpoint = await withPredecessors(resumption, cursor, redefined(cursor.checkpoint, wanted));
   if (!order || order.at <= checkpoint.orderedAt) return checkpoint;
   const ordered = { ...checkpoint, orderedAt: order.at };
   if (!order.restore) {
@@ -96,7 +93,8 @@ async function updatedCheckpoint(resumption: Resumption, cursor: Cursor, wanted:
     );
     blocks.set(chain, await outbox.ledger.makeSeam(cursor, chain, block));
   }
-  return { ...restored(checkpoint, nextEpoch(resumption, checkpoint), blocks), orderedAt: order.at };
+  const cleared = hasRun && order.restore.length === 0 ? await withoutOrphaned(resumption, ordered) : ordered;
+  return restored(cleared, nextEpoch(resumption, checkpoint), blocks, hasRun);
 }
 
 /** A restore leaves totals in place, unless its blocks may give other rows than the state has counted. */
@@ -117,7 +115,9 @@ async function resumeCursor(
   wanted: Wanted,
 ): Promise<Cursor> {
   const cursor = await agreedCursor(resumption, sink, known, wanted);
-  const updated = await updatedCheckpoint(resumption, cursor, wanted);
+  // A cursor that stopped before its first write is made anew from the sink's position at each start.
+  const hasRun = cursor === known || known?.acked === null;
+  const updated = await updatedCheckpoint(resumption, cursor, wanted, hasRun);
   const checkpoint = needsRecount(resumption, cursor, updated, wanted) ? { ...updated, totals: STALE } : updated;
   for (const { chain, position } of checkpoint.tracks) {
     const wentBack = cursor.checkpoint.tracks.some(
@@ -144,19 +144,17 @@ export async function resumeLanes(given: Resumption): Promise<Lane[]> {
   const inSinks = [...stored.values()].flatMap((position) =>
     position && position !== 'unkept' ? parseCheckpoint(position.checkpoint) : [],
   );
-  const selections = await selectionsOf(resumption, [
-    ...cursors.map(({ checkpoint }) => checkpoint),
-
-    ...inSinks,
-  ]);
+  const selections = await selectionsOf(resumption, [...cursors.map(({ checkpoint }) => checkpoint), ...inSinks]);
   const chainIds = new Map([...chains].map(([name, { id }]) => [name, id]));
+  const selectionsFor = (sources: string[]) => selections.filter(({ source }) => sources.includes(source));
   const wantedFor = ({ sink, key, keyScope, winner, sources, totals }: Output, known: Cursor | undefined): Wanted => ({
     table: destinationOf(resumption.definition.sinks.find(({ name }) => name === sink)),
     incarnation: given.sightings.get(sink)?.incarnation ?? known?.checkpoint.incarnation,
     key: storedKey({ key, winner }),
     keyed: keyScope === 'history',
     totals: totals?.identity,
-    selections: selections.filter(({ source }) => sources.includes(source)),
+    rows: rowsDigest(given.definition, sink, selectionsFor(sources)),
+    selections: selectionsFor(sources),
     chainIds,
   });
   const lanes: Lane[] = [];

@@ -8,6 +8,7 @@ import { revisionOf } from '../../lake/retired.ts';
 import { boundsOf, tipOf, trackOf } from '../checkpoint.ts';
 import type { Lane } from '../lane.ts';
 import { ENTRIES_A_QUERY } from '../outbox/ledger.ts';
+import { requireLegacies } from '../past/legacies.ts';
 import { followMembers, replayAside, takeInRepairs } from '../past/rebuild.ts';
 import { findLaneFork, retract } from '../past/retract.ts';
 import { Shortfall } from '../past/rollback.ts';
@@ -55,6 +56,7 @@ export class Follower {
     try {
       // The chain may have changed while nobody was looking.
       await this.#mend();
+      await this.#requireLegacies(this.#lanes, (await service.state('recent')).head.number);
       while (!signal.aborted) {
         const view = await service.state('recent');
         this.view = view;
@@ -144,12 +146,17 @@ export class Follower {
     const slice = await this.#pacer.admit(this.#bench, this.chain, convoy, read, signal);
     for (const caveat of slice.caveats) if (!this.#told.has(caveat)) this.#tell(caveat);
     if (await this.#continues(convoy, slice)) {
+      await this.#requireLegacies(convoy.lanes, slice.to);
       await step(this.#bench, this.chain, slice, view, convoy.inputsOf(slice));
       for (const lane of convoy.lanes.filter(({ confirmations }) => confirmations)) this.#agree(lane, view);
       return true;
     }
     if (await this.#mend()) return false;
     throw transient(`Block ${slice.from} from the node does not link to its block ${slice.from - 1}.`);
+  }
+
+  async #requireLegacies(lanes: readonly Lane[], through: number): Promise<void> {
+    for (const lane of lanes) await requireLegacies(this.#service, lane, this.chain, through);
   }
 
   #tell(caveat: string): void {

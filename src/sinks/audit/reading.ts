@@ -1,6 +1,6 @@
 // What the table readers share.
 import { critical, type MirrorError } from '../../base/errors.ts';
-import { checkFormat, type PositionRow, positionIn } from '../common/position.ts';
+import { checkFormat, positionIn, type WriterRow } from '../common/position.ts';
 import type { TableView } from './table-reader.ts';
 
 /** A row's weight is this many leading digits of its hash, which fit a signed 64-bit integer. */
@@ -24,11 +24,6 @@ export const hashOf = (texts: readonly string[]): string => `md5(${lineOf(texts,
 
 export const hasIndexOn = (uniqueKeys: readonly string[][], key: readonly string[]): boolean =>
   uniqueKeys.some((names) => names.length === key.length && key.every((name) => names.includes(name)));
-
-export interface WriterRow extends PositionRow {
-  pipeline: string;
-  sink: string;
-}
 
 /** What a table's rows of bookkeeping say to one sink. */
 export function writersIn(

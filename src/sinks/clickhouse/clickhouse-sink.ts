@@ -1,7 +1,7 @@
 import { statSync } from 'node:fs';
 import { systemClock } from '../../base/clock.ts';
 import type { ClickHouseSinkDefinition } from '../../definition/sink-types/clickhouse.ts';
-import { isDue, positionIn } from '../common/position.ts';
+import { isDue, positionIn, type WriterRow } from '../common/position.ts';
 import { removeRowFile } from '../common/row-file.ts';
 import { forgetImages, type Imaging, saveImages, yieldToImages } from '../remote/images.ts';
 import { type Spool, spooling, textsOf } from '../remote/texts.ts';
@@ -54,6 +54,10 @@ export class ClickHouseSink implements Sink<Load | null> {
       throw notOurTotals(`the table ${this.#table.name} has rows already`);
     this.#floor = await this.#table.highestVersion();
     return positionIn(row);
+  }
+
+  async writers(): Promise<WriterRow[]> {
+    return (await this.#table.isEmpty()) ? [] : this.#bookkeeping.writers();
   }
 
   async encode({ query, columns, rows, deletes }: Batch): Promise<Load | null> {

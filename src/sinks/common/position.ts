@@ -17,6 +17,11 @@ export interface PositionRow {
   checkpoint: string | null;
 }
 
+export interface WriterRow extends PositionRow {
+  pipeline: string;
+  sink: string;
+}
+
 export const positionIn = ({ epoch, entry, checkpoint }: PositionRow): Position | null =>
   checkpoint === null ? null : { epoch: Number(epoch), entry: Number(entry), checkpoint };
 

@@ -6,7 +6,7 @@ import { withDrafts } from '../../base/files.ts';
 import { POSITION } from '../../engine/columns.ts';
 import type { FileStore } from '../../storage/stores/file-store.ts';
 import { keep } from '../audit/comparison.ts';
-import { checkClaim, checkWriter, FORMAT, isDue, positionIn } from '../common/position.ts';
+import { checkClaim, checkWriter, FORMAT, isDue, positionIn, type WriterRow } from '../common/position.ts';
 import { type Batch, notOurTotals, OP, type Position, type Sink, type SinkContext } from '../sink.ts';
 import { type DataFile, dataFilesIn, type Layout, writeDataFiles } from './encoding.ts';
 import { ourKey, takeOut, type Workplace, withHeld } from './held-file.ts';
@@ -69,6 +69,10 @@ export class FileSink implements Sink<Encoded> {
       throw notOurTotals(`${store.place} has rows already`);
     await this.#commit(position, NO_CHANGE);
     return position;
+  }
+
+  async writers(): Promise<WriterRow[]> {
+    return this.#last && this.#files.length > 0 ? [this.#last] : [];
   }
 
   async encode(batch: Batch): Promise<Encoded> {

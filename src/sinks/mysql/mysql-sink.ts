@@ -1,6 +1,7 @@
 import { hash } from 'node:crypto';
 import { critical } from '../../base/errors.ts';
 import type { MySqlSinkDefinition } from '../../definition/sink-types/mysql.ts';
+import type { WriterRow } from '../common/position.ts';
 import { removeRowFile } from '../common/row-file.ts';
 import { forgetImages, saveImages, yieldToImages } from '../remote/images.ts';
 import { spooling, textsOf } from '../remote/texts.ts';
@@ -52,6 +53,10 @@ export class MySqlSink implements Sink<Load | null> {
         throw notOurTotals(`the table ${this.#table.name} has rows already`);
       return position;
     });
+  }
+
+  async writers(): Promise<WriterRow[]> {
+    return (await this.#table.isEmpty()) ? [] : this.#bookkeeping.writers('');
   }
 
   async encode({ query, columns, rows, deletes }: Batch): Promise<Load | null> {

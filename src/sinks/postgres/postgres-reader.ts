@@ -1,15 +1,15 @@
 import type { PostgresSinkDefinition } from '../../definition/definition.ts';
-import { type WriterRow, writersIn } from '../audit/reading.ts';
+import { writersIn } from '../audit/reading.ts';
 import type { Repair, TableReader, TableView } from '../audit/table-reader.ts';
 import { tableReplaced } from '../common/position.ts';
 import { removeRowFile } from '../common/row-file.ts';
 import type { SinkContext } from '../sink.ts';
-import { Connection, DEADLINES, literal } from './connection.ts';
+import { Connection, DEADLINES } from './connection.ts';
 import { inspectTable, type Table } from './inspect.ts';
 import { stage } from './load.ts';
 import { heldHash, PARAMETER_BYTES, PostgresView, writeTagged } from './postgres-view.ts';
 import { parseSecret, type Server } from './secret.ts';
-import { survey } from './shelves.ts';
+import { readWriters } from './shelves.ts';
 import { sameKey, upsert } from './statements.ts';
 
 /** A scan takes as long as the table is large, and between statements the engine has the same rows to read. */
@@ -67,19 +67,10 @@ export class PostgresReader implements TableReader {
   }
 
   /** A writer starts each batch by locking its row, so with `FOR UPDATE` all of the table's writers wait. */
-  async #writers(connection: Connection, table: Table, lock: string): Promise<ReturnType<typeof writersIn>> {
-    const { name: sink, schema, table: name } = this.#definition;
-    const rows: WriterRow[] = [];
-    const unknown: string[] = [];
-    for (const { shelf, exists, readable, usable } of await survey(connection, schema, table.role)) {
-      if (exists && !readable) unknown.push(`any that ${shelf.positions} lists, which this role cannot read`);
-      if (!readable) continue;
-      const found = await connection.query<WriterRow & { table_mark: string | null }>(
-        `SELECT * FROM ${shelf.positions} WHERE (table_schema, table_name) = (${literal(schema)}, ${literal(name)})
-        ORDER BY pipeline, sink ${usable ? lock : ''}`,
-      );
-      rows.push(...found.filter(({ table_mark }) => table.mark === null || table_mark === table.mark));
-    }
+  async #writers(connection: Connection, table: Table, lock: '' | 'FOR UPDATE'): Promise<ReturnType<typeof writersIn>> {
+    const sink = this.#definition.name;
+    const { rows, unread } = await readWriters(connection, this.#definition, table, lock);
+    const unknown = unread.map(({ positions }) => `any that ${positions} lists, which this role cannot read`);
     const { position, otherWriters } = writersIn(rows, { pipeline: this.#context.pipeline, sink });
     // To a role without a position, every shelf is somebody else's.
     return { position, otherWriters: position ? [...otherWriters, ...unknown] : otherWriters };

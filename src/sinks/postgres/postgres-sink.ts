@@ -1,5 +1,6 @@
 import { critical } from '../../base/errors.ts';
 import type { PostgresSinkDefinition } from '../../definition/definition.ts';
+import type { WriterRow } from '../common/position.ts';
 import { removeRowFile } from '../common/row-file.ts';
 import { type Batch, notOurTotals, type Position, type Sighting, type Sink, type SinkContext } from '../sink.ts';
 import { Bookkeeping } from './bookkeeping.ts';
@@ -9,7 +10,7 @@ import { hasRows, type Table } from './inspect.ts';
 import { type Load, stage, writeLoad } from './load.ts';
 import { prepareTable } from './prepare-table.ts';
 import { parseSecret } from './secret.ts';
-import { chooseShelf, setUpStatements } from './shelves.ts';
+import { chooseShelf, readWriters, setUpStatements } from './shelves.ts';
 import {
   copyInto,
   findUnremoved,
@@ -74,6 +75,13 @@ export class PostgresSink implements Sink<Load | null> {
     // With nowhere to keep a position, only the outbox knows whether the rows are the pipeline's own.
     this.sighting = { incarnation: undefined, hasRows: isFilled === true };
     return bookkeeping ? position : 'unkept';
+  }
+
+  writers(): Promise<WriterRow[]> {
+    const [connection, table] = [this.#connection, this.#table];
+    return connection.transaction(async () =>
+      (await hasRows(connection, table)) ? (await readWriters(connection, this.#definition, table, '')).rows : [],
+    );
   }
 
   async encode(batch: Batch): Promise<Load | null> {

@@ -1,9 +1,15 @@
 import { hash } from 'node:crypto';
 import { critical } from '../../base/errors.ts';
 import { quoteName } from '../../engine/quote.ts';
-import { BOOKKEEPING_PREFIX, BOOKKEEPING_SCHEMA, checkFormat, type PositionRow } from '../common/position.ts';
+import {
+  BOOKKEEPING_PREFIX,
+  BOOKKEEPING_SCHEMA,
+  checkFormat,
+  type PositionRow,
+  type WriterRow,
+} from '../common/position.ts';
 import { type Connection, literal } from './connection.ts';
-import { LACKS, qualified } from './inspect.ts';
+import { LACKS, qualified, type Table } from './inspect.ts';
 import { mayCreateIn } from './prepare-table.ts';
 
 /** A place for bookkeeping: a pair of tables, which many sinks can share. */
@@ -78,7 +84,7 @@ interface Survey {
   involved: boolean;
 }
 
-export async function survey(connection: Connection, schema: string, role: string): Promise<Survey[]> {
+async function survey(connection: Connection, schema: string, role: string): Promise<Survey[]> {
   const tables = await connection.query<Access>(
     `SELECT nspname AS schema, relname AS name, has_schema_privilege(n.oid, 'USAGE') AS reachable, ${LACKS} AS lacks,
       pg_has_role(c.relowner, 'USAGE') AS owned
@@ -98,6 +104,25 @@ export async function survey(connection: Connection, schema: string, role: strin
       involved: positions !== undefined && (positions.owned || !positions.lacks.includes('UPDATE')),
     };
   });
+}
+
+/** The rows of every sink that writes a table, and the shelves that the role cannot read. */
+export async function readWriters(
+  connection: Connection,
+  { schema, table: name }: Pick<Identity, 'schema' | 'table'>,
+  table: Table,
+  lock: '' | 'FOR UPDATE',
+): Promise<{ rows: WriterRow[]; unread: Shelf[] }> {
+  const surveys = await survey(connection, schema, table.role);
+  const rows: WriterRow[] = [];
+  for (const { shelf, usable } of surveys.filter(({ readable }) => readable)) {
+    const found = await connection.query<WriterRow & { table_mark: string | null }>(
+      `SELECT * FROM ${shelf.positions} WHERE (table_schema, table_name) = (${literal(schema)}, ${literal(name)})
+      ORDER BY pipeline, sink ${usable ? lock : ''}`,
+    );
+    rows.push(...found.filter(({ table_mark }) => table.mark === null || table_mark === table.mark));
+  }
+  return { rows, unread: surveys.flatMap(({ shelf, exists, readable }) => (exists && !readable ? shelf : [])) };
 }
 
 /** The shelf that holds this sink's row: the one with its latest epoch, should there be two. */

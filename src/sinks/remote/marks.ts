@@ -1,6 +1,6 @@
 // A mark tells a table from an earlier one of its name. A table that a sink creates has a random one as its comment.
 import { randomUUID } from 'node:crypto';
-import type { WriterRow } from '../audit/reading.ts';
+import type { WriterRow } from '../common/position.ts';
 
 const PREFIX = 'chainmirror ';
 

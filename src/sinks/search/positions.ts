@@ -1,7 +1,7 @@
 // One document for each sink and index. An index that is made again has another uuid, and so no position.
 import { hash } from 'node:crypto';
 import { POSITIONS_INDEX } from '../../definition/sink-types/search.ts';
-import type { WriterRow } from '../audit/reading.ts';
+import type { WriterRow } from '../common/position.ts';
 import type { Cluster } from './cluster.ts';
 import { createIndex, findIndex } from './mapping.ts';
 

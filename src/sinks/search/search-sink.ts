@@ -1,6 +1,6 @@
 import { transient } from '../../base/errors.ts';
 import type { SearchSinkDefinition } from '../../definition/sink-types/search.ts';
-import { checkClaim, FORMAT, isDue, positionIn, tableReplaced } from '../common/position.ts';
+import { checkClaim, FORMAT, isDue, positionIn, tableReplaced, type WriterRow } from '../common/position.ts';
 import { removeRowFile } from '../common/row-file.ts';
 import { type Batch, notOurTotals, OP, type Position, RowRefused, type Sink, type SinkContext } from '../sink.ts';
 import { documentOf, idOf, idsIn, sendBulk, writeBulkFile } from './bulk.ts';
@@ -12,6 +12,7 @@ import {
   type Owner,
   preparePositions,
   readBookmark,
+  readBookmarks,
   type Seen,
   writeBookmark,
 } from './positions.ts';
@@ -44,6 +45,10 @@ export class SearchSink implements Sink<string | null> {
       throw notOurTotals(`the index ${this.#index} has documents already`);
     await this.#store(held ?? { epoch: null, entry: null, checkpoint: null, version: 0 }, seen);
     return held ? positionIn(held) : null;
+  }
+
+  async writers(): Promise<WriterRow[]> {
+    return (await hasDocuments(this.#cluster, this.#index)) ? readBookmarks(this.#cluster, this.#owner.index_uuid) : [];
   }
 
   async encode({ query, columns, rows, version }: Batch): Promise<string | null> {

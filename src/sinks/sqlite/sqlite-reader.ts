@@ -2,11 +2,11 @@ import { statSync } from 'node:fs';
 import { DatabaseSync } from '@photostructure/sqlite';
 import type { SqliteSinkDefinition } from '../../definition/definition.ts';
 import { quoteName } from '../../engine/quote.ts';
-import { type WriterRow, writersIn } from '../audit/reading.ts';
+import { writersIn } from '../audit/reading.ts';
 import type { Repair, TableReader, TableView } from '../audit/table-reader.ts';
 import { tableReplaced } from '../common/position.ts';
 import type { SinkContext } from '../sink.ts';
-import { POSITIONS } from './bookkeeping.ts';
+import { POSITIONS, readWriters } from './bookkeeping.ts';
 import { BUSY_TIMEOUT_MS, explain } from './errors.ts';
 import { installFunctions, parameter, upsertSql } from './rows.ts';
 import { md5, SqliteView } from './sqlite-view.ts';
@@ -64,9 +64,7 @@ export class SqliteReader implements TableReader {
   async close(): Promise<void> {}
 
   #writers(database: Database): ReturnType<typeof writersIn> {
-    const select = `SELECT pipeline, sink, format, writer, CAST(epoch AS TEXT) AS epoch, entry, checkpoint
-      FROM ${POSITIONS} WHERE table_name = ?`;
-    const rows: WriterRow[] = inspect(database, POSITIONS) ? database.prepare(select).all(this.#definition.table) : [];
+    const rows = inspect(database, POSITIONS) ? readWriters(database, this.#definition.table) : [];
     return writersIn(rows, { pipeline: this.#context.pipeline, sink: this.#definition.name });
   }
 

@@ -4,10 +4,10 @@ import { DatabaseSync } from '@photostructure/sqlite';
 import { transient } from '../../base/errors.ts';
 import type { SqliteSinkDefinition } from '../../definition/definition.ts';
 import { quoteName } from '../../engine/quote.ts';
-import { tableReplaced } from '../common/position.ts';
+import { tableReplaced, type WriterRow } from '../common/position.ts';
 import { removeRowFile } from '../common/row-file.ts';
 import { type Batch, notOurTotals, type Position, type Sink, type SinkContext } from '../sink.ts';
-import { Bookkeeping } from './bookkeeping.ts';
+import { Bookkeeping, readWriters } from './bookkeeping.ts';
 import { BUSY_TIMEOUT_MS, explain } from './errors.ts';
 import { installFunctions, type Load, prepareWriter, readChanges, writeLoad } from './rows.ts';
 import { type Database, findMark, prepareTable, type Table } from './table.ts';
@@ -45,10 +45,16 @@ export class SqliteSink implements Sink<Load | null> {
       this.#table = prepared.table;
       if (prepared.isNew) this.#bookkeeping.voidAll();
       const position = this.#bookkeeping.position();
-      if (this.#context.holdsTotals && !position && database.prepare(`SELECT 1 FROM ${quoteName(table)}`).get())
+      if (this.#context.holdsTotals && !position && this.#hasRows(database))
         throw notOurTotals(`the table ${table} has rows already`);
       return position;
     });
+  }
+
+  async writers(): Promise<WriterRow[]> {
+    return this.#transaction((database) =>
+      this.#hasRows(database) ? readWriters(database, this.#definition.table) : [],
+    );
   }
 
   async encode(batch: Batch): Promise<Load | null> {
@@ -83,6 +89,10 @@ export class SqliteSink implements Sink<Load | null> {
       // The log stays beside the file, where every reader finds it.
     }
     database?.close();
+  }
+
+  #hasRows(database: Database): boolean {
+    return database.prepare(`SELECT 1 FROM ${quoteName(this.#definition.table)}`).get() !== undefined;
   }
 
   #inodeAtPath(): bigint | undefined {
