@@ -163,3 +163,22 @@ test.each(seedsOr(2))('a run through spoiled replies has every row, or stops and
   const sql = 'SELECT id, block_timestamp, address, topics, data FROM logs ORDER BY block_number, log_index';
   expect(space.sqlite(sql), story).toEqual(wanted);
 });
+
+test.each([
+  ['a key that sums like it', '"status":"0x0","statvT":"0x1"'],
+  ['an escape', String.raw`"status":"0x1","st\u0061tus":"0x0"`],
+])('a second status, under %s, does not replace the proven one', (_, doubled) => {
+  const chain = new ModelChain(1, 1).mine(30);
+  const block = chain.blocks.find(({ transactions }) => transactions.length > 1);
+  const file = join(workspace().folder, 'transactions');
+  const linesOf = (receipts) => {
+    const header = { ...block, raw: chain.methods.eth_getBlockByNumber(block.number, true) };
+    const body = { chainId: 1, header, receipts: Buffer.from(receipts), isProvable: true };
+    writeFileSync(file, '');
+    writeLines({ bodies: [body], filter: { addresses: null, topics: [] }, files: { transactions: file } });
+    return readFileSync(file, 'utf8');
+  };
+  const honest = JSON.stringify(chain.methods.eth_getBlockReceipts(block.number));
+  expect(linesOf(honest)).toContain('"status":"0x1"');
+  expect(linesOf(honest.replace('"status":"0x1"', doubled))).toBe(linesOf(honest));
+});

@@ -1,5 +1,5 @@
 import { parseResult } from '../endpoints/reply.ts';
-import { lower, type Raw } from '../headers.ts';
+import { lower, type Raw, toHex } from '../headers.ts';
 import { type Body, transactionHashes } from './assemble.ts';
 import { isKnownReceipt, writeReceiptAround } from './encodings.ts';
 import { examineBloom } from './examine.ts';
@@ -139,6 +139,18 @@ function writePlaced(rlp: Rlp, { view }: JsonBytes, receipt: ReceiptPlace): void
   });
 }
 
+/** A parser may take another member for one of these than the scan did, so the values that were hashed stand. */
+function asProven(parsed: unknown, places: readonly ReceiptPlace[], hashes: readonly string[]): unknown {
+  if (!Array.isArray(parsed)) return parsed;
+  for (const [index, receipt] of (parsed as Raw[]).entries()) {
+    const { status, cumulativeGasUsed } = places[index] as ReceiptPlace;
+    receipt.transactionHash = hashes[index];
+    receipt.status = toHex(status as number);
+    receipt.cumulativeGasUsed = toHex(cumulativeGasUsed as number);
+  }
+  return parsed;
+}
+
 /**
  * Proves a block's logs straight from the bytes of its receipts, in half the time of parsing them. Answers null for a
  * block that has any fault, or anything unusual, and leaves it to `examineBody`.
@@ -181,5 +193,5 @@ export function proveQuickly(body: Body): QuickProof | null {
   if (logs[0]?.transactionIndex !== logs.at(-1)?.transactionIndex) checks.push('log indexes');
   const findings = checks.map((check) => ({ check, block: header.number, passed: true }));
   if (body.checksBloom) findings.push(...examineBloom(header, logs));
-  return { findings, logs, bareReceipts: () => scan.bareReceipts() };
+  return { findings, logs, bareReceipts: () => asProven(scan.bareReceipts(), receipts, hashes) };
 }
