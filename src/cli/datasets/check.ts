@@ -45,7 +45,7 @@ function linesOf(report: Report): string[] {
     `Checked ${count(report.rows)} rows in ${count(report.segments)} segments, and read ${count(report.segments_read_again)} of these from the node again.`,
     ...dates
       .slice(-DATES_SHOWN)
-      .map((day) => `${day.date}: ${count(day.blocks)} blocks held, from ${day.lowest} to ${day.highest}.`),
+      .map((day) => `${day.date}: ${count(day.blocks)} headers held, from ${day.lowest} to ${day.highest}.`),
     ...faults.map(describeFault),
     ...(unlisted > 0 ? [`And ${count(unlisted)} more.`] : []),
     ...notes,
