@@ -28,7 +28,8 @@ export interface LinesDone {
 
 export type LinesOutcome = LinesDone | { block: number; problem: string };
 
-const TRANSACTION_FIELDS = fieldNames('transactions');
+const SET_APART = ['blockNumber', 'blockHash', 'blockTimestamp', 'to', 'effectiveGasPrice'];
+const MERGED_FIELDS = fieldNames('transactions').filter((name) => !SET_APART.includes(name));
 
 export const blockLines = (headers: readonly Header[]): string =>
   asJsonLines(
@@ -36,30 +37,35 @@ export const blockLines = (headers: readonly Header[]): string =>
   );
 
 /** A row's block and time are always the header's. */
-function stamped(row: Raw, { raw }: Header): Raw {
-  row.blockNumber = raw.number;
-  row.blockHash = raw.hash;
-  row.blockTimestamp = raw.timestamp;
-  return row;
+const blockOf = ({ number, hash, timestamp }: Header): Raw => ({
+  blockNumber: String(number),
+  blockHash: hash,
+  blockTimestamp: String(timestamp),
+});
+
+/** Nearly every value is hex, and finding that it needs no escapes takes a third of the time of escaping it. */
+function member(name: string, value: unknown): string {
+  if (value === undefined || value === null) return '';
+  return typeof value === 'string' && /^\w*$/.test(value)
+    ? `,"${name}":"${value}"`
+    : `,"${name}":${JSON.stringify(value)}`;
 }
 
 /** A transaction is merged with its receipt. */
-function transactionRow(transaction: Raw, { receipts }: Execution): Raw {
+function transactionLine(opening: string, transaction: Raw, { receipts }: Execution): string {
   const receipt = receipts.get(lower(transaction.hash));
-  const merged: Raw = {};
-  for (const name of TRANSACTION_FIELDS) merged[name] = transaction[name] ?? receipt?.[name] ?? undefined;
-  // A creation has none, whatever its receipt says.
-  merged.to = transaction.to;
-  merged.effectiveGasPrice ??= merged.gasPrice;
-  return merged;
+  const merged = (name: string): unknown => transaction[name] ?? receipt?.[name];
+  // A creation has no recipient, whatever its receipt says.
+  let line = opening + member('to', transaction.to);
+  for (const name of MERGED_FIELDS) line += member(name, merged(name));
+  return `${line}${member('effectiveGasPrice', merged('effectiveGasPrice') ?? merged('gasPrice'))}}`;
 }
 
 /** Its values are known to be hex, so none needs escaping. */
-function quickLogLine({ number, hash, timestamp }: Header, log: QuickLog): string {
-  const block = `"blockNumber":"${number}","blockHash":"${hash}","blockTimestamp":"${timestamp}"`;
+function quickLogLine(opening: string, log: QuickLog): string {
   const transaction = `"transactionHash":"${log.transactionHash}","transactionIndex":"${log.transactionIndex}"`;
   const topics = log.topics.length > 0 ? `"${log.topics.join('","')}"` : '';
-  return `{${block},${transaction},"logIndex":"${log.logIndex}","address":"${log.address}","topics":[${topics}],"data":"${log.data()}"}`;
+  return `${opening},${transaction},"logIndex":"${log.logIndex}","address":"${log.address}","topics":[${topics}],"data":"${log.data()}"}`;
 }
 
 /** Strings above about 128 kB each get memory of their own from the system, which costs more than writing them. */
@@ -83,21 +89,22 @@ export function writeLines({ bodies, filter, files }: LinesJob): LinesOutcome {
   const isWanted = logTest(filter);
   for (const body of bodies) {
     const { header } = body;
+    const block = blockOf(header);
+    const opening = JSON.stringify(block).slice(0, -1);
     const quick = proveQuickly(body);
     if (quick) {
       done.findings.push(...quick.findings);
       done.items += quick.logs.length;
-      done.rows += append(files.logs, quick.logs.filter(isWanted), (log) => quickLogLine(header, log));
+      done.rows += append(files.logs, quick.logs.filter(isWanted), (log) => quickLogLine(opening, log));
     }
     done.items += header.raw.transactions.length;
     if (quick && !files.transactions) continue;
 
     const examined = quick ? examineBody({ ...body, receipts: quick.bareReceipts() }, true) : examineBody(body);
     if (typeof examined === 'string') return { block: header.number, problem: examined };
-    const lineOf = (row: Raw): string => JSON.stringify(stamped(row, header));
-    const logs = append(files.logs, examined.logs.filter(isWanted), lineOf);
+    const logs = append(files.logs, examined.logs.filter(isWanted), (log) => JSON.stringify(Object.assign(log, block)));
     const transactions = header.raw.transactions as Raw[];
-    done.rows += logs + append(files.transactions, transactions, (one) => lineOf(transactionRow(one, examined)));
+    done.rows += logs + append(files.transactions, transactions, (one) => transactionLine(opening, one, examined));
     done.findings.push(...examined.findings);
     done.items += examined.logs.length;
     done.repeatsLogIndex ||= examined.logs.some(({ repeat }) => repeat);

@@ -35,10 +35,12 @@ export interface Segment {
   digest: string | null;
 }
 
-const BYTES_A_USUAL_ROW = 1200;
+/** A usual row's JSON is mostly names and values that repeat. What a wide one has beyond that is held in full. */
+const ROW_BYTES = { usual: 1200, held: 300 };
 
 /** Work is sized in rows, so wide ones count as several. `bytes` are those of their JSON. */
-export const weightOf = (rows: number, bytes: number): number => Math.max(rows, Math.ceil(bytes / BYTES_A_USUAL_ROW));
+export const weightOf = (rows: number, bytes: number): number =>
+  rows + Math.ceil(Math.max(0, bytes - rows * ROW_BYTES.usual) / ROW_BYTES.held);
 
 /** The rows of some blocks in one file. */
 export interface Piece {

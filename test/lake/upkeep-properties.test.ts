@@ -96,7 +96,7 @@ test('wide rows are read and joined fewer at a time', () => {
       weight: weightOf(1000, 1000 * bytesARow),
     }));
   const sizesOf = (all) => [coverageFrom(all, 1, 10, 40_000).run.length, planCompaction(all).flat().length];
-  expect([800, 24_000].map(tenOf).map(sizesOf)).toEqual([
+  expect([800, 6900].map(tenOf).map(sizesOf)).toEqual([
     [10, 10],
     [2, 0],
   ]);
