@@ -14,13 +14,16 @@ const BUSY_TIMEOUT_MS = 60_000;
 function connect(path: string): SqliteDatabase {
   const database = new DatabaseSync(path, { timeout: BUSY_TIMEOUT_MS });
   database.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL');
+  // Many rows go in as the same long statement again and again.
+  let last = { sql: '', statement: database.prepare('select 1') };
   return {
     close: () => database.close(),
     prepare(sql) {
       // SQLite rolls back by itself on a full disk, and a failure to do so again would hide that cause.
       if (sql === 'rollback' && !database.isTransaction) return this.prepare('select 1');
       // A transaction that began as a reader could not wait for another process's write.
-      const statement = database.prepare(sql === 'begin' ? 'begin immediate' : sql);
+      if (sql !== last.sql) last = { sql, statement: database.prepare(sql === 'begin' ? 'begin immediate' : sql) };
+      const { statement } = last;
       return {
         reader: statement.columns().length > 0,
         all: (parameters) => statement.all(...parameters),

@@ -7,6 +7,7 @@ import { openCatalog } from '../../src/catalog/catalog.ts';
 import { parseDeclaredType } from '../../src/definition/declared-type.ts';
 import { openEngine } from '../../src/engine/engine.ts';
 import { quoteText } from '../../src/engine/quote.ts';
+import { readRows, selectItems } from '../../src/pipeline/lines.ts';
 import { catalogIndex } from '../../src/pipeline/stages/answer-index.ts';
 import { AnswerStore } from '../../src/pipeline/stages/answer-store.ts';
 import { fitRow, Misfit, quoteLongNumbers } from '../../src/pipeline/stages/fit.ts';
@@ -83,6 +84,18 @@ test('a long number keeps its digits, and text that looks like one is left alone
   fc.assert(fc.property(fc.bigInt(), fc.string(), check), { seed: 1 });
 });
 
+test('any text goes to DuckDB and comes back as it was, also one of 40 MB', async () => {
+  const texts = [
+    ...fc.sample(fc.string({ unit: 'binary' }), { seed: 1, numRuns: 500 }),
+    ...['', '\t\r\n\0', '"\\', '#', '\ufeff', '\u2028', 'é'.repeat(2e7)],
+  ];
+  const items = selectItems(join(folder, 'in'), { text: 'VARCHAR' }, texts, (text) => JSON.stringify({ text }));
+  const back = (query) => readRows(engine, query, join(folder, 'out'), ([blank, json]) => blank + JSON.parse(json));
+  const read = await back(`SELECT '', to_json(text) FROM (${items})`);
+  expect(texts.findIndex((text, index) => text !== read[index])).toBe(-1);
+  expect(await back(`SELECT '', to_json(text) FROM (${items}) WHERE false`)).toEqual([]);
+});
+
 test('answers written a few at a time are merged into few files, each kept once', async () => {
   const own = join(folder, 'answers');
   const catalog = await openCatalog(join(folder, 'catalog.db'));
@@ -99,10 +112,10 @@ test('answers written a few at a time are merged into few files, each kept once'
   const lostIn = (name) => name.startsWith('99-99-');
   const lost = join(own, readdirSync(own).find(lostIn));
   renameSync(lost, `${lost}-away`);
-  await store.add(engine, folder, [{ block: 99, digest: 'd', rows: ['"anew"'] }]);
+  await store.add(engine, folder, [{ block: 99, digest: 'd', rows: ['{"c0":"anew"}'] }]);
   renameSync(`${lost}-away`, lost);
   expect(await engine.all(`SELECT row FROM (${await store.select({ from: 99, to: 99 })})`)).toEqual([
-    { row: '"anew"' },
+    { row: '{"c0":"anew"}' },
   ]);
   await catalog.destroy();
 });

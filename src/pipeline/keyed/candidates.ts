@@ -1,5 +1,11 @@
+import { POSITION } from '../../engine/columns.ts';
+
 /** The slot of the one row that a key keeps for all of a chain's settled blocks. */
 export const SETTLED_SLOT = -1;
+
+/** SQL for the slot of a row. */
+export const slotAbove = (settled: number): string =>
+  `CASE WHEN ${POSITION.block} > ${settled} THEN ${POSITION.block} ELSE ${SETTLED_SLOT} END`;
 
 /** A row that is, or after a reorg may become, the latest of its key. */
 export interface Candidate {
@@ -37,6 +43,12 @@ export function changesBetween(held: readonly Candidate[], now: readonly Candida
     ...changed.map(({ key, row }): Change => ({ op: before.has(key) ? 'u' : 'i', row })),
   ];
 }
+
+/** The same when candidates only arrive. Of those that are held, each key's best rank is then all that matters. */
+export const changesAbove = (ranks: ReadonlyMap<string, string>, arriving: readonly Candidate[]): Change[] =>
+  [...latestByKey(arriving).values()]
+    .filter(({ key, rank }) => rank >= (ranks.get(key) ?? ''))
+    .map(({ key, row }) => ({ op: ranks.has(key) ? 'u' : 'i', row }));
 
 /** The keys that lose their settled row and get no other. Their earlier rows were let go, and must be found again. */
 export function keysToLookUp(going: readonly Candidate[], arriving: readonly Candidate[]): string[] {

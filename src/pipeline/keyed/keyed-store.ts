@@ -3,7 +3,7 @@ import { type RawBuilder, sql } from 'kysely';
 import { chunked } from '../../base/lists.ts';
 import type { Catalog } from '../../catalog/schema.ts';
 import type { Track } from '../checkpoint.ts';
-import { type Candidate, latestByKey, SETTLED_SLOT } from './candidates.ts';
+import { type Candidate, SETTLED_SLOT } from './candidates.ts';
 
 const ROWS_A_STATEMENT = 1000;
 
@@ -15,20 +15,30 @@ const KEY_CHARS_MAX = 500;
 
 /** What a key is stored under. Keys are JSON arrays, so none looks like a digest. */
 const handleOf = (key: string): string => (key.length > KEY_CHARS_MAX ? hash('sha256', key) : key);
-const groupsOf = (keys: Iterable<string>): string[][] => chunked(Array.from(keys, handleOf), ROWS_A_STATEMENT);
+
+/** In the index's order, so that each of its pages is visited once. That halves the time of scattered keys. */
+const groupsOf = (keys: readonly string[]): string[][] =>
+  chunked(
+    keys
+      .map(handleOf)
+      .sort()
+      .filter((key, index, all) => key !== all[index + 1]),
+    ROWS_A_STATEMENT,
+  );
 
 const WHOLE_KEY = sql<string>`coalesce(long_key, key)`.as('key');
 const CANDIDATE = [WHOLE_KEY, 'chain', 'slot', 'block', 'rank', 'row'] as const;
+const AS_LINES = sql<string>`string_agg(chain || '\t' || slot || '\t' || block || '\t' || rank || '\t' || "row", '\n')`;
 
-/** Postgres refuses a statement that writes one row twice. Of two that tie, the later wins. */
-function oneASlot(candidates: readonly Candidate[]): Candidate[] {
-  const best = new Map<string, Candidate>();
-  for (const candidate of candidates) {
-    const place = `${candidate.slot} ${candidate.chain} ${candidate.key}`;
-    if (candidate.rank >= (best.get(place)?.rank ?? '')) best.set(place, candidate);
-  }
-  return [...best.values()];
-}
+const byText = (a: string, b: string): number => (a === b ? 0 : a < b ? -1 : 1);
+const byPlace = (a: Candidate, b: Candidate): number =>
+  byText(a.key, b.key) || byText(a.chain, b.chain) || a.slot - b.slot;
+
+/** Also in the index's order. Postgres refuses a statement that writes one row twice. Of two that tie, the later wins. */
+const oneASlot = (candidates: readonly Candidate[]): Candidate[] =>
+  candidates
+    .toSorted((a, b) => byPlace(a, b) || byText(a.rank, b.rank))
+    .filter((one, index, all) => index === all.length - 1 || byPlace(one, all[index + 1] as Candidate) !== 0);
 
 /** One lane's keyed state in the catalog: candidates for the latest row, or an aggregate's parts. */
 export class KeyedStore {
@@ -41,18 +51,30 @@ export class KeyedStore {
   }
 
   async of(keys: readonly string[]): Promise<Candidate[]> {
-    const held: Candidate[][] = [];
-    for (const group of groupsOf(new Set(keys))) {
-      held.push(
-        await this.#db
-          .selectFrom('keyed_rows')
-          .select(CANDIDATE)
-          .where('lane', '=', this.#lane)
-          .where('key', 'in', group)
-          .execute(),
-      );
-    }
-    return held.flat();
+    return [...(await this.#sumUp(keys, AS_LINES))].flatMap(([key, lines]) =>
+      lines.split('\n').map((line) => {
+        const [chain = '', slot, block, rank = '', row = ''] = line.split('\t');
+        return { key, chain, slot: Number(slot), block: Number(block), rank, row };
+      }),
+    );
+  }
+
+  /** The best rank of each of these keys that has a candidate. */
+  ranksOf(keys: readonly string[]): Promise<Map<string, string>> {
+    return this.#sumUp(keys, sql`max(rank)`);
+  }
+
+  /** One text for each key. A busy key has a candidate for each block that has not settled, too many to fetch as rows. */
+  async #sumUp(keys: readonly string[], aggregate: RawBuilder<string>): Promise<Map<string, string>> {
+    const own = this.#db
+      .selectFrom('keyed_rows')
+      .select([sql<string>`coalesce(max(long_key), key)`.as('whole'), aggregate.as('text')])
+      .where('lane', '=', this.#lane)
+      .groupBy('key');
+    const texts = new Map<string, string>();
+    for (const group of groupsOf(keys))
+      for (const { whole, text } of await own.where('key', 'in', group).execute()) texts.set(whole, text);
+    return texts;
   }
 
   async keysAbove({ chain, settled }: Track, block: number): Promise<string[]> {
@@ -150,6 +172,6 @@ export class KeyedStore {
   /** Of each key's rows in settled blocks, keeps only the latest. */
   async settle(track: Track): Promise<void> {
     const due = await this.removeDue(track);
-    await this.add([...latestByKey(due).values()].map((candidate) => ({ ...candidate, slot: SETTLED_SLOT })));
+    await this.add(due.map((candidate) => ({ ...candidate, slot: SETTLED_SLOT })));
   }
 }

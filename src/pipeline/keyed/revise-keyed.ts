@@ -1,11 +1,19 @@
-import { writeFile } from 'node:fs/promises';
 import { POSITION } from '../../engine/columns.ts';
-import { quoteName, quoteText } from '../../engine/quote.ts';
+import { quoteName } from '../../engine/quote.ts';
 import { keyText, OP } from '../../sinks/sink.ts';
+import { readRows, selectItems } from '../lines.ts';
 import { selectPast } from '../past/history.ts';
 import { castColumns, rankingOf, rowText, selectLast, storedColumns, writeEntryFile } from '../queries.ts';
 import type { Made, Revision } from '../step/revise.ts';
-import { type Candidate, type Change, changesBetween, keysToLookUp, latestByKey, SETTLED_SLOT } from './candidates.ts';
+import {
+  type Candidate,
+  type Change,
+  changesAbove,
+  changesBetween,
+  keysToLookUp,
+  latestByKey,
+  slotAbove,
+} from './candidates.ts';
 import { KeyedStore } from './keyed-store.ts';
 
 /** Text that sorts the winner of a key last. */
@@ -19,15 +27,23 @@ function rankText({ lane, track }: Revision): string {
   return `hex(create_sort_key(${terms.join(', ')}))`;
 }
 
+/** The candidates of the revision's chain, from a query for their key, slot, block, rank and row. */
+export const readCandidates = ({ bench, track: { chain }, draft }: Revision, query: string): Promise<Candidate[]> =>
+  readRows(bench.engine, `${query} ORDER BY 1, 2`, draft(), ([key = '', slot, block, rank = '', row = '']) => ({
+    key,
+    chain,
+    slot: Number(slot),
+    block: Number(block),
+    rank,
+    row,
+  }));
+
 function candidatesIn(revision: Revision, query: string): Promise<Candidate[]> {
-  const { bench, lane, track } = revision;
-  const { block } = POSITION;
-  const slot = `CASE WHEN ${block} > ${track.settled} THEN ${block} ELSE ${SETTLED_SLOT} END`;
-  return bench.engine.all<Candidate>(`
-    SELECT ${keyText(lane.output.key)} AS key, ${quoteText(track.chain)} AS chain, (${slot})::DOUBLE AS slot,
-      ${block}::DOUBLE AS block, ${rankText(revision)} AS rank,
-      ${rowText(storedColumns(lane.output))} AS row
-    FROM (${selectLast(query, [...lane.output.key.map(quoteName), slot], lane.output)})`);
+  const { output } = revision.lane;
+  const slot = slotAbove(revision.track.settled);
+  const list = [keyText(output.key), slot, POSITION.block, rankText(revision), rowText(storedColumns(output))];
+  const winners = selectLast(query, [...output.key.map(quoteName), slot], output);
+  return readCandidates(revision, `SELECT ${list.join(', ')} FROM (${winners})`);
 }
 
 /** The winners of some keys among the settled rows that stay, made again from the lane's history, newest first. */
@@ -48,8 +64,7 @@ async function lookUp(revision: Revision, keys: readonly string[]): Promise<Cand
     if (open.length === 0) break;
     const past = await selectPast(revision, { entries, from: 0, to: through }, 'true');
     if (!past) continue;
-    await writeFile(list, JSON.stringify(open.map((key) => ({ key }))));
-    const wanted = `SELECT key FROM read_json(${quoteText(list)}, format = 'array', columns = {key: 'VARCHAR'}, hive_partitioning = false)`;
+    const wanted = selectItems(list, { key: 'VARCHAR' }, open, (key) => JSON.stringify({ key }));
     const stays = `${POSITION.block} NOT BETWEEN ${from} AND ${to}`;
     const more = await candidatesIn(
       revision,
@@ -63,13 +78,10 @@ async function lookUp(revision: Revision, keys: readonly string[]): Promise<Cand
 async function writeChanges({ bench, lane, draft }: Revision, changes: readonly Change[]): Promise<Made> {
   const made = { draft: draft(), rows: changes.length, deletes: changes.filter(({ op }) => op === 'd').length };
   if (changes.length === 0) return made;
-  const json = draft();
-  await writeFile(json, changes.map(({ op, row }) => `{"${OP}":"${op}",${row.slice(1)}\n`).join(''));
   const columns = storedColumns(lane.output);
-  const types = [OP, ...columns.map(({ name }) => name)].map((name) => `${quoteText(name)}: 'VARCHAR'`);
-  const query = `SELECT ${castColumns(columns)}, ${OP} FROM read_json(${quoteText(json)},
-    format = 'newline_delimited', columns = {${types.join(', ')}}, hive_partitioning = false)`;
-  await writeEntryFile(bench, query, made.draft);
+  const types = Object.fromEntries([OP, ...columns.map(({ name }) => name)].map((name) => [name, 'VARCHAR']));
+  const texts = selectItems(draft(), types, changes, ({ op, row }) => `{"${OP}":"${op}",${row.slice(1)}`);
+  await writeEntryFile(bench, `SELECT ${castColumns(columns)}, ${OP} FROM (${texts})`, made.draft);
   return made;
 }
 
@@ -91,12 +103,16 @@ export async function reviseKeyed(revision: Revision): Promise<Made> {
   const { from = 0, to = -1 } = leaving ?? {};
   const arriving = revision.arriving ? await candidatesIn(revision, revision.arriving) : [];
   const keys = [...(await keysLeaving(revision)), ...arriving.map(({ key }) => key)];
-  const held = await new KeyedStore(bench.catalog, lane.id).of(keys);
+  const state = new KeyedStore(bench.catalog, lane.id);
+  const held = leaving ? await state.of(keys) : [];
   const goes = ({ chain, block }: Candidate): boolean => chain === track.chain && block >= from && block <= to;
   const going = held.filter(goes);
   const added = [...(await lookUp(revision, keysToLookUp(going, lane.output.winner ? [] : arriving))), ...arriving];
+  const changes = leaving
+    ? changesBetween(held, [...held.filter((one) => !goes(one)), ...added])
+    : changesAbove(await state.ranksOf(keys), added);
   return {
-    ...(await writeChanges(revision, changesBetween(held, [...held.filter((one) => !goes(one)), ...added]))),
+    ...(await writeChanges(revision, changes)),
     async alongside(db) {
       const store = new KeyedStore(db, lane.id);
       await store.remove(

@@ -1,22 +1,21 @@
 import { randomUUID } from 'node:crypto';
-import { writeFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { withDrafts } from '../../base/files.ts';
-import { chunked, sumOf } from '../../base/lists.ts';
+import { sumOf } from '../../base/lists.ts';
 import type { Engine } from '../../engine/engine.ts';
 import { readParquet } from '../../engine/parquet.ts';
 import { quoteText } from '../../engine/quote.ts';
 import type { SharedFiles } from '../../storage/shared/shared-files.ts';
+import { selectItems } from '../lines.ts';
 import type { AnswerFile, AnswerIndex } from './answer-index.ts';
 
 /** The newest files are merged once there are this many, each with fewer rows than this. */
 const MERGED = { files: 16, rows: 10_000 };
-const LINES_A_WRITE = 100;
 
 const COLUMNS = { block: 'BIGINT', digest: 'VARCHAR', part: 'INTEGER', row: 'VARCHAR' };
 const NOTHING = `SELECT ${Object.entries(COLUMNS).map(([name, type]) => `NULL::${type} AS "${name}"`)} WHERE false`;
 
-/** The rows that were given for one row. */
+/** The rows that were given for one row, each a JSON object. */
 export interface Answer {
   block: number;
   digest: string;
@@ -44,7 +43,9 @@ export class AnswerStore {
   async add(engine: Engine, scratch: string, answers: readonly Answer[]): Promise<void> {
     if (answers.length === 0) return;
     const lines = answers.flatMap(({ block, digest, rows }) =>
-      (rows.length > 0 ? rows : [null]).map((row, part) => `${JSON.stringify({ block, digest, part, row })}\n`),
+      (rows.length > 0 ? rows : [null]).map(
+        (row, part) => `{"block":${block},"digest":"${digest}","part":${part},"row":${row}}`,
+      ),
     );
     const newest = await this.#index.newest(MERGED.files);
     const merges = newest.length === MERGED.files && newest.every(({ rows }) => rows < MERGED.rows);
@@ -53,13 +54,8 @@ export class AnswerStore {
     blocks.sort((a, b) => a - b);
     const [from_block, to_block] = [blocks[0], blocks.at(-1)] as [number, number];
     const path = await withDrafts(scratch, async (draft) => {
-      const [json, parquet] = [draft(), draft()];
-      await writeFile(
-        json,
-        chunked(lines, LINES_A_WRITE).map((group) => group.join('')),
-      );
-      const types = Object.entries(COLUMNS).map(([column, type]) => `'${column}': '${type}'`);
-      const fresh = `SELECT * FROM read_json(${quoteText(json)}, format = 'newline_delimited', columns = {${types}}, hive_partitioning = false)`;
+      const parquet = draft();
+      const fresh = selectItems(draft(), COLUMNS, lines, (line) => line);
       const all = parts.length > 0 ? `${this.#selectAll(parts)} UNION ALL ${fresh}` : fresh;
       await engine.run(
         `COPY (${all}) TO ${quoteText(parquet)} (FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE 20000)`,

@@ -11,6 +11,8 @@ export class Misfit extends Error {}
 const ROW_BYTES_MAX = 4_000_000;
 const SHOWN_MAX = 100;
 const BITS = { int16: 16, int32: 32, int64: 64 };
+/** A whole number with so many digits fits its type, whatever they are. */
+const DIGITS = { int16: 4, int32: 9, int64: 18, wide: 77 };
 const MOMENT = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d)?)(\.\d{1,9})? ?(Z|[+-]\d\d:?\d\d)?)?$/i;
 const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 
@@ -42,19 +44,24 @@ function decimal(text: string, { precision, scale }: { precision: number; scale:
   return `${units === digits ? '' : '-'}${padded.slice(0, point)}${scale > 0 ? '.' : ''}${padded.slice(point)}`;
 }
 
+function whole(text: string, kind: keyof typeof DIGITS): string | null {
+  if (text.length <= DIGITS[kind] && /^(0|[1-9]\d*)$/.test(text)) return text;
+  const digits = tryCastWhole(text, 'exact', '0');
+  return digits === null || kind === 'wide' || BigInt.asIntN(BITS[kind], BigInt(digits)) === BigInt(digits)
+    ? digits
+    : null;
+}
+
 /** Text that DuckDB casts to the type without fail; null if there is none. */
 function scalar(text: string, type: ColumnType): string | null {
   switch (type.kind) {
     case 'boolean':
       return /^(true|false)$/i.test(text) ? text : null;
     case 'wide':
-      return tryCastWhole(text, 'exact', '0');
     case 'int16':
     case 'int32':
-    case 'int64': {
-      const digits = /^\d{1,4}$/.test(text) ? text : tryCastWhole(text, 'exact', '0');
-      return digits !== null && BigInt.asIntN(BITS[type.kind], BigInt(digits)) === BigInt(digits) ? digits : null;
-    }
+    case 'int64':
+      return whole(text, type.kind);
     case 'float':
     case 'double': {
       const number = readDecimal(text) ? Number(text) : Number.NaN;

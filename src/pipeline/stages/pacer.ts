@@ -10,7 +10,7 @@ import type { Workbench } from '../workbench.ts';
 import { rowsAStep } from './handler.ts';
 import { passOf } from './members.ts';
 import { RateLimiter } from './rate-limiter.ts';
-import type { Run } from './stages.ts';
+import { type Run, readSound } from './reading.ts';
 
 interface BlockCount {
   block: number;
@@ -65,11 +65,12 @@ export class Pacer {
 
 /** The rows that reach a stage. What fails on the way is left for the step to set aside. */
 async function countRows(
-  { stages, plan, catalog }: Workbench,
+  bench: Workbench,
   lane: Lane,
   { input }: Handler | Throttle,
   blocks: Pick<Run, 'chain' | 'from' | 'to' | 'inputs'>,
 ): Promise<BlockCount[]> {
+  const { stages, plan, catalog } = bench;
   const { add } = await gatherAside(catalog, lane);
   const run: Run = {
     ...blocks,
@@ -80,6 +81,6 @@ async function countRows(
   };
   const { bound } = await stages.run(input, run);
   const counts = (rows: string): string =>
-    `SELECT ${POSITION.block}::DOUBLE AS block, count(*)::DOUBLE AS rows FROM (${rows}) GROUP BY ALL ORDER BY block`;
-  return stages.read(bound, run, counts);
+    `SELECT ${POSITION.block} AS block, count(*) FROM (${rows}) GROUP BY ALL ORDER BY block`;
+  return readSound(bench, bound, run, counts, ([block, rows]) => ({ block: Number(block), rows: Number(rows) }));
 }

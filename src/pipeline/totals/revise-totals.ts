@@ -1,16 +1,16 @@
 // An aggregate's keyed state: for each key and chain, the merged parts of the settled blocks and of each later one.
 
-import { writeFile } from 'node:fs/promises';
 import { groupBy } from '../../base/lists.ts';
 import { POSITION, storageType } from '../../engine/columns.ts';
 import { readParquet } from '../../engine/parquet.ts';
-import { quoteName, quoteText } from '../../engine/quote.ts';
+import { quoteName } from '../../engine/quote.ts';
 import { keyText, OP } from '../../sinks/sink.ts';
 import { NO_PLACE, selectMerged, selectTotals } from '../../transforms/aggregates/totals.ts';
 import type { Totals } from '../../transforms/plan.ts';
-import { type Candidate, SETTLED_SLOT } from '../keyed/candidates.ts';
+import { type Candidate, SETTLED_SLOT, slotAbove } from '../keyed/candidates.ts';
 import { KeyedStore } from '../keyed/keyed-store.ts';
-import { keysLeaving } from '../keyed/revise-keyed.ts';
+import { keysLeaving, readCandidates } from '../keyed/revise-keyed.ts';
+import { selectItems } from '../lines.ts';
 import { selectPast } from '../past/history.ts';
 import { writeEntryFile } from '../queries.ts';
 import {
@@ -29,36 +29,38 @@ const SLOT = '_cm_slot';
 type Share = Pick<Candidate, 'key' | 'block' | 'row'>;
 type Scratch = Pick<Revision, 'draft'>;
 
+const SHARE_COLUMNS = { k: 'VARCHAR[]', b: 'BIGINT', p: 'VARCHAR[]' };
+
 const asShares = (keys: readonly string[]): Share[] => keys.map((key) => ({ key, block: 0, row: '[]' }));
 
 /** A query for rows of the state, in the columns of contributions. */
-async function selectShares({ draft }: Scratch, totals: Totals, shares: readonly Share[]): Promise<string> {
-  const path = draft();
-  await writeFile(path, shares.map(({ key, block, row }) => `{"k":${key},"b":${block},"p":${row}}\n`).join(''));
+function selectShares({ draft }: Scratch, totals: Totals, shares: readonly Share[]): string {
+  const all = selectItems(
+    draft(),
+    SHARE_COLUMNS,
+    shares,
+    ({ key, block, row }) => `{"k":${key},"b":${block},"p":${row}}`,
+  );
   const list = [
     ...totals.key.map(({ name, type }, at) => `s.k[${at + 1}]::${storageType(type)} AS ${quoteName(name)}`),
     ...totals.parts.map(({ name }, at) => `s.p[${at + 1}] AS ${name}`),
   ];
-  return `SELECT ${list.join(', ')}, s.b AS ${POSITION.block} FROM read_json(${quoteText(path)},
-    format = 'newline_delimited', columns = {k: 'VARCHAR[]', b: 'BIGINT', p: 'VARCHAR[]'}, hive_partitioning = false) s`;
+  return `SELECT ${list.join(', ')}, s.b AS ${POSITION.block} FROM (${all}) s`;
 }
 
 /** Rows that have only their key, which is all that a delete needs. */
-export async function selectBareKeys(scratch: Scratch, totals: Totals, keys: readonly string[]): Promise<string> {
+export function selectBareKeys(scratch: Scratch, totals: Totals, keys: readonly string[]): string {
   const names = totals.key.map(({ name }) => quoteName(name));
-  const shares = await selectShares(scratch, totals, asShares(keys));
+  const shares = selectShares(scratch, totals, asShares(keys));
   return `SELECT ${names.join(', ')}, ${POSITION.block}, ${NO_PLACE} FROM (${shares})`;
 }
 
 /** Merges contributions of the revision's chain into one row for each key and slot. */
-async function sharesOf({ bench, lane, track }: Revision, totals: Totals, query: string): Promise<Candidate[]> {
-  const { block } = POSITION;
-  const slotted = `SELECT *, CASE WHEN ${block} > ${track.settled} THEN ${block} ELSE ${SETTLED_SLOT} END AS ${SLOT} FROM (${query})`;
-  const rows = await bench.engine.all<Share & { slot: number }>(`
-    SELECT ${keyText(lane.output.key)} AS key, ${SLOT}::DOUBLE AS slot, ${block}::DOUBLE AS block,
-      to_json([${totals.parts.map(({ name }) => name).join(', ')}])::VARCHAR AS row
-    FROM (${selectMerged(totals, slotted, [SLOT])}) ORDER BY 1`);
-  return rows.map(({ key, slot, block, row }) => ({ key, chain: track.chain, slot, block, rank: '', row }));
+function sharesOf(revision: Revision, totals: Totals, query: string): Promise<Candidate[]> {
+  const slotted = `SELECT *, ${slotAbove(revision.track.settled)} AS ${SLOT} FROM (${query})`;
+  const row = `to_json([${totals.parts.map(({ name }) => name).join(', ')}])::VARCHAR`;
+  const list = [keyText(revision.lane.output.key), SLOT, POSITION.block, "''", row];
+  return readCandidates(revision, `SELECT ${list.join(', ')} FROM (${selectMerged(totals, slotted, [SLOT])})`);
 }
 
 /** The settled parts of some keys, less the blocks that leave, made again from all of the lane's history. */
@@ -67,14 +69,14 @@ async function recount(revision: Revision, totals: Totals, keys: readonly string
   const { bench, lane, track, leaving } = revision;
   const { from = 0, to = -1 } = leaving ?? {};
   const through = Math.min(track.settled, track.retractingTo?.number ?? track.settled);
-  const wanted = await selectBareKeys(revision, totals, keys);
+  const wanted = selectBareKeys(revision, totals, keys);
   let found: Candidate[] = [];
   for await (const entries of bench.outbox.ledger.standing(lane, track.chain, -1)) {
     const past = await selectPast(revision, { entries, from: 0, to: through }, 'true');
     if (!past) continue;
     const own = `SELECT * FROM (SELECT * FROM (${past}) WHERE ${POSITION.block} NOT BETWEEN ${from} AND ${to})
       SEMI JOIN (${wanted}) USING (${lane.output.key.map(quoteName).join(', ')})`;
-    found = await sharesOf(revision, totals, `${own} UNION ALL BY NAME ${await selectShares(revision, totals, found)}`);
+    found = await sharesOf(revision, totals, `${own} UNION ALL BY NAME ${selectShares(revision, totals, found)}`);
   }
   return found;
 }
@@ -95,7 +97,7 @@ async function writeDifference(
   ];
   // While blocks are read again, the sink may hold a row of which the state knows nothing.
   if (lane.checkpoint.tracks.some(({ earlier }) => earlier)) {
-    changes.push(`SELECT *, 'd' AS ${OP} FROM (${await selectBareKeys(revision, totals, keys)})
+    changes.push(`SELECT *, 'd' AS ${OP} FROM (${selectBareKeys(revision, totals, keys)})
       ANTI JOIN _cm_now USING (${key}) ANTI JOIN _cm_was USING (${key})`);
   }
   const query = `WITH _cm_was AS MATERIALIZED (${selectTotals(totals, was)}), _cm_now AS MATERIALIZED (${selectTotals(totals, now)})
@@ -111,12 +113,13 @@ async function writeDifference(
 async function writeChanges(
   revision: Revision,
   totals: Totals,
-  { keys, ...shares }: { keys: readonly string[]; held: readonly Share[]; now: readonly Share[] },
+  { keys, ...shares }: { keys: readonly string[] } & Record<'staying' | 'going' | 'added', readonly Share[]>,
 ): Promise<{ made: Made; failed: AsideRow[] }> {
   const { bench, lane, track, draft } = revision;
   if (keys.length === 0) return { made: { draft: draft(), rows: 0, deletes: 0 }, failed: [] };
-  const was = await selectShares(revision, totals, shares.held);
-  const now = await selectShares(revision, totals, shares.now);
+  const staying = selectShares(revision, totals, shares.staying);
+  const was = `${staying} UNION ALL ${selectShares(revision, totals, shares.going)}`;
+  const now = `${staying} UNION ALL ${selectShares(revision, totals, shares.added)}`;
   try {
     return { made: await writeDifference(revision, totals, { keys, was, now }), failed: [] };
   } catch (error) {
@@ -155,12 +158,13 @@ export async function reviseTotals(revision: Revision, totals: Totals): Promise<
   const goes = (share: Candidate): boolean =>
     isOwn(share) && ((share.slot >= from && share.slot <= to) || (isSettled(share) && doubted.has(share.key)));
   const added = [...(await recount(revision, totals, [...doubted])), ...arriving];
-  const staying = held.filter((share) => !goes(share));
+  const [going, staying] = [held.filter(goes), held.filter((share) => !goes(share))];
   const isTouched = ({ key }: Share): boolean => touched.has(key);
   const { made, failed } = await writeChanges(revision, totals, {
     keys: [...touched],
-    held: held.filter(isTouched),
-    now: [...staying.filter(isTouched), ...added],
+    staying: staying.filter(isTouched),
+    going: going.filter(isTouched),
+    added,
   });
 
   // A key's only settled share needs no merging, and most keys of a backfill have just one.
@@ -170,13 +174,17 @@ export async function reviseTotals(revision: Revision, totals: Totals): Promise<
     if (own.length === 1 && own[0]?.slot === SETTLED_SLOT) lone.add(own[0]);
     else several.push(...own);
   }
-  const merged =
-    several.length > 0 ? await sharesOf(revision, totals, await selectShares(revision, totals, several)) : [];
+  const merged = several.length > 0 ? await sharesOf(revision, totals, selectShares(revision, totals, several)) : [];
   return {
     ...made,
     async alongside(db) {
       const state = new KeyedStore(db, lane.id);
-      await state.remove([...new Set(held.filter(goes).map(({ key }) => key))], track.chain, from, to);
+      await state.remove(
+        going.map(({ key }) => key),
+        track.chain,
+        from,
+        to,
+      );
       await state.removeSettled([...doubted], track.chain);
       await state.removeDue(track);
       await clearTotals(db, lane, (key) => touched.has(key));

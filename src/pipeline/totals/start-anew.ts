@@ -53,7 +53,7 @@ export async function startTotalsAnew(bench: Workbench, lane: Lane): Promise<voi
   const blank = `SELECT ${columns.map(({ name, type }) => `NULL::${storageType(type)} AS ${quoteName(name)}`)} WHERE false`;
   for await (const keys of new KeyedStore(bench.catalog, lane.id).keys(bench.entryRows)) {
     await withDrafts(bench.scratch, async (draft) => {
-      const [path, bare] = [draft(), await selectBareKeys({ draft }, totals, keys)];
+      const [path, bare] = [draft(), selectBareKeys({ draft }, totals, keys)];
       const rows = await writeEntryFile(bench, withOp(`${blank} UNION ALL BY NAME ${bare}`, 'd'), path);
       await bench.outbox.append([
         {
