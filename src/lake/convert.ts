@@ -16,6 +16,8 @@ export interface Asking {
   endpoint: Endpoint;
   view: ChainView;
   prover: Prover;
+  /** Hears how much a range of logs holds, which is known some round trips before the range can be trusted. */
+  onCounted?(blocks: number, weight: number): void;
 }
 
 /** What one fetch works with. */

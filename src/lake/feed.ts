@@ -12,7 +12,7 @@ interface Task {
 }
 
 /** How many slices' worth of rows are read ahead: more while the node is what is being waited for. */
-const SLICES_AHEAD = { min: 1.9, max: 6 };
+const SLICES_AHEAD = { min: 1.9, first: 3.9, max: 6 };
 const TASKS_MAX = 16;
 
 export type Source = Pick<ChainService, 'plan' | 'load'>;
@@ -24,7 +24,7 @@ export class Feed {
   readonly #needs: readonly Need[];
   readonly #tasks = new Map<number, Task>();
   readonly #planning = pLimit(1);
-  #slicesAhead = SLICES_AHEAD.min;
+  #slicesAhead = SLICES_AHEAD.first;
   /** As the chain has last asked. */
   #tasksAhead = 0;
   #wanted: { from: number; limit: number } | null = null;

@@ -1,3 +1,4 @@
+import { clamp } from '../base/lists.ts';
 import { isFault, isRefusal } from '../chain/endpoints/faults.ts';
 import { fetchHeaders, type Header, linkOf, parentOf } from '../chain/headers.ts';
 import { type LogFilter, longestList } from '../chain/log-filter.ts';
@@ -15,7 +16,7 @@ import { distrust, sample } from './checked/sample.ts';
 import { hidesRepeats, summarize, withTimestamps } from './checked/summary.ts';
 import { convert, type Fetching } from './convert.ts';
 import type { Draft } from './lake.ts';
-import { QUERIES_A_RANGE_MAX } from './pace.ts';
+import { QUERIES_A_RANGE_MAX, rowsUnder } from './pace.ts';
 import { describeRange } from './ranges.ts';
 import { mergeLinks } from './segment.ts';
 
@@ -25,6 +26,10 @@ export type WhyReceipts = 'one block is too much' | 'log indexes repeat' | 'the 
 interface Download extends Pick<Draft, 'path' | 'rows' | 'weight'> {
   /** Absent where one query went unparsed into the file, and so had no witness. */
   answers?: Answer[] | undefined;
+  /** The last block that was read. */
+  to: number;
+  /** Its header and the anchor's, as they were once the logs had come. */
+  again: Promise<Header[]>;
 }
 
 /** Below this many rows, parsing a reply costs less than asking again for its end. */
@@ -56,13 +61,17 @@ function download(
       if (width === 1) return 'one block is too much';
       const fewer = limits.refused(width, error.detail);
       // Under a cap on blocks the range can stay, as several queries.
-      return fewer === limits.blocks ? Math.min(count, fewer * QUERIES_A_RANGE_MAX) : fewer;
+      if (fewer === limits.blocks) return Math.min(count, fewer * QUERIES_A_RANGE_MAX);
+      return clamp(Math.floor(rowsUnder(limits) / rowsABlock), 1, fewer);
     }
     const { answers, wavered } = read;
     if (wavered)
       await distrust(source, describeRange(wavered.from, wavered.to), 'eth_getLogs gave no logs, and then some');
     limits.answered(width, entries);
-    return { ...(await convert(fetching, 'logs', path, describeRange(query.from, query.to))), answers };
+    const to = answers?.at(-1)?.to ?? query.to;
+    const again = fetchHeaders(endpoint, [...new Set([to, query.to])]);
+    again.catch(() => undefined);
+    return { ...(await convert(fetching, 'logs', path, describeRange(query.from, query.to))), answers, to, again };
   });
 }
 
@@ -78,8 +87,8 @@ async function tryRange(fetching: Fetching, wanted: Query, rowsABlock: number): 
   const reply = await download(fetching, source, wanted, rowsABlock);
   if (typeof reply !== 'object') return reply;
 
-  let { path, rows, weight, answers } = reply;
-  const to = answers?.at(-1)?.to ?? wanted.to;
+  let { path, rows, weight, answers, to } = reply;
+  fetching.onCounted?.(to - from + 1, weight);
   const place = describeRange(from, to);
   const blocks = rows > 0 ? await summarize(fetching, path) : [];
   if (blocks.some(({ number }, index) => number < from || number > to || number === blocks[index - 1]?.number)) {
@@ -101,8 +110,7 @@ async function tryRange(fetching: Fetching, wanted: Query, rowsABlock: number): 
   if (await hidesRepeats(fetching, blocks)) return 'log indexes repeat';
   if (blocks.some(({ timestamp }) => timestamp === null)) path = await withTimestamps(fetching, path, blocks);
 
-  const again = await fetchHeaders(endpoint, [...new Set([to, wanted.to])]);
-  const all = mergeLinks([parentOf(first), ...[first, anchor, ...again, ...blocks].map(linkOf)]);
+  const all = mergeLinks([parentOf(first), ...[first, anchor, ...(await reply.again), ...blocks].map(linkOf)]);
   if (!all) throw endpoint.fault('refused', place, 'the chain changed while they were read');
   if (endpoint.health.distrusted) throw endpoint.fault('distrusted', place, 'another range has failed its sample');
   const links = all.filter(({ number }) => number < from || number === to || (number > view.settled && number < to));

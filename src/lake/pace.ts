@@ -11,6 +11,8 @@ const SHARE_OF_CAP = 0.7;
 const ROWS_TO_STAND_ALONE = 4000;
 export const QUERIES_A_RANGE_MAX = 50;
 
+export const rowsUnder = (limits: LogLimits): number => limits.rows * SHARE_OF_CAP;
+
 /** Sizes the next range from how dense the last ones were. */
 export class Pace {
   #widest = FIRST_GUESS.blocks;
@@ -48,7 +50,7 @@ export class Pace {
 
   /** The same for a range of `eth_getLogs`. Under a low cap on blocks it is made of many queries. */
   spanUnder(limits: LogLimits, rows: number): number {
-    const query = this.span(Math.min(rows, limits.rows * SHARE_OF_CAP));
+    const query = this.span(Math.min(rows, rowsUnder(limits)));
     if (query <= limits.blocks) return query;
     if (this.rowsIn(limits.blocks) >= ROWS_TO_STAND_ALONE) return limits.blocks;
     return limits.blocks * Math.min(QUERIES_A_RANGE_MAX, Math.floor(this.span(rows) / limits.blocks));

@@ -12,6 +12,7 @@ import type { Asking } from './convert.ts';
 import { type Crew, type Hand, RANGES_A_PLACE, type StoredBlocks } from './hand.ts';
 import type { Lake } from './lake.ts';
 import { Pace } from './pace.ts';
+import type { Range } from './ranges.ts';
 import { revisionOf } from './retired.ts';
 import { brings, Interests, isEnough, type Route, routeOf } from './route.ts';
 import { anchorOf, coverageFrom, type Need, piecesOf, type Segment } from './segment.ts';
@@ -55,6 +56,8 @@ export class ChainReader {
   readonly #parts: ReaderParts;
   readonly #paces = new Map<string, Pace>();
   readonly #underWay = new Map<Job, Promise<unknown>>();
+  /** For each pace that is still a guess, and has a range under way: resolves when that is counted or given up. */
+  readonly #soundings = new Map<Pace, Promise<void>>();
   readonly #interests: Record<'head' | 'history', Interests>;
   #repeatsLogIndex: boolean;
 
@@ -68,6 +71,7 @@ export class ChainReader {
     const { from, to: limit, route } = await this.#survey(wish, view);
     const caps = this.#parts.node.current.logLimits;
     const paces = route.ranged.map((need) => this.#paceOf(need));
+    await Promise.all(paces.map((pace) => this.#soundings.get(pace)));
     const spans = paces.map((pace) => pace.spanUnder(caps, wish.rows));
     if (route.tables.length > 0) {
       const pace = this.#paceOf(['kept', route.tables, route.filter]);
@@ -181,11 +185,7 @@ export class ChainReader {
     let [to, fetches] = [job.to, 0];
 
     for (const need of job.route.ranged) {
-      const outcome = await hand.logs(asking, need.filter, {
-        from,
-        to,
-        rows: this.#paceOf(need).rowsIn(to - from + 1),
-      });
+      const outcome = await this.#fetchLogs(hand, asking, need, { from, to });
       if (typeof outcome === 'string') {
         if (outcome === 'log indexes repeat') this.#repeatsLogIndex = true;
         [to, tables] = [outcome === 'the endpoint is distrusted' ? to : from, ['blocks', 'logs']];
@@ -203,6 +203,19 @@ export class ChainReader {
       for (const need of missing) if (need.table === fetched.drafts[index]?.need.table) found.set(need, [segment]);
     }
     return { found, to: fetched.to, fetches: fetches + 1 };
+  }
+
+  #fetchLogs(hand: Hand, asking: Asking, need: Need, { from, to }: Range): ReturnType<Hand['logs']> {
+    const pace = this.#paceOf(need);
+    let sounded = (): void => undefined;
+    if (pace.isGuess) this.#soundings.set(pace, new Promise((resolve) => (sounded = resolve)));
+    const onCounted = (blocks: number, weight: number): void => {
+      if (pace.isGuess) pace.observe(blocks, weight);
+      sounded();
+    };
+    return hand
+      .logs({ ...asking, onCounted }, need.filter, { from, to, rows: pace.rowsIn(to - from + 1) })
+      .finally(sounded);
   }
 
   async #fetchWhole(hand: Hand, asking: Asking, { from, to, rows, missing, route }: Job): Promise<StoredBlocks> {

@@ -55,7 +55,8 @@ export class Follower {
     const service = this.#service;
     try {
       // The chain may have changed while nobody was looking.
-      await this.#mend();
+      const hasPast = (lane: Lane): unknown => this.#tip(lane) ?? trackOf(lane.checkpoint, this.chain).legacies;
+      await this.#mend(this.#lanes.some(hasPast) ? 'fresh' : 'recent');
       await this.#requireLegacies(this.#lanes, (await service.state('recent')).head.number);
       while (!signal.aborted) {
         const view = await service.state('recent');
@@ -189,10 +190,10 @@ export class Follower {
   }
 
   /** Takes every lane, and the lake, back to the canonical chain. Answers whether any lane had left it. */
-  async #mend(): Promise<boolean> {
+  async #mend(age: 'recent' | 'fresh' = 'fresh'): Promise<boolean> {
     const service = this.#service;
     await this.#closeFeeds([]);
-    const view = await service.state('fresh');
+    const view = await service.state(age);
     await service.dropOrphans();
     let mended = false;
     for (const lane of this.#lanes) {
