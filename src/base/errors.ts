@@ -64,8 +64,9 @@ export const explained = (error: unknown): unknown =>
       })
     : error;
 
-/** Names where an error happened, keeping its kind and hint. */
-export function within(place: string, error: unknown): MirrorError {
+/** Names where an error happened, keeping its kind and hint. A full disk is no fault of the place that met it. */
+export function within(place: string, error: unknown): Error {
+  if (isDiskFull(error)) return error as Error;
   const known = error instanceof MirrorError ? error : undefined;
   return new MirrorError(known?.kind ?? 'critical', `${place}: ${messageOf(error)}`, {
     hint: known?.hint,

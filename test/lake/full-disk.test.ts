@@ -4,6 +4,8 @@ import { appendFileSync, mkdtempSync, rmSync, statfsSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished } from 'vitest';
+import { explained, within } from '../../src/base/errors.ts';
+import { writeRowFile } from '../../src/sinks/common/row-file.ts';
 import { eventually } from '../support/eventually.ts';
 import { ModelChain } from '../support/model-chain.ts';
 import { serveChain } from '../support/model-node.ts';
@@ -85,6 +87,12 @@ test('run stops with a clear message wherever the disk fills up, and goes on onc
   expectChain();
   leaveFree(Number.POSITIVE_INFINITY);
   await commandsIn(space).ok('dataset', 'check', 'model');
+});
+
+test("a disk that fills up while a sink's rows are encoded is waited out, and not held against the sink", async () => {
+  const engine = { run: () => Promise.reject(new Error('IO Error: Could not write file: No space left on device')) };
+  const failure = await writeRowFile({ engine, scratch: tmpdir() }, 'SELECT 1', 'FORMAT csv').catch((error) => error);
+  expect(explained(within('Sink out', failure))).toMatchObject({ kind: 'transient', patient: true });
 });
 
 test('a server outlasts a full disk, says so, and goes on by itself', async () => {

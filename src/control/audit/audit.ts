@@ -1,5 +1,5 @@
 import { systemClock } from '../../base/clock.ts';
-import { critical, isTransient, within } from '../../base/errors.ts';
+import { critical, explained, isTransient, type MirrorError, within } from '../../base/errors.ts';
 import { withDrafts } from '../../base/files.ts';
 import { backoffMs } from '../../base/retry.ts';
 import { count } from '../../base/units.ts';
@@ -54,7 +54,7 @@ const blankReport = (sink: string, notes: string[]): SinkReport => ({
 });
 
 function failed(known: SinkReport, error: unknown): SinkReport {
-  const { message, hint } = within('The audit did not finish', error);
+  const { message, hint } = within('The audit did not finish', explained(error)) as MirrorError;
   return { ...known, outcome: 'failed', notes: [...known.notes, message, ...(hint ? [hint] : [])] };
 }
 

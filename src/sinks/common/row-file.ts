@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { closeSync, openSync, readSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { critical, MirrorError, messageOf } from '../../base/errors.ts';
+import { MirrorError, within } from '../../base/errors.ts';
 import { usedBuffer } from '../../base/garbage.ts';
 import { quoteText } from '../../engine/quote.ts';
 import { valueFaultIn } from '../../engine/value-fault.ts';
@@ -25,7 +25,7 @@ export function encodingFailure(cause: unknown): Error {
   if (cause instanceof MirrorError) return cause;
   const fault = valueFaultIn(cause);
   if (fault !== null) return new RowRefused(`Cannot prepare the rows: ${fault}`, { cause });
-  return critical(`Cannot prepare the rows: ${messageOf(cause)}`, { cause });
+  return within('Cannot prepare the rows', cause);
 }
 
 /** Has the engine write a query's rows to a new scratch file, and answers its path. */
