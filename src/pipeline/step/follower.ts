@@ -55,7 +55,8 @@ export class Follower {
     const service = this.#service;
     try {
       // The chain may have changed while nobody was looking.
-      const hasPast = (lane: Lane): unknown => this.#tip(lane) ?? trackOf(lane.checkpoint, this.chain).legacies;
+      const hasPast = (lane: Lane): boolean =>
+        Boolean(this.#tip(lane) ?? trackOf(lane.checkpoint, this.chain).legacies?.length);
       await this.#mend(this.#lanes.some(hasPast) ? 'fresh' : 'recent');
       await this.#requireLegacies(this.#lanes, (await service.state('recent')).head.number);
       while (!signal.aborted) {
