@@ -1,7 +1,8 @@
 // What reading and checking cost in calls, where a node or a lake is not as usual.
+import { EventEmitter, once } from 'node:events';
 import { rmSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { rigOf } from '../chain/rig.ts';
+import { FILTER, rigOf } from '../chain/rig.ts';
 import { ModelChain, RpcError } from '../support/model-chain.ts';
 
 /** A lake of twelve or more filtered segments, none of which has been read a second time. */
@@ -59,4 +60,38 @@ test("a rollup whose blocks have one user's transaction each is not asked for th
   expect(chain.count('eth_getBlockReceipts')).toBeLessThan(
     new Set(chain.transfers().map(({ block }) => block)).size / 3,
   );
+});
+
+const NEEDS = [{ table: 'logs', filter: FILTER }];
+
+test('a range that is refused for a stated number of logs is cut to fit at once', async () => {
+  const chain = new ModelChain(7, 'stated cap').mine(1100);
+  const { local } = await rigOf(chain, [{}]);
+  await local.load(NEEDS, 0, 199, 1000);
+  const honest = chain.methods.eth_getLogs;
+  let refusals = 0;
+  chain.methods.eth_getLogs = (filter) => {
+    if (honest(filter).length <= 150) return honest(filter);
+    refusals++;
+    throw new RpcError(-32005, 'query returned more than 150 results');
+  };
+  expect((await local.load(NEEDS, 200, 1000, 10_000)).rows).toBeGreaterThan(75);
+  expect(refusals).toBe(1);
+});
+
+test('the first range sizes the next as soon as it is counted, before its sample', async () => {
+  const chain = new ModelChain(7, 'sounding').mine(1100);
+  const [asked, answer] = [new EventEmitter(), new EventEmitter()];
+  const tamper = (request, honest) => {
+    if ([request].flat()[0].method !== 'eth_getBlockReceipts' || !asked.emit('receipts')) return undefined;
+    return once(answer, 'receipts').then(() => ({ json: honest() }));
+  };
+  const { local } = await rigOf(chain, [{ tamper }]);
+  const guessed = await local.plan(NEEDS, 0, 1000, 40_000);
+  const [sampling, loading] = [once(asked, 'receipts'), local.load(NEEDS, 0, guessed.to, 40_000)];
+  await sampling;
+  const next = await local.plan(NEEDS, guessed.to + 1, 1000, 40_000);
+  answer.emit('receipts');
+  await loading;
+  expect(next.to - guessed.to).toBeGreaterThan(4 * (guessed.to + 1));
 });
