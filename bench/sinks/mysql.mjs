@@ -4,7 +4,7 @@ import { COLUMNS, inChunks } from '../rig.mjs';
 
 export const RUNS = 1;
 export const BLOCKS = 2500;
-export const SERVER = `import { startMariaDb } from './mariadb.ts';
+export const SERVER = `import { startMariaDb } from './mysql.ts';
   const { url, stop: close } = await startMariaDb(['--max-allowed-packet=16M', '--innodb-log-file-size=96M']);
   const address = url()`;
 

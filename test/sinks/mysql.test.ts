@@ -4,27 +4,31 @@ import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { identifier } from '../../src/sinks/mysql/connection.ts';
 import { tryMySql } from '../../src/sinks/mysql/trial.ts';
 import { RowRefused } from '../../src/sinks/sink.ts';
-import { PACKET_BYTES, startMariaDb, withMariaDb } from '../support/mariadb.ts';
+import { PACKET_BYTES, startMariaDb, startMySql, withMariaDb, withMySql } from '../support/mysql.ts';
 import { workspace } from '../support/program.ts';
 import { findProgram, needs } from '../support/skip.ts';
-import { conformance } from './conformance.ts';
+import { conformance, conformanceOfValues } from './conformance.ts';
 import { remoteConformance, useTables } from './conformance-remote.ts';
 import { sorted } from './conformance-values.ts';
-import { changes, columnsOf, expectFailure, MAX_UINT256, pairs, positionAt, useRig } from './rig.ts';
+import { changes, columnsOf, expectFailure, listOf, MAX_UINT256, pairs, positionAt, useRig } from './rig.ts';
 
-needs({ ...withMariaDb, openssl: findProgram('openssl') }).describe('MySQL', () => {
+const openssl = findProgram('openssl');
+needs({ ...withMariaDb, openssl }).describe('MariaDB', () => suite(startMariaDb, conformance, 'utf8mb4_nopad_bin'));
+needs({ ...withMySql, openssl }).describe('MySQL', () => suite(startMySql, conformanceOfValues, 'utf8mb4_0900_bin'));
+
+function suite(start, conforms, exactCollation) {
   const rig = useRig();
   const [certificate, key] = [join(rig.folder, 'server.crt'), join(rig.folder, 'server.key')];
   let server: Awaited<ReturnType<typeof startMariaDb>>;
   beforeAll(async () => {
     const request = ['req', '-x509', '-newkey', 'rsa:2048', '-nodes', '-subj', '/CN=elsewhere'];
     execFileSync('openssl', [...request, '-keyout', key, '-out', certificate], { stdio: 'ignore' });
-    server = await startMariaDb([`--ssl-cert=${certificate}`, `--ssl-key=${key}`]);
+    server = await start([`--ssl-cert=${certificate}`, `--ssl-key=${key}`]);
   });
   afterAll(() => server.stop());
 
   describe('as a sink', () =>
-    conformance({
+    conforms({
       keys: (table) => ({ type: 'mysql', secret_name: 'OUT', schema: 'chain', table }),
       port: () => server.port,
       secret: (port) => server.url(port),
@@ -95,7 +99,9 @@ needs({ ...withMariaDb, openssl: findProgram('openssl') }).describe('MySQL', () 
 
     test('saves overwritten rows that are together longer than a packet', async () => {
       await create('amount TEXT, note LONGTEXT');
-      await run(`INSERT INTO $t SELECT seq, 1, REPEAT('x', ${PACKET_BYTES / 8}) FROM seq_1_to_9`);
+      await run(
+        `INSERT INTO $t VALUES ${[...'123456789'].map((id) => `(${id}, 1, REPEAT('x', ${PACKET_BYTES / 8}))`)}`,
+      );
       const sink = await opened({ keyRepeats: true });
       for (const op of 'id') await sink.send([...'123456789'].map((id) => [op, id, 2]));
       expect((await held(['amount'])).flat()).toEqual(Array(9).fill('1'));
@@ -126,6 +132,12 @@ needs({ ...withMariaDb, openssl: findProgram('openssl') }).describe('MySQL', () 
       expect(await held()).toEqual([['a', '9'.repeat(65)]]);
     });
 
+    test('keeps each digit of the doubles in a list', async () => {
+      const doubles = '[5.6457283623481565e-8,9.065119186355539e-9]';
+      await (await opened({ columns: columnsOf({ id: 'text', all: listOf('double') }) })).send([['i', 'a', doubles]]);
+      expect(await held(['all'])).toEqual([[doubles]]);
+    });
+
     test('deletes long numbers by their exact value', async () => {
       await run('CREATE TABLE $t (id DECIMAL(65,0) PRIMARY KEY)');
       const sink = await opened({ columns: columnsOf({ id: 'wide' }) });
@@ -136,7 +148,7 @@ needs({ ...withMariaDb, openssl: findProgram('openssl') }).describe('MySQL', () 
     });
 
     test.each([
-      ['(id VARCHAR(9) PRIMARY KEY, amount TEXT)', /MODIFY `id` varchar\(9\) COLLATE utf8mb4_nopad_bin/],
+      ['(id VARCHAR(9) PRIMARY KEY, amount TEXT)', RegExp(`MODIFY .id. varchar\\(9\\) COLLATE ${exactCollation}`)],
       ['(id TEXT COLLATE utf8mb4_bin, amount TEXT, PRIMARY KEY (id(9)))', /no unique index on exactly the key/],
       [`(${ID}, amount VARCHAR(80) UNIQUE)`, /would overwrite one with another key/],
       [`(${ID}, amount TEXT) ENGINE = MyISAM`, /no transactions/],
@@ -155,6 +167,8 @@ needs({ ...withMariaDb, openssl: findProgram('openssl') }).describe('MySQL', () 
         });
       const { stdout } = await workspace({ CHAINMIRROR_SECRET_OUT: json() }).start('secret', 'test', 'OUT').ended;
       expect(stdout).toMatch(/lets mirror write, over TLS/);
+      // As after a restart, MySQL then has no password in its cache.
+      await run('FLUSH PRIVILEGES');
       expect(await tryMySql('OUT', json({ ssl: false }))).toMatch(/lets mirror write\./);
       expect(await tryMySql('OUT', `jdbc:${server.url()}?ssl-ca=${certificate}`)).toMatch(/over TLS/);
       for (const query of ['sslMode=VERIFY_CA', `ssl-mode=verify_identity&ssl-ca=${certificate}`])
@@ -163,4 +177,4 @@ needs({ ...withMariaDb, openssl: findProgram('openssl') }).describe('MySQL', () 
       await expectFailure(tryMySql('OUT', json({ user: 'reader', password: 'x' })), 'critical', /permission/);
     });
   });
-});
+}

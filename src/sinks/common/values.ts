@@ -1,6 +1,6 @@
 // DuckDB expressions that turn a batch's stored values into text that a destination can take.
 import type { Column, ColumnType } from '../../engine/columns.ts';
-import { quoteName } from '../../engine/quote.ts';
+import { quoteName, quoteText } from '../../engine/quote.ts';
 
 export const isNested = ({ kind }: ColumnType): boolean => kind === 'list' || kind === 'struct';
 
@@ -23,7 +23,7 @@ export const standardJson = (json: string): string =>
   String.raw`CASE WHEN regexp_matches(${json}, '(?i)nan|inf')
     THEN regexp_replace(${json}, '(?i)"((?:[^"\\]|\\.)*)"|(-?nan|-?inf(?:inity)?)', '"\1\2"', 'g') ELSE ${json} END`;
 
-function holdsFloats(type: ColumnType): boolean {
+export function holdsFloats(type: ColumnType): boolean {
   if (type.kind === 'list') return holdsFloats(type.item);
   if (type.kind === 'struct') return type.fields.some((field) => holdsFloats(field.type));
   return type.kind === 'float' || type.kind === 'double';
@@ -47,6 +47,15 @@ export function asJson(value: string, type: ColumnType): string {
     default:
       return `to_json(${value})::VARCHAR`;
   }
+}
+
+/** The arguments of a `concat` that gives a JSON object, from SQL for each column's JSON. */
+export function objectParts(columns: readonly Column[], jsonOf: (column: Column) => string): string {
+  const fields = columns.map((column, at) => {
+    const name = quoteText(`${at > 0 ? ',' : ''}${JSON.stringify(column.name)}:`);
+    return `${name}, coalesce(${jsonOf(column)}, 'null')`;
+  });
+  return `'{', ${fields.join(', ')}, '}'`;
 }
 
 /** DuckDB writes these as `asJson` does, and quicker. */

@@ -177,6 +177,8 @@ export class Connection {
       password,
       database,
       ...(ssl && { ssl }),
+      // Without TLS, MySQL's first login needs its key. Trusting that is no weaker than an unchecked certificate.
+      allowPublicKeyRetrieval: true,
       connectTimeout: CONNECT_MS,
       charset: 'utf8mb4_general_ci',
       rowsAsArray: true,

@@ -1,7 +1,7 @@
 // MySQL's types: which one a column is given, and what one holds.
 import { type Column, type ColumnType, WIDE_DIGITS } from '../../engine/columns.ts';
 import type { TableColumn } from '../common/table-fit.ts';
-import { isNested } from '../common/values.ts';
+import { holdsFloats, isNested } from '../common/values.ts';
 import { integerOf, type Target } from '../remote/fields.ts';
 
 export interface MySqlColumn extends TableColumn {
@@ -39,10 +39,13 @@ function digitsOf(type: ColumnType): number {
   return isLong ? type.precision + 3 : 0;
 }
 
+/** The JSON type of MySQL 8 changes the last digit of about one double in seven. */
+const fitsJson = (type: ColumnType): boolean => isNested(type) && !holdsFloats(type);
+
 export function typeFor(type: ColumnType): string {
   if (digitsOf(type) > 0) return `VARCHAR(${digitsOf(type)}) CHARACTER SET ascii COLLATE ascii_bin`;
   if (type.kind === 'decimal') return `DECIMAL(${type.precision},${type.scale})`;
-  return FIXED[type.kind] ?? (isNested(type) ? 'JSON' : type.kind === 'binary' ? 'LONGBLOB' : 'LONGTEXT');
+  return FIXED[type.kind] ?? (fitsJson(type) ? 'JSON' : type.kind === 'binary' ? 'LONGBLOB' : 'LONGTEXT');
 }
 
 /** The key's columns of any length share what is left of an index. */
@@ -100,6 +103,6 @@ export function targetOf(held: MySqlColumn, own: ColumnType, isKey: boolean): Ta
     case 'time':
       return { kind: 'time', digits: size };
     default:
-      return type === 'json' && isNested(own) ? { kind: 'json', type: own } : null;
+      return type === 'json' && fitsJson(own) ? { kind: 'json', type: own } : null;
   }
 }
