@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { kindOf } from '../../src/control/secrets/secrets.ts';
+import { kindOf, saveSecret } from '../../src/control/secrets/secrets.ts';
 
 test.each([
   ['```json\n{"type":"jdbc","password":"hunter2"}\n```', /Markdown code fence/],
@@ -11,4 +11,17 @@ test.each([
 ])('the secret %j is refused for its cause, and not shown', (value, cause) => {
   expect(() => kindOf(value)).toThrow(cause);
   expect(() => kindOf(value)).not.toThrow(/hunter2/);
+});
+
+test.each([
+  ['pubsub', /"pubsub" is not supported/, /kafka, sqs and webhook/],
+  ['rockset', /"rockset" is not supported/, /clickhouse/],
+  ['postgres', /No sink takes/, /Did you mean jdbc/],
+  ['kafak', /No sink takes/, /kafka/],
+  ['hunter2', /^No sink takes a secret of that "type"/, /^The types are .*jdbc.*httpauth\.$/],
+])('a secret of the type %s is not stored', async (type, message, hint) => {
+  await expect(saveSecret({}, 'A', JSON.stringify({ type }), null)).rejects.toMatchObject({
+    message: expect.stringMatching(message),
+    hint: expect.stringMatching(hint),
+  });
 });

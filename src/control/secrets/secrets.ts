@@ -1,7 +1,9 @@
 import { critical } from '../../base/errors.ts';
+import { suggest } from '../../base/suggest.ts';
 import { textOf } from '../../base/text.ts';
 import type { Definition } from '../../definition/definition.ts';
 import { HTTP_AUTH_FORM, parseHttpAuth } from '../../definition/http.ts';
+import { insteadOfType } from '../../definition/unsupported.ts';
 import { SECRET_KINDS, secretKindFor } from '../../sinks/create-sink.ts';
 import { missing, Refusal } from '../refusal.ts';
 import type { Store } from '../store.ts';
@@ -81,6 +83,18 @@ export function kindOf(value: string): Pick<SecretFacts, 'type' | 'variant'> {
   return { type: json.type, variant: /^\w+$/.exec(textOf(json.protocol))?.[0] ?? null };
 }
 
+/** A secret that nothing can use would fail only when a pipeline starts, or never be read. */
+function requireUse(type: string): void {
+  const known = [...new Set(SECRET_KINDS.flatMap(({ types }) => types)), 'httpauth'];
+  if (known.some((one) => one.toLowerCase() === type.toLowerCase())) return;
+  const instead = insteadOfType('sinks', type.toLowerCase());
+  if (instead) throw critical(`The sink type "${type}" is not supported, so neither is its secret.`, { hint: instead });
+  const meant = secretKindFor(type.toLowerCase())?.types[0] ?? suggest(type, known);
+  throw critical('No sink takes a secret of that "type".', {
+    hint: meant ? `Did you mean ${meant}?` : `The types are ${known.join(', ')}.`,
+  });
+}
+
 export async function storedSecret({ vault }: Store, name: string): Promise<SecretFacts> {
   const all = await vault.list<SecretFacts>('secret');
   const found = all.find((item) => item.name === name);
@@ -102,6 +116,7 @@ export async function saveSecret(
 ): Promise<void> {
   const value = typed.trim();
   const kind = kindOf(value);
+  if (value.startsWith('{')) requireUse(kind.type);
   if (kind.type.toLowerCase() === 'httpauth') parseHttpAuth(name, value);
   await vault.put('secret', name, value, { ...kind, description } satisfies SecretFacts);
 }
