@@ -79,7 +79,7 @@ needs(withMoto).describe('on moto', () => {
       'critical',
       /TLS/,
     );
-    await expectFailure(trial('OUT', secretOf(type, { region: '' })), 'critical', /Secret OUT: .*region/);
+    await expectFailure(trial('OUT', secretOf(type, { region: '' })), 'critical', /secret OUT: .*region/);
     front.meddle = () => awsError('AccessDeniedException');
     expect(await trial('OUT', secretOf(type, { endpoint }))).toMatch(/no permission to list/);
   });

@@ -1,5 +1,5 @@
 // The secret of a sink on AWS.
-import { critical, type MirrorError, within } from '../../base/errors.ts';
+import { critical, type MirrorError } from '../../base/errors.ts';
 import type { AwsAccess } from '../../storage/stores/aws.ts';
 
 /** The client takes any empty answer of status 200 for a success. */
@@ -40,13 +40,4 @@ export function parseAwsSecret(secret: string, type: 's3' | 'sqs' | 'dynamodb'):
     region: field('region'),
     endpoint: field('endpoint'),
   };
-}
-
-/** Places the errors of `read`, which turns a secret into something. */
-export function fromSecret<T>(name: string, read: () => T): T {
-  try {
-    return read();
-  } catch (error) {
-    throw within(`Secret ${name}`, error);
-  }
 }

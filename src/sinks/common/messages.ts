@@ -2,10 +2,10 @@
 import { allFinished } from '../../base/changes.ts';
 import { critical } from '../../base/errors.ts';
 import { CHAIN_ORDER, type Column, type ColumnType, POSITION, storageType } from '../../engine/columns.ts';
-import { quoteName, quoteText } from '../../engine/quote.ts';
+import { quoteName } from '../../engine/quote.ts';
 import { keyText, OP, type Refused, type Rows, type SinkContext } from '../sink.ts';
 import { NEWLINE, readWholeLines, writeRowFile } from './row-file.ts';
-import { asJson, isNested } from './values.ts';
+import { asJson, isNested, objectParts } from './values.ts';
 
 const TAB = 0x09;
 /** By the byte of `OP`. */
@@ -30,13 +30,8 @@ export interface Message {
 /** SQL for the JSON of the row `b`, given SQL for each column's value. */
 export type Layout = (columns: readonly Column[], valueIn: (column: Column) => string) => string;
 
-export const jsonObject: Layout = (columns, valueIn) => {
-  const fields = columns.map((column, at) => {
-    const name = quoteText(`${at > 0 ? ',' : ''}${JSON.stringify(column.name)}:`);
-    return `${name}, coalesce(${asJson(valueIn(column), column.type)}, 'null')`;
-  });
-  return `concat('{', ${fields.join(', ')}, '}')`;
-};
+export const jsonObject: Layout = (columns, valueIn) =>
+  `concat(${objectParts(columns, (column) => asJson(valueIn(column), column.type))})`;
 
 /** SQL for one value of `jsonTexts`. */
 export function withQuotedNumbers(value: string, type: ColumnType): string {

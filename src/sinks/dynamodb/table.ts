@@ -11,7 +11,8 @@ import { critical, transient } from '../../base/errors.ts';
 import type { DynamodbSinkDefinition } from '../../definition/sink-types/aws.ts';
 import { AwsCalls, clientSettings, unless } from '../../storage/stores/aws.ts';
 import { hasIndexOn } from '../audit/reading.ts';
-import { fromSecret, parseAwsSecret } from '../common/aws.ts';
+import { parseAwsSecret } from '../common/aws.ts';
+import { fromSecret } from '../common/secret.ts';
 import type { SinkContext } from '../sink.ts';
 import { type Declared, type Item, JOINED_KEY, keyTypeOf } from './items.ts';
 

@@ -1,6 +1,7 @@
 import { DynamoDBClient, ListTablesCommand } from '@aws-sdk/client-dynamodb';
 import { AwsCalls, clientSettings, unless } from '../../storage/stores/aws.ts';
-import { fromSecret, notThatService, parseAwsSecret } from '../common/aws.ts';
+import { notThatService, parseAwsSecret } from '../common/aws.ts';
+import { fromSecret } from '../common/secret.ts';
 
 export async function tryDynamodb(name: string, value: string): Promise<string> {
   const settings = fromSecret(name, () => clientSettings(parseAwsSecret(value, 'dynamodb')));

@@ -1,18 +1,12 @@
 import { ListBucketsCommand } from '@aws-sdk/client-s3';
-import { within } from '../../base/errors.ts';
 import type { FileSinkDefinition } from '../../definition/sink-types/files.ts';
 import { fillVariables } from '../../definition/variables.ts';
 import { type AwsAccess, AwsCalls, unless } from '../../storage/stores/aws.ts';
 import { s3Client } from '../../storage/stores/s3-store.ts';
 import { notThatService, parseAwsSecret } from '../common/aws.ts';
+import { fromSecret } from '../common/secret.ts';
 
-function parseSecret(name: string, value: string): AwsAccess {
-  try {
-    return parseAwsSecret(value, 's3');
-  } catch (error) {
-    throw within(`The secret ${name}`, error);
-  }
-}
+const parseSecret = (name: string, value: string): AwsAccess => fromSecret(name, () => parseAwsSecret(value, 's3'));
 
 export function accessOf(definition: FileSinkDefinition, secret: (name: string) => string): AwsAccess {
   const { secretName, region, endpoint } = definition;

@@ -1,8 +1,7 @@
 // The calls that are made to a schema registry of Confluent's kind.
-import { scoped } from '../../base/changes.ts';
-import { critical, type MirrorError, messageOf, transient } from '../../base/errors.ts';
-import { isTlsFailure } from '../../base/tls.ts';
+import { critical, type MirrorError, transient } from '../../base/errors.ts';
 import { printable } from '../../definition/redact.ts';
+import { basicAuthorization, exchange } from '../common/exchange.ts';
 
 const CALL_MS = 30_000;
 const SHOWN_CHARACTERS = 500;
@@ -32,24 +31,12 @@ function failureOf(place: string, status: number, reply: string): MirrorError {
 /** Answers with the reply's JSON, or null if it is none. A `body` makes it a POST. */
 async function ask({ url, login }: Registry, path: string, signal: AbortSignal, body?: object): Promise<unknown> {
   const place = `The schema registry at ${new URL(url).host}`;
-  const headers = {
-    'content-type': 'application/vnd.schemaregistry.v1+json',
-    ...(login && { authorization: `Basic ${Buffer.from(login).toString('base64')}` }),
-  };
-  const { status, text } = await scoped(signal, async (scope) => {
-    const timer = setTimeout(() => scope.abort(new Error(`${CALL_MS / 1000} seconds went by`)), CALL_MS);
-    try {
-      const post = body && { method: 'POST', body: JSON.stringify(body) };
-      const reply = await fetch(url + path, { headers, redirect: 'manual', signal: scope.signal, ...post });
-      return { status: reply.status, text: await reply.text() };
-    } catch (error) {
-      const cause = ((error as Error).cause ?? error) as { code?: string };
-      if (!isTlsFailure(cause.code)) throw transient(`${place} did not answer: ${messageOf(cause)}`, { cause });
-      const hint = 'For a private authority, set NODE_EXTRA_CA_CERTS.';
-      throw critical(`${place} cannot be reached, as TLS failed: ${messageOf(cause)}`, { hint, cause });
-    } finally {
-      clearTimeout(timer);
-    }
+  const { status, text } = await exchange(url + path, {
+    doing: 'reach the schema registry',
+    deadlineMs: CALL_MS,
+    stop: signal,
+    headers: { 'content-type': 'application/vnd.schemaregistry.v1+json', ...basicAuthorization(login) },
+    ...(body && { method: 'POST', body: JSON.stringify(body) }),
   });
   if (status !== 200) throw failureOf(place, status, text);
   try {

@@ -1,4 +1,5 @@
-import { critical, type MirrorError, within } from '../../base/errors.ts';
+import { critical, type MirrorError } from '../../base/errors.ts';
+import { fromSecret } from '../common/secret.ts';
 
 const PROTOCOLS = ['PLAINTEXT', 'SSL', 'SASL_PLAINTEXT', 'SASL_SSL'] as const;
 const MECHANISMS = ['PLAIN', 'SCRAM-SHA-256', 'SCRAM-SHA-512'] as const;
@@ -87,10 +88,5 @@ function accessIn(fields: Fields): KafkaAccess {
   };
 }
 
-export function parseKafkaSecret(name: string, value: string): KafkaAccess {
-  try {
-    return accessIn(fieldsIn(value.trim()));
-  } catch (error) {
-    throw within(`Secret ${name}`, error);
-  }
-}
+export const parseKafkaSecret = (name: string, value: string): KafkaAccess =>
+  fromSecret(name, () => accessIn(fieldsIn(value.trim())));

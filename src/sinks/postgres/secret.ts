@@ -1,12 +1,6 @@
-import { within } from '../../base/errors.ts';
 import { parseServer, type Server } from '../../base/postgres-server.ts';
+import { fromSecret } from '../common/secret.ts';
 
 export type { Server };
 
-export function parseSecret(name: string, secret: string): Server {
-  try {
-    return parseServer(secret);
-  } catch (error) {
-    throw within(`Cannot use the secret ${name}`, error);
-  }
-}
+export const parseSecret = (name: string, secret: string): Server => fromSecret(name, () => parseServer(secret));

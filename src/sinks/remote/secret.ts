@@ -1,6 +1,8 @@
 // No error here quotes the secret or has a cause: parsers repeat their input, and the password is in it.
-import { critical, type MirrorError, within } from '../../base/errors.ts';
+
+import { critical, type MirrorError } from '../../base/errors.ts';
 import { textOf } from '../../base/text.ts';
+import { fromSecret } from '../common/secret.ts';
 
 export interface Login {
   /** Without user, password or path. */
@@ -61,10 +63,6 @@ function readJson(text: string, form: SecretForm): Login {
 
 /** Reads Goldsky's JSON or a URL, and has `finish` make a server of it. */
 export function parseLogin<T>(name: string, secret: string, form: SecretForm, finish: (login: Login) => T): T {
-  try {
-    const text = secret.trim();
-    return finish(text.startsWith('{') ? readJson(text, form) : readUrl(text, form));
-  } catch (error) {
-    throw within(`Cannot use the secret ${name}`, error);
-  }
+  const text = secret.trim();
+  return fromSecret(name, () => finish(text.startsWith('{') ? readJson(text, form) : readUrl(text, form)));
 }

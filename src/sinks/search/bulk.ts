@@ -1,9 +1,10 @@
 // Rows as documents, and the bulk requests that carry them.
-import { allFinished } from '../../base/changes.ts';
+
 import type { Column } from '../../engine/columns.ts';
-import { quoteName, quoteText } from '../../engine/quote.ts';
+import { quoteName } from '../../engine/quote.ts';
+import { inParallel } from '../common/messages.ts';
 import { NEWLINE, readWholeLines, writeRowFile } from '../common/row-file.ts';
-import { asJson, asText } from '../common/values.ts';
+import { asJson, asText, objectParts } from '../common/values.ts';
 import { keyText, type SinkContext } from '../sink.ts';
 import { type Cluster, describeFault, type Fault, failure } from './cluster.ts';
 import { pathOf } from './mapping.ts';
@@ -36,13 +37,8 @@ export function idOf({ columns, key }: SinkContext): string {
 }
 
 /** SQL for what follows an action that writes our row `b`. */
-export function documentOf(columns: readonly Column[]): string {
-  const fields = columns.map(
-    (column, at) =>
-      `${quoteText(`${at > 0 ? ',' : ''}${JSON.stringify(column.name)}:`)}, coalesce(${jsonOf(column)}, 'null')`,
-  );
-  return `concat(chr(${JOINT}), '{', ${fields.join(', ')}, '}')`;
-}
+export const documentOf = (columns: readonly Column[]): string =>
+  `concat(chr(${JOINT}), ${objectParts(columns, jsonOf)})`;
 
 /** `lines` is a query for each row's action, and its `documentOf` if it has one. */
 export const writeBulkFile = (context: SinkContext, lines: string): Promise<string> =>
@@ -94,11 +90,6 @@ export async function sendBulk(cluster: Cluster, index: string, path: string): P
     }
   }
 
-  // The senders share one generator, so a failure of either ends both.
-  const pieces = readWholeLines(path, REQUEST_BYTES);
-  const sendAll = async (): Promise<void> => {
-    for (const piece of pieces) await send(linesIn(piece));
-  };
-  await allFinished(Array.from({ length: REQUESTS_AT_ONCE }, sendAll));
+  await inParallel(readWholeLines(path, REQUEST_BYTES), REQUESTS_AT_ONCE, (piece) => send(linesIn(piece)));
   return refused;
 }

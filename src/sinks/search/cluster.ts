@@ -1,8 +1,7 @@
 // The HTTP interface that Elasticsearch and OpenSearch share: the secret, a deadline for each call, and kinds of error.
-import { scoped } from '../../base/changes.ts';
-import { critical, type MirrorError, messageOf, stopped, transient } from '../../base/errors.ts';
+import { critical, type MirrorError, transient } from '../../base/errors.ts';
 import { textOf } from '../../base/text.ts';
-import { isTlsFailure } from '../../base/tls.ts';
+import { basicAuthorization, exchange } from '../common/exchange.ts';
 
 const CALL_MS = 120_000;
 
@@ -69,7 +68,7 @@ export class Cluster {
     const { base, login } = parseSecret(secretName, secret);
     this.#base = base;
     this.host = new URL(base).host;
-    this.#authorization = login === ':' ? {} : { authorization: `Basic ${Buffer.from(login).toString('base64')}` };
+    this.#authorization = basicAuthorization(login === ':' ? null : login);
   }
 
   /** `request` is a method and a path. A Buffer is sent as lines of JSON. Fails on an error that is not `expected`. */
@@ -79,7 +78,16 @@ export class Cluster {
     body?: object,
     expected: readonly number[] = [],
   ): Promise<Answer<Json>> {
-    const { status, text } = await scoped(this.#open.signal, (scope) => this.#fetch(doing, request, body, scope));
+    const [method, path] = request.split(' ') as [string, string];
+    const isLines = Buffer.isBuffer(body);
+    const { status, text } = await exchange(this.#base + path, {
+      doing,
+      deadlineMs: CALL_MS,
+      stop: this.#open.signal,
+      method,
+      headers: { ...this.#authorization, 'content-type': `application/${isLines ? 'x-ndjson' : 'json'}` },
+      body: isLines ? (body as Buffer<ArrayBuffer>) : body ? JSON.stringify(body) : null,
+    });
     let json: Answer<Json>['json'] | undefined;
     try {
       json = JSON.parse(text);
@@ -91,39 +99,6 @@ export class Cluster {
   /** Cuts off the calls in flight, and refuses later ones. */
   close(): void {
     this.#open.abort();
-  }
-
-  async #fetch(
-    doing: string,
-    request: string,
-    body: object | undefined,
-    scope: AbortController,
-  ): Promise<{ status: number; text: string }> {
-    const [method, path] = request.split(' ') as [string, string];
-    const timer = setTimeout(() => scope.abort(), CALL_MS);
-    const isLines = Buffer.isBuffer(body);
-    try {
-      const response = await fetch(this.#base + path, {
-        method,
-        signal: scope.signal,
-        redirect: 'manual',
-        headers: { ...this.#authorization, 'content-type': `application/${isLines ? 'x-ndjson' : 'json'}` },
-        body: isLines ? (body as Buffer<ArrayBuffer>) : body ? JSON.stringify(body) : null,
-      });
-      return { status: response.status, text: await response.text() };
-    } catch (error) {
-      if (this.#open.signal.aborted) throw stopped();
-      const cause = ((error as Error).cause ?? error) as NodeJS.ErrnoException;
-      if (isTlsFailure(cause.code)) {
-        const hint = 'Check http:// against https://. For a private authority, set NODE_EXTRA_CA_CERTS.';
-        throw critical(`Cannot ${doing}, as TLS failed with ${this.host}: ${messageOf(cause).trim()}`, { hint, cause });
-      }
-      const why = scope.signal.aborted ? `no answer in ${CALL_MS / 1000} seconds` : messageOf(cause);
-      const hint = "Check the secret's host and port, and the network.";
-      throw transient(`Cannot ${doing}, as the host ${this.host} did not answer: ${why}`, { hint, cause });
-    } finally {
-      clearTimeout(timer);
-    }
   }
 }
 

@@ -9,7 +9,7 @@ import { critical, messageOf } from '../../base/errors.ts';
 import { count } from '../../base/units.ts';
 import type { SqsSinkDefinition } from '../../definition/sink-types/aws.ts';
 import { AwsCalls, awsErrorName, clientSettings, unless } from '../../storage/stores/aws.ts';
-import { fromSecret, parseAwsSecret } from '../common/aws.ts';
+import { parseAwsSecret } from '../common/aws.ts';
 import {
   inParallel,
   jsonObject,
@@ -22,6 +22,7 @@ import {
 } from '../common/messages.ts';
 import { type Leftover, Resender } from '../common/resender.ts';
 import { removeRowFile } from '../common/row-file.ts';
+import { fromSecret } from '../common/secret.ts';
 import type { Batch, Refused, Sink, SinkContext } from '../sink.ts';
 
 const MESSAGE_BYTES = 2 ** 20;

@@ -1,6 +1,7 @@
 import { ListQueuesCommand, SQSClient } from '@aws-sdk/client-sqs';
 import { AwsCalls, clientSettings, unless } from '../../storage/stores/aws.ts';
-import { fromSecret, notThatService, parseAwsSecret } from '../common/aws.ts';
+import { notThatService, parseAwsSecret } from '../common/aws.ts';
+import { fromSecret } from '../common/secret.ts';
 
 export async function trySqs(name: string, value: string): Promise<string> {
   const settings = fromSecret(name, () => clientSettings(parseAwsSecret(value, 'sqs')));
