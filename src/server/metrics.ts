@@ -7,7 +7,10 @@ type Point = [labels: Record<string, string>, value: number];
 /** Prometheus metrics, read off the server's state at each scrape. */
 export function createMetrics({ supervisor, chains }: Control): Registry {
   const registry = new Registry();
-  collectDefaultMetrics({ register: registry });
+  // The quantiles of the event loop's lag cost a hundred wake-ups a second, and cannot be turned off, only made rare.
+  collectDefaultMetrics({ register: registry, eventLoopMonitoringPrecision: 3_600_000 });
+  for (const { name } of registry.getMetricsAsArray())
+    if (/^nodejs_eventloop_lag_\w+_seconds$/.test(name)) registry.removeSingleMetric(name);
 
   function define(name: string, help: string, labelNames: string[], points: () => Point[]): void {
     const Metric = name.endsWith('_total') ? Counter : Gauge;

@@ -178,6 +178,7 @@ needs({ ...withAnvil, ...realPostgres }).describe('the commands of pipelines', (
     await matchesChain(server.running);
     const metrics = await (await server.request('/metrics')).text();
     expect(metrics).toContain(`chainmirror_rpc_calls_total{chain="base",endpoint="${two.url}"`);
+    expect(metrics.match(/^nodejs_eventloop\w+/gm)).toEqual(['nodejs_eventloop_lag_seconds']);
     expect(metrics).toContain('chainmirror_pipeline_status{pipeline="logs",status="ACTIVE"');
     await Promise.all([
       ...['secret', 'chain', 'settings'].map((what) => ok(what, 'list')),
