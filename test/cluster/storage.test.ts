@@ -127,6 +127,27 @@ needs({ ...realPostgres, ...withMinio }).describe("a cluster's files in S3", () 
     expect(await anywhere().json('sql', listing)).toEqual(wanted());
   });
 
+  test('one machine joins and evicts what others have fetched, and removes no file at its first look', async () => {
+    const { chain, catalog, anywhere, fileOf, run, wanted, keys } = await cluster('tidies');
+    for (const end_block of [9, chain.head]) await succeeds(run(fileOf({ end_block })));
+    const [ids, before] = [wanted(), await keys('lake/')];
+    const listed = () => anywhere().json('sql', 'SELECT id FROM model.erc20_transfers ORDER BY id');
+    const checked = () => query(catalog, `SELECT file FROM segments WHERE level = 'checked'`);
+    expect((await checked()).length).toBeGreaterThan(1);
+
+    chain.mine(1200);
+    await anywhere().ok('dataset', 'check', 'model');
+    const joined = (await checked()).map(({ file }) => `tidies/lake/${file}`);
+    expect(joined).toHaveLength(1);
+    expect(await keys('lake/')).toEqual(expect.arrayContaining([...before, ...joined]));
+    expect(await listed()).toEqual(ids);
+
+    await anywhere().ok('settings', 'set', 'lake_size_max', '1kB');
+    await query(catalog, 'UPDATE segments SET read_at = 0');
+    await anywhere().ok('dataset', 'check', 'model');
+    expect(await listed()).toEqual([]);
+  });
+
   test('a sink on a path of one machine is refused at its place in the file', async () => {
     const { fileOf, machine } = await cluster('local');
     const space = machine();

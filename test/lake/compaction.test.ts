@@ -11,3 +11,8 @@ test('a few segments are joined once the level changes after them, and the newes
   const all = segmentsOf(['proven', 'proven', 'proven', 'checked', 'proven', 'proven']);
   expect(planCompaction(all)).toEqual([all.slice(0, 3)]);
 });
+
+test('so are those before a gap, which a checked range leaves in the table of blocks', () => {
+  const all = segmentsOf(Array(7).fill('proven')).toSpliced(3, 1);
+  expect(planCompaction(all)).toEqual([all.slice(0, 3)]);
+});

@@ -95,9 +95,9 @@ test('wide rows are read and joined fewer at a time', () => {
       links: [block - 1, block].map((number) => ({ number, hash: `${number}` })),
       weight: weightOf(1000, 1000 * bytesARow),
     }));
-  const sizesOf = (all) => [coverageFrom(all, 1, 10, 40_000).run.length, planCompaction(all).flat().length];
+  const sizesOf = (all) => [coverageFrom(all, 1, 10, 40_000).run.length, planCompaction(all)[0].length];
   expect([800, 6900].map(tenOf).map(sizesOf)).toEqual([
     [10, 10],
-    [2, 0],
+    [2, 2],
   ]);
 });

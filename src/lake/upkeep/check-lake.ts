@@ -14,7 +14,7 @@ import type { Collection, Lake } from '../lake.ts';
 import { describeRange, fewest } from '../ranges.ts';
 import { compare, type Verdict } from './compare.ts';
 import { batchesOf, type Found, inspect } from './inspect.ts';
-import { amend, awaitsSecondReading, reload, replace, type Stored, storedIn, storedOf } from './records.ts';
+import { amend, awaitsSecondReading, reload, replace, type Stored, storedIn, storedOf, unconfirm } from './records.ts';
 import { addFault, addNote, type CheckOptions, emptyTally, type Tally } from './report.ts';
 import { dropSpentRecords } from './sweep.ts';
 import type { Workshop } from './workshop.ts';
@@ -52,6 +52,8 @@ async function dropOrphans(chain: Chain, lake: Lake): Promise<void> {
   await chain.dropOrphans();
   for (const segment of atOdds(await storedIn(lake))) await chain.cutIfOrphaned(segment);
 }
+
+const lastDoubt = async (lake: Lake): Promise<number | null> => (await lake.recall())?.doubted_at ?? null;
 
 /** One check of one chain's part of the lake. */
 class LakeCheck {
@@ -144,7 +146,7 @@ class LakeCheck {
   }
 
   async #dealWith(segment: Stored, found: readonly Found[]): Promise<void> {
-    const { scratch } = this.#parts;
+    const { lake, scratch } = this.#parts;
     const { deep, repair, automatic } = this.#options;
     const isOddAgain = automatic && segment.confirmed && segment.absence === null;
     const isWanted =
@@ -155,6 +157,7 @@ class LakeCheck {
       isWanted &&
       (await this.#withNode((chain) =>
         withDrafts(scratch, async (draft) => {
+          const doubtedAt = await lastDoubt(lake);
           const verdict = await compare(
             { ...this.#parts, chain, draft, purpose, affordReceipts: this.#affordReceipts },
             segment,
@@ -162,6 +165,8 @@ class LakeCheck {
           );
           this.tally.segments_read_again++;
           if (verdict) await this.#actOn(verdict, found);
+          // The endpoint that has just borne it out may be the one that was caught meanwhile.
+          if ((await lastDoubt(lake)) !== doubtedAt) await unconfirm(lake, segment);
         }),
       ));
     if (!isDone) this.#report(segment, found, false);

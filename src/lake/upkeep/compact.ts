@@ -51,10 +51,9 @@ export function planCompaction(small: readonly Stored[]): Stored[][] {
     else [run.segments, run.end] = [[...run.segments, next], next.to > run.end.to ? next : run.end];
   }
   const weigh = (segments: readonly Stored[]): number => sumOf(segments, ({ weight }) => weight + 1);
-  return runs.flatMap(({ segments, end }, place) => {
-    // Where the level changes, as when a pipeline falls behind, there are no more to wait for.
-    const next = runs[place + 1]?.segments[0];
-    if (next && next.level !== end.level && next.from <= end.to + 1) return segments.length > 1 ? [segments] : [];
+  return runs.flatMap(({ segments }, place) => {
+    // Only the last run has more to wait for. The others have met a gap, another level or a limit.
+    if (place < runs.length - 1) return segments.length > 1 ? [segments] : [];
     const first = segments.findIndex((one, index) => weigh([one]) <= OUTWEIGHS * weigh(segments.slice(index + 1)));
     return first >= 0 && segments.length - first >= SEGMENTS_MIN ? [segments.slice(first)] : [];
   });

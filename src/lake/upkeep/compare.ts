@@ -79,9 +79,10 @@ export async function compare(rereading: Rereading, asked: Stored, deep: boolean
     return { segment, truth, differing, overruled: await differences(engine, ofTruth, selectDraft(reading)) };
   }
 
-  // Of the old rows only their number is left. That is enough where they had been borne out.
+  // Of the old rows only their number is left. That is enough where they had been borne out, but proves nothing.
+  const isProving = reading.level === 'proven' && segment.level !== 'proven';
   const isVouched = (draft: Draft): boolean =>
-    !awaitsSecondReading(segment) && (to < segment.fetchedTo || draft.rows === segment.rows);
+    !isProving && !awaitsSecondReading(segment) && (to < segment.fetchedTo || draft.rows === segment.rows);
   if (isVouched(reading)) return agreed;
   let truth = reading;
   if (reading.level === 'checked') {

@@ -61,6 +61,14 @@ export async function amend(db: Catalog, segment: Stored, changes: Updateable<Ta
   return numUpdatedRows > 0;
 }
 
+export async function unconfirm({ catalog }: Lake, { id }: Segment): Promise<void> {
+  await catalog
+    .updateTable('segments')
+    .set({ confirmed: 0 })
+    .where((is) => is.and({ id, level: 'checked' }))
+    .execute();
+}
+
 /** A file that nothing names stays for a while after it was last touched, since a reader may still be at it. */
 export async function beginGrace({ folder, clock }: Lake, { file }: Segment): Promise<void> {
   const now = new Date(clock.now());

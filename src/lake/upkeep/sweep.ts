@@ -1,7 +1,7 @@
 import { readdir, rm, stat } from 'node:fs/promises';
 import { join, sep } from 'node:path';
 import type { Catalog } from '../../catalog/schema.ts';
-import { holdingsOf } from '../contents.ts';
+import { inventoryOf } from '../inventory.ts';
 import type { Lake } from '../lake.ts';
 import { unbroken } from '../ranges.ts';
 import { serves } from '../segment.ts';
@@ -15,9 +15,9 @@ export const SEGMENT_FILE = /\/\d+-\d+-(?:[0-9a-f]+-)?[0-9a-f]{16}\.parquet$/;
 export async function dropSpentRecords(lake: Lake): Promise<void> {
   const { catalog } = lake;
   await catalog.deleteFrom('segments').where('absence', 'is', null).whereRef('to_block', '<', 'from_block').execute();
-  const holdings = await holdingsOf(lake);
+  const stocks = await inventoryOf(lake);
   for (const collection of await lake.collections()) {
-    const held = holdings.filter((one) => serves(one, collection)).flatMap(({ ranges }) => ranges);
+    const held = stocks.filter((one) => serves(one, collection)).flatMap(({ ranges }) => ranges);
     for (const { from, to } of unbroken(held)) {
       const gone = await lake
         .standing(collection.id)
