@@ -12,7 +12,7 @@ import { isDeepStrictEqual, parseArgs } from 'node:util';
 import { ROOT } from '../scripts/checkout.js';
 import { withServer } from './served.mjs';
 import { compiled } from './servers.mjs';
-import { JUDGED, judge, sample } from './soak/measures.mjs';
+import { JUDGED, judge, judgeSettled, sample } from './soak/measures.mjs';
 import { BEAT_MS, createMischief, startNode } from './soak/mischief.mjs';
 import { PIPELINES } from './soak/pipelines.mjs';
 
@@ -73,6 +73,7 @@ async function soak(place, { chain, mischief, query }) {
     tables[definition.name] = { rows: rows.length, isChain, audit: await audit(place, definition.name) };
   }
   const measures = Object.fromEntries(JUDGED.map((name) => [name, judge(samples, name)]));
+  measures.settledSegments = judgeSettled(samples, chain.head);
   const passed =
     Object.values(tables).every(({ isChain, audit }) => isChain && audit === 'clean') &&
     Object.values(measures).every(({ level }) => level);

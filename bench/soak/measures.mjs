@@ -39,6 +39,7 @@ export function sample(pid, home) {
       catalogKb: (one('PRAGMA page_count') * one('PRAGMA page_size')) / 1024,
       undoRecords: rows.entries + rows.keyed_rows,
       segments: rows.segments,
+      settledSegments: one('SELECT count(*) FROM segments WHERE to_block <= (SELECT settled FROM upkeep)'),
       cpuSeconds: summed('cpuSeconds'),
       eachMb: family.map(({ memoryMb }) => Math.round(memoryMb)),
       rows: Object.fromEntries(Object.entries(rows).filter(([, count]) => count > 0)),
@@ -46,6 +47,12 @@ export function sample(pid, home) {
   } finally {
     catalog.close();
   }
+}
+
+/** For each of two tables, a few that are full and those that wait to be joined. They are too few to judge by growth. */
+export function judgeSettled(samples, blocks) {
+  const { middle, last, peak } = judge(samples, 'settledSegments');
+  return { middle, last, peak, level: last <= 2 * (blocks / 5000 + 12) };
 }
 
 /** The first third is for warming up. Steady growth from nothing would put the last third 67% above the middle one. */

@@ -188,7 +188,8 @@ export class Lake {
       ? this.files.pull(path, 'anew')
       : (await readFile(path).then(
           (content) => hash('sha256', content),
-          () => null,
+          // Too many open files, or a missing permission, says nothing of a file that would be deleted for it.
+          (error) => (['ENOENT', 'ENOTDIR', 'EIO'].includes(error.code) ? null : Promise.reject(error)),
         )) === digest;
   }
 

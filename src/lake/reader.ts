@@ -9,6 +9,7 @@ import type { Prover } from '../chain/proof/prover.ts';
 import { TRACE_METHODS } from '../chain/traces.ts';
 import type { Planned, Recipe, Slice } from './chain-service.ts';
 import type { Asking } from './convert.ts';
+import { Followed } from './followed.ts';
 import { type Crew, type Hand, RANGES_A_PLACE, type StoredBlocks } from './hand.ts';
 import type { Lake } from './lake.ts';
 import { Pace } from './pace.ts';
@@ -59,6 +60,7 @@ export class ChainReader {
   /** For each pace that is still a guess, and has a range under way: resolves when that is counted or given up. */
   readonly #soundings = new Map<Pace, Promise<void>>();
   readonly #interests: Record<'head' | 'history', Interests>;
+  readonly #followed = new Followed();
   #repeatsLogIndex: boolean;
 
   constructor(parts: ReaderParts) {
@@ -121,9 +123,10 @@ export class ChainReader {
   async #survey(wish: Wish, view: ChainView): Promise<Job> {
     const { needs, from, rows } = wish;
     const { settings } = this.#parts.node;
+    const isFollowing = this.#followed.goesOn(needs, from, view);
+    const history = isFollowing ? from - 1 : view.final;
     // Up to here, filtered logs may be read at the checked level.
-    const checkable =
-      settings.verify === 'full' ? -1 : settings.headIntervalMs === null ? view.final : view.head.number;
+    const checkable = settings.verify === 'full' ? -1 : settings.headIntervalMs === null ? history : view.head.number;
     const held = new Map<Need, Segment[]>();
     const reach = (segment: Segment): number => anchorOf(segment, view.head.number).number;
     let { to } = wish;
@@ -137,7 +140,7 @@ export class ChainReader {
     }
     const missing = needs.filter((need) => !held.has(need));
     const isDistrusted = this.#parts.node.current.health.distrusted !== null;
-    const wanted = this.#interests[from > view.final ? 'head' : 'history'].with(needs);
+    const wanted = this.#interests[isFollowing ? 'head' : 'history'].with(needs);
     const route = routeOf(missing, from > checkable || this.#repeatsLogIndex || isDistrusted, wanted);
     return { ...wish, to: route.ranged.length > 0 ? Math.min(to, checkable) : to, held, missing, route };
   }

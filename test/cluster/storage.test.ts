@@ -132,7 +132,7 @@ needs({ ...realPostgres, ...withMinio }).describe("a cluster's files in S3", () 
     for (const end_block of [9, chain.head]) await succeeds(run(fileOf({ end_block })));
     const [ids, before] = [wanted(), await keys('lake/')];
     const listed = () => anywhere().json('sql', 'SELECT id FROM model.erc20_transfers ORDER BY id');
-    const checked = () => query(catalog, `SELECT file FROM segments WHERE level = 'checked'`);
+    const checked = () => query(catalog, `SELECT file FROM chainmirror_catalog.segments WHERE level = 'checked'`);
     expect((await checked()).length).toBeGreaterThan(1);
 
     chain.mine(1200);
@@ -143,7 +143,7 @@ needs({ ...realPostgres, ...withMinio }).describe("a cluster's files in S3", () 
     expect(await listed()).toEqual(ids);
 
     await anywhere().ok('settings', 'set', 'lake_size_max', '1kB');
-    await query(catalog, 'UPDATE segments SET read_at = 0');
+    await query(catalog, 'UPDATE chainmirror_catalog.segments SET read_at = 0');
     await anywhere().ok('dataset', 'check', 'model');
     expect(await listed()).toEqual([]);
   });
