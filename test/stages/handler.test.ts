@@ -178,3 +178,13 @@ test('under the server: history needs a yes, a silent handler shows and holds up
   await server.ok('pipeline', 'audit', 'staged');
   expect(handler.requests).toHaveLength(asked);
 });
+
+test('an answer that nests without end sets its row aside', async () => {
+  const rig = await stageRig(20, { blocks: 5 });
+  const [first, ...others] = byId(rig.transfers);
+  const deep = `${'['.repeat(100_000)}${']'.repeat(100_000)}`;
+  const answerTo = ({ id }) => `{"id":"${id}","amount":${id === first.id ? deep : 1}}`;
+  const handler = await serveHandler((rows) => new Raw(200, `[${rows.map(answerTo)}]`));
+  expect(await rig.run(through(handler))).toEqual(SUCCESS);
+  expect(rig.rows('id')).toEqual(others.map(({ id }) => ({ id })));
+});

@@ -141,7 +141,9 @@ export class HandlerClient implements Answerer {
       });
       return [fitRow(Object.fromEntries(merged), columns)];
     } catch (error) {
-      if (error instanceof Misfit) return new Misfit(`its answer does not fit: ${this.#target.hide(error.message)}`);
+      // An answer that is nested too deeply overflows the stack.
+      if (error instanceof Misfit || error instanceof RangeError)
+        return new Misfit(`its answer does not fit: ${this.#target.hide(error.message)}`);
       throw error;
     }
   }
