@@ -1,4 +1,5 @@
 import { critical } from '../base/errors.ts';
+import { textOf } from '../base/text.ts';
 import type { Problem } from './problem.ts';
 
 /** `${NAME}`. A definition keeps it as written, so that no value is ever stored or shown with one. */
@@ -30,7 +31,7 @@ function usesIn(value: unknown, path: Path): VariableUse[] {
 function usesOf(fields: object, node: Path): (VariableUse & { isFilled: boolean })[] {
   return Object.entries(fields).flatMap(([key, value]) => {
     if (/^(script|description|display_name|telemetry)$/.test(key)) return [];
-    const spans = key === 'sql' ? [...String(value).matchAll(ABI_URL)] : [];
+    const spans = key === 'sql' ? [...textOf(value).matchAll(ABI_URL)] : [];
     return usesIn(value, [...node, key]).map((use) => ({
       ...use,
       isFilled:

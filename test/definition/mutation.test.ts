@@ -62,4 +62,6 @@ test('a file with any value under any key gives a definition or an error with a 
     return JSON.stringify(copy, null, 2);
   };
   expectBothOutcomes(change.map(changed));
+  for (const parent of parents)
+    for (const key of [...KNOWN_KEYS, 'referenceName']) loads(changed([parent, key, { toString: 1 }]));
 });
