@@ -25,7 +25,8 @@ export const isMember = (facts: readonly Fact[], block: number): boolean =>
 export type News = Pick<Fact, 'value' | 'block' | 'kind'>;
 
 /** What it takes to put `wanted` in the place of `held`. */
-export function difference(held: readonly Fact[], wanted: readonly News[]): { going: Fact[]; coming: News[] } {
+export function difference(held: readonly Fact[], wanted: News[]): { going: Fact[]; coming: News[] } {
+  if (held.length === 0) return { going: [], coming: wanted };
   const textOf = ({ kind, block, value }: News): string => `${kind} ${block} ${value}`;
   const [had, wants] = [new Set(held.map(textOf)), new Set(wanted.map(textOf))];
   return {

@@ -19,7 +19,7 @@ export interface Change {
 
 /** The dynamic tables as they will be once some blocks are committed. */
 export interface Draft extends Change {
-  /** Takes in the first block at which each value was found, and the outside table's values, if there is one. */
+  /** Takes in the first block at which each value was found, and the outside table's values, if they count. */
   revise(table: string, found: ReadonlyMap<string, number>, listed: ReadonlySet<string> | null): void;
   lookup(table: string): Lookup;
 }
@@ -78,12 +78,20 @@ export class Members {
     const arrivals = (): Fact[] => [...coming.values()].flatMap((values) => [...values.values()].flat());
     return {
       revise: (table, found, listed) => {
-        const edits = listed && pass !== 'in place' && listed !== this.#agreed.get(table) ? listed : null;
+        const edits = listed === this.#agreed.get(table) ? null : listed;
         const all = pass !== 'first' || edits ? this.#all(table).filter((fact) => standsIn(fact, PRESENT)) : [];
         const held = all.filter((fact) => fact.block >= from && (isFilled(fact) ? fact.block <= to : edits));
         const changes = difference(held, [...this.#firstFound(table, found, from), ...this.#edits(table, edits, from)]);
         for (const fact of changes.going) going.add(fact);
-        const facts = changes.coming.map((news) => ({ ...news, table, born: generation, died: 0, mends }));
+        const facts = changes.coming.map(({ value, block, kind }) => ({
+          table,
+          value,
+          block,
+          kind,
+          born: generation,
+          died: 0,
+          mends,
+        }));
         coming.set(
           table,
           groupBy(facts, ({ value }) => value),
@@ -95,17 +103,18 @@ export class Members {
         return isMember([...staying, ...(coming.get(table)?.get(value) ?? [])], block);
       },
       alongside: async (db) => {
+        const { lane, chain } = this.#own;
         for (const { table, value, block, kind, born, mends: mended } of going) {
           await db
             .updateTable('members')
             .set({ died: generation, mends: mends || mended })
-            .where((is) => is.and({ ...this.#own, block, table, value, kind, born, died: 0 }))
+            .where((is) => is.and({ lane, chain, block, table, value, kind, born, died: 0 }))
             .execute();
         }
         for (const group of chunked(arrivals(), ROWS_A_STATEMENT)) {
           await db
             .insertInto('members')
-            .values(group.map((fact) => ({ ...fact, ...this.#own })))
+            .values(group.map((fact) => ({ lane, chain, ...fact })))
             .execute();
         }
       },

@@ -1,4 +1,4 @@
-import { randomUUID } from 'node:crypto';
+import { randomBytes } from 'node:crypto';
 import type { Catalog } from '../../catalog/schema.ts';
 import type { BlockQuery } from '../../transforms/plan.ts';
 import { type Lookup, lookups } from '../../transforms/stages/membership.ts';
@@ -6,6 +6,8 @@ import type { DynamicTable } from '../../transforms/stages/stage.ts';
 import type { Lane } from '../lane.ts';
 import { Members } from './members.ts';
 import type { PostgresSet, SetAccess } from './postgres-set.ts';
+
+const NONE: ReadonlySet<string> = new Set();
 
 export const tablesOf = ({ stages }: BlockQuery): DynamicTable[] => stages.filter((stage) => stage.kind === 'table');
 
@@ -44,7 +46,8 @@ export class DynamicTables {
 
   /** Lets queries reach a set, until another takes its name. */
   lend(name: string, lookup: Lookup): string {
-    const handle = this.#handles.get(name) ?? randomUUID();
+    // It comes back with each row, and DuckDB hands over a text of up to twelve bytes for far less than a longer one.
+    const handle = this.#handles.get(name) ?? randomBytes(9).toString('base64url');
     this.#handles.set(name, handle);
     lookups.set(handle, lookup);
     return handle;
@@ -99,5 +102,3 @@ export class DynamicTables {
     return set;
   }
 }
-
-const NONE: ReadonlySet<string> = new Set();

@@ -19,7 +19,10 @@ const UNBOUND = randomUUID();
 export const placeholderOf = (table: string): string => `${UNBOUND} ${table.toLowerCase()}`;
 
 /** Hex is the same in any letter case. */
-export const memberForm = (value: string): string => (/^0x[\da-f]+$/i.test(value) ? value.toLowerCase() : value);
+export function memberForm(value: string): string {
+  const lower = value.toLowerCase();
+  return lower === value || /^0x[\da-f]+$/.test(lower) ? lower : value;
+}
 
 const IS_MEMBER: ScriptFunction = {
   name: '_cm_is_member',
