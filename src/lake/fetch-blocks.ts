@@ -19,6 +19,8 @@ import { type BlockTable, headerFits } from './tables.ts';
 /** About so many transactions and logs are in memory at once, for each range being fetched. */
 const ITEMS_A_GROUP = 3000;
 const BLOCKS_A_GROUP_MAX = 100;
+/** Transactions can be far wider than was guessed, so a range's first group of them is so many times smaller. */
+const CAUTION = 8;
 /** A thread takes long to start, so it is only for large replies with many blocks still to come. */
 const FOR_A_THREAD = { bytes: 2 ** 20, blocksBehind: 128 };
 
@@ -95,14 +97,11 @@ export async function fetchBlocks(
   const links: Link[] = [];
   const total = { to: from - 1, items: 0, rows: 0, repeatsLogIndex: false };
   const isKnownToFit = { blocks: true, logs: true, transactions: false };
-  let [level, itemsABlock]: [Level, number] = ['proven', wanted.itemsABlock];
+  const isFull = tables.includes('transactions');
+  let [level, itemsABlock]: [Level, number] = ['proven', wanted.itemsABlock * (isFull ? CAUTION : 1)];
   function headersAfter(last: number): Promise<Header[]> {
     const count = clamp(Math.ceil(ITEMS_A_GROUP / itemsABlock), 1, BLOCKS_A_GROUP_MAX);
-    return headersOf(
-      fetching,
-      numbersFrom(last + 1, Math.min(wanted.to, last + count)),
-      tables.includes('transactions'),
-    );
+    return headersOf(fetching, numbersFrom(last + 1, Math.min(wanted.to, last + count)), isFull);
   }
   let ahead: Promise<Header[]> | undefined;
   while (total.to < wanted.to && total.rows < wanted.rowsMax) {
