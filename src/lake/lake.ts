@@ -3,6 +3,7 @@ import { readFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import type { Selectable, Updateable } from 'kysely';
 import type { Clock } from '../base/clock.ts';
+import { messageOf, transient } from '../base/errors.ts';
 import type { Catalog, Tables } from '../catalog/schema.ts';
 import type { Link } from '../chain/headers.ts';
 import { ALL_LOGS, intersect, type LogFilter } from '../chain/log-filter.ts';
@@ -184,13 +185,16 @@ export class Lake {
     if (file === null) return true;
     const path = join(this.folder, file);
     // Pulling checks a file, and what this machine has of it says nothing of what others would get.
-    return this.files.storage
-      ? this.files.pull(path, 'anew')
-      : (await readFile(path).then(
-          (content) => hash('sha256', content),
-          // Too many open files, or a missing permission, says nothing of a file that would be deleted for it.
-          (error) => (['ENOENT', 'ENOTDIR', 'EIO'].includes(error.code) ? null : Promise.reject(error)),
-        )) === digest;
+    if (this.files.storage) return this.files.pull(path, 'anew');
+    try {
+      return hash('sha256', await readFile(path)) === digest;
+    } catch (error) {
+      // These say nothing of the file, which would be deleted for them.
+      if (!['EMFILE', 'ENFILE', 'ENOMEM'].includes((error as NodeJS.ErrnoException).code ?? '')) return false;
+      throw transient(`Cannot read the lake: ${messageOf(error)}`, {
+        hint: 'Raise the limit on open files or memory.',
+      });
+    }
   }
 
   async hasFile({ file }: Segment): Promise<boolean> {

@@ -1,7 +1,11 @@
-import { expect, test } from 'vitest';
+import { readFile } from 'node:fs/promises';
+import { expect, test, vi } from 'vitest';
+import { Lake } from '../../src/lake/lake.ts';
 import { ModelChain } from '../support/model-chain.ts';
 import { serveChain } from '../support/model-node.ts';
 import { mirrored } from './mirrored.ts';
+
+vi.mock('node:fs/promises', { spy: true });
 
 async function checkedHome() {
   const chain = new ModelChain(7, 'vouching').mine(150);
@@ -28,4 +32,12 @@ test('rows of which only the number is left are not proven by it, and are sent a
   home.catalog(`UPDATE segments SET confirmed = 1, absence = 'evicted'`);
   expect(await home.check('--deep', '--repair')).toMatchObject({ code: 0, status: 'repaired' });
   expect([home.repairs(), home.segmentAt('logs', 0).level]).toEqual([[[0, 9]], 'proven']);
+});
+
+test('a file is not taken for damaged when the process has too many open', async () => {
+  const lake = new Lake(null, { lake: '/nowhere', files: {} }, { name: 'model', id: 7 }, null);
+  const segment = { file: '0-9.parquet', digest: '00' };
+  vi.mocked(readFile).mockRejectedValueOnce(Object.assign(new Error('too many open files'), { code: 'EMFILE' }));
+  await expect(lake.isIntact(segment)).rejects.toMatchObject({ kind: 'transient' });
+  expect(await lake.isIntact(segment)).toBe(false);
 });

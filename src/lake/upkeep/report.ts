@@ -1,4 +1,4 @@
-import type { Day } from '../checks/missing-blocks.ts';
+import type { Day } from './days.ts';
 
 export interface CheckOptions {
   deep: boolean;
