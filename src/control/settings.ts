@@ -1,7 +1,7 @@
 import { critical } from '../base/errors.ts';
 import { parseDuration, parseSize } from '../base/units.ts';
+import { missing } from './declined.ts';
 import type { Rules } from './lifecycle/lifecycle.ts';
-import { missing } from './refusal.ts';
 import type { Store } from './store.ts';
 
 const TIMES = {

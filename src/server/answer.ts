@@ -1,7 +1,7 @@
 // A call and its answer are plain data, so that one server can pass them to another.
 import { explained, MirrorError, messageOf } from '../base/errors.ts';
 import type { Caller } from '../control/access/sessions.ts';
-import { Refusal } from '../control/refusal.ts';
+import { Declined } from '../control/declined.ts';
 import { DefinitionError } from '../definition/problem.ts';
 import { type Context, type Operation, perform } from './operation.ts';
 import { OPERATIONS } from './operations.ts';
@@ -35,7 +35,7 @@ export function failure(thrown: unknown): Answer {
       problems: error instanceof DefinitionError ? error.problems : undefined,
     },
   };
-  if (error instanceof Refusal) return json(error.reason === 'missing' ? 404 : 409, body);
+  if (error instanceof Declined) return json(error.reason === 'missing' ? 404 : 409, body);
   return json(known ? (known.kind === 'critical' ? 400 : 503) : 500, body);
 }
 

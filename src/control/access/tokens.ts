@@ -1,6 +1,6 @@
 import { hash, randomBytes } from 'node:crypto';
 import { clusterToken } from '../../base/cluster-settings.ts';
-import { missing, Refusal } from '../refusal.ts';
+import { Declined, missing } from '../declined.ts';
 import type { Store } from '../store.ts';
 import { privateText } from '../vault.ts';
 
@@ -15,7 +15,7 @@ export async function listTokens({
 /** Answers the token, of which only a digest is kept. */
 export async function createToken(store: Store, name: string, readOnly: boolean): Promise<string> {
   if ((await listTokens(store)).some((token) => token.name === name)) {
-    throw new Refusal(
+    throw new Declined(
       'conflict',
       `A token named ${name} exists already.`,
       `Choose another name, or revoke it: chainmirror token revoke ${name}`,

@@ -4,12 +4,12 @@ import { DefinitionError } from '../../definition/problem.ts';
 import type { Order } from '../../pipeline/start/order.ts';
 import { identityOfGraph } from '../../pipeline/versions.ts';
 import { withAbis } from '../abis/abis.ts';
+import { Declined } from '../declined.ts';
 import { type SnapshotReason, type Status, unborn } from '../lifecycle/lifecycle.ts';
 import { commitChange, type Kept, waitingOrder } from '../lifecycle/pipelines.ts';
 import { type Control, chooseRestore, orderTime, type Receipt, requireIdle, submit } from '../lifecycle/requests.ts';
 import { listSnapshots } from '../lifecycle/snapshots.ts';
 import { checkedPlan } from '../planning.ts';
-import { Refusal } from '../refusal.ts';
 import { readSecret, secretUses } from '../secrets/secrets.ts';
 import { keepVariables, keptVariables, takeVariables } from '../secrets/variables.ts';
 import { describeChanges } from './differences.ts';
@@ -46,7 +46,7 @@ export interface Applied extends Receipt {
 async function requireSecrets({ store }: Control, { definition }: Merged): Promise<void> {
   for (const use of secretUses(definition)) {
     await readSecret(store, use).catch((error: unknown) => {
-      throw error instanceof Refusal
+      throw error instanceof Declined
         ? new DefinitionError([{ path: use.path, message: error.message, hint: error.hint }])
         : error;
     });
@@ -175,7 +175,7 @@ export async function apply(control: Control, application: Application): Promise
   return supervisor.inTurn(async () => {
     const current = supervisor.find(name);
     if (current?.updated_at !== kept?.updated_at)
-      throw new Refusal(
+      throw new Declined(
         'conflict',
         `Pipeline ${name} was changed by another command meanwhile.`,
         'Apply the file again.',

@@ -1,7 +1,7 @@
 // The audits that a server runs. One may take hours, so it is started by one request and asked about by others.
 import { setTimeout } from 'node:timers/promises';
 import { MirrorError, messageOf } from '../../base/errors.ts';
-import { Refusal } from '../refusal.ts';
+import { Declined } from '../declined.ts';
 import type { AuditReport } from './report.ts';
 
 export interface AuditState {
@@ -15,7 +15,7 @@ export interface AuditState {
 const AT_ONCE_MAX = 4;
 
 export const alreadyAuditing = (name: string): Error =>
-  new Refusal('conflict', `Pipeline ${name} is being audited already.`, 'Wait for that audit to end.');
+  new Declined('conflict', `Pipeline ${name} is being audited already.`, 'Wait for that audit to end.');
 
 /** Keeps each pipeline's last audit, until the server stops. */
 export class AuditJobs {
@@ -28,7 +28,7 @@ export class AuditJobs {
     const running = [...this.#jobs].flatMap(([one, { state }]) => (state.status === 'running' ? one : []));
     if (running.includes(name)) throw alreadyAuditing(name);
     if (running.length >= AT_ONCE_MAX)
-      throw new Refusal(
+      throw new Declined(
         'conflict',
         `${AT_ONCE_MAX} audits are running: ${running.join(', ')}.`,
         'Wait for one to end.',
@@ -51,7 +51,7 @@ export class AuditJobs {
     const job = this.#jobs.get(name);
     if (!job) {
       const hint = `Start one: chainmirror pipeline audit ${name}`;
-      throw new Refusal('missing', `Pipeline ${name} has had no audit since the server started.`, hint);
+      throw new Declined('missing', `Pipeline ${name} has had no audit since the server started.`, hint);
     }
     await Promise.race([job.ended, setTimeout(waitMs, undefined, { ref: false })]);
     return job.state;

@@ -9,9 +9,9 @@ import { asSecretName, variablesNamedIn, variablesOf } from '../../definition/va
 import { callService } from '../../lake/chain-service.ts';
 import { type Application, type Applied, apply } from '../apply/apply.ts';
 import { isPartial } from '../apply/merge.ts';
+import { Declined } from '../declined.ts';
 import type { Control } from '../lifecycle/requests.ts';
 import type { NodePreview, Preview, Trial } from '../preview.ts';
-import { Refusal } from '../refusal.ts';
 import { masked, withCredentials } from '../secrets/masking.ts';
 import { readSecret, readSecretsOf, secretUses } from '../secrets/secrets.ts';
 import { keptVariables, takeVariables } from '../secrets/variables.ts';
@@ -82,12 +82,12 @@ export class Drafts {
     const { store } = this.#control;
     const opened = await this.#open(given);
     if (!graphOf(opened.data).some(({ section, name }) => section === node.section && name === node.name))
-      throw new Refusal('missing', `The draft has no node named ${node.name}.`, 'Choose another.');
+      throw new Declined('missing', `The draft has no node named ${node.name}.`, 'Choose another.');
     const data = leadingTo(opened.data, node);
     const ofTransforms = { ...definitionOf(data), sinks: [] };
     const [unset] = variablesOf(ofTransforms).filter(({ name }) => !Object.hasOwn(opened.variables, name));
     if (unset)
-      throw new Refusal(
+      throw new Declined(
         'missing',
         `The variable ${unset.name} has no value.`,
         "Give it one in the pipeline's settings.",
@@ -101,7 +101,7 @@ export class Drafts {
     // A sink may share its name with its input, and comes after it.
     const shown = nodes.at(-1);
     if (shown) return { blocks, ...shown };
-    throw new Refusal('missing', `${node.name} has no rows to show.`, 'A dynamic table has some only with a query.');
+    throw new Declined('missing', `${node.name} has no rows to show.`, 'A dynamic table has some only with a query.');
   }
 
   async deploy(

@@ -1,7 +1,7 @@
 import { critical } from '../../base/errors.ts';
 import { duration } from '../../base/units.ts';
+import { Declined } from '../declined.ts';
 import { Sandbox } from '../hosts/sandbox.ts';
-import { Refusal } from '../refusal.ts';
 
 export const CONSOLE_MAX = { seconds: 30, rows: 1000, chars: 4_000_000, cellChars: 10_000, bytes: 2 ** 30, atOnce: 2 };
 
@@ -24,7 +24,7 @@ let running = 0;
 /** Runs a query in a process of its own. */
 export async function runInConsole(sql: string, seconds: number): Promise<ConsoleResult> {
   if (running >= CONSOLE_MAX.atOnce)
-    throw new Refusal('conflict', `${CONSOLE_MAX.atOnce} queries are running already.`, 'Try again in a moment.');
+    throw new Declined('conflict', `${CONSOLE_MAX.atOnce} queries are running already.`, 'Try again in a moment.');
   const failure = (isLate: boolean): Error =>
     critical(
       isLate

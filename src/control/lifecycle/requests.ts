@@ -4,8 +4,8 @@ import type { Engine } from '../../engine/engine.ts';
 import { parseRollback } from '../../pipeline/past/rollback.ts';
 import type { Order } from '../../pipeline/start/order.ts';
 import type { ChainAccess } from '../chains/chains.ts';
+import { Declined } from '../declined.ts';
 import { chainsOf } from '../planning.ts';
-import { Refusal } from '../refusal.ts';
 import type { Store } from '../store.ts';
 import { isHealthy, type Request, type SnapshotReason } from './lifecycle.ts';
 import type { Change, Kept } from './pipelines.ts';
@@ -31,7 +31,7 @@ export interface Receipt {
 export function requireIdle({ name, lifecycle: { request } }: Kept): void {
   if (!request) return;
   const hint = `Watch it: chainmirror pipeline monitor ${name} --update-request\nCancel it: chainmirror pipeline cancel-update ${name}`;
-  throw new Refusal(
+  throw new Declined(
     'conflict',
     `Pipeline ${name} has a request in flight (${request.kind}), and takes one at a time.`,
     hint,
@@ -83,7 +83,7 @@ export async function chooseRestore(
   );
   if (!snapshot) {
     const which = choice === 'last' ? 'no snapshot yet' : `no snapshot ${typed}`;
-    throw new Refusal(
+    throw new Declined(
       'missing',
       `Pipeline ${name} has ${which}.`,
       `Give new, none, or an id from: chainmirror pipeline snapshots list ${name}`,
@@ -125,7 +125,7 @@ export function cancel({ supervisor }: Control, name: string): Promise<void> {
   return supervisor.inTurn(async () => {
     const kept = supervisor.get(name);
     if (!kept.lifecycle.request)
-      throw new Refusal(
+      throw new Declined(
         'conflict',
         `Pipeline ${name} has no request in flight.`,
         `See how it stands: chainmirror pipeline info ${name}`,
@@ -140,7 +140,7 @@ export function snapshotNow({ supervisor, store }: Control, name: string): Promi
     const kept = supervisor.get(name);
     requireIdle(kept);
     if (!isHealthy(kept.lifecycle)) {
-      throw new Refusal(
+      throw new Declined(
         'conflict',
         `Pipeline ${name} is not healthy, so no snapshot is taken: ${kept.lifecycle.failure?.cause}`,
         'Mend that first. No progress is lost meanwhile.',

@@ -5,7 +5,7 @@ import type { Definition } from '../../definition/definition.ts';
 import { HTTP_AUTH_FORM, parseHttpAuth } from '../../definition/http.ts';
 import { insteadOfType } from '../../definition/unsupported.ts';
 import { SECRET_KINDS, secretKindFor } from '../../sinks/create-sink.ts';
-import { missing, Refusal } from '../refusal.ts';
+import { Declined, missing } from '../declined.ts';
 import type { Store } from '../store.ts';
 import { keptVariables } from './variables.ts';
 
@@ -131,7 +131,7 @@ export async function readSecret(
   if (value && isHttpAuth) parseHttpAuth(name, value);
   if (value) return value;
   const form = example.startsWith('{') ? `'${example}'` : example;
-  throw new Refusal(
+  throw new Declined(
     'missing',
     `There is no secret named ${name}.`,
     `Make it: chainmirror secret create --name ${name} --value ${form}\nOr, before "run" or "server start": export ${variable}=${form}`,

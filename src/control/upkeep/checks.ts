@@ -11,7 +11,7 @@ import { type CheckOptions, emptyTally, type Report, type Tally } from '../../la
 import { checkAlert } from '../alerts/alert-text.ts';
 import { queueAlert } from '../alerts/alerts.ts';
 import type { ChainAccess } from '../chains/chains.ts';
-import { Refusal } from '../refusal.ts';
+import { Declined } from '../declined.ts';
 import type { Store } from '../store.ts';
 import { inWorkshop, type Pacing } from './workshop.ts';
 
@@ -27,7 +27,7 @@ export async function lakeNamed({ catalog, home }: Store, typed: string): Promis
     lakes.map(({ chain }) => chain.chain),
   );
   const hint = meant ? `Did you mean ${meant}?` : 'Run a pipeline of that chain first, with the same CHAINMIRROR_HOME.';
-  throw new Refusal('missing', `The lake has nothing of a chain named ${typed}.`, hint);
+  throw new Declined('missing', `The lake has nothing of a chain named ${typed}.`, hint);
 }
 
 async function nodeOf(chains: ChainAccess, lake: Lake, signal: AbortSignal): Promise<Chain> {

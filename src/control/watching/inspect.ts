@@ -9,8 +9,8 @@ import { asJson } from '../../sinks/common/values.ts';
 import { selectTotals } from '../../transforms/aggregates/totals.ts';
 import { type Output, type Plan, TAP } from '../../transforms/plan.ts';
 import { planPipeline } from '../../transforms/planner.ts';
+import { missing } from '../declined.ts';
 import type { Inspection } from '../hosts/channel.ts';
-import { missing } from '../refusal.ts';
 
 const FILLING = 'inspected values';
 

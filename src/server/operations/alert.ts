@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import * as z from 'zod';
 import { critical } from '../../base/errors.ts';
 import { recipientOf, send } from '../../control/alerts/alerts.ts';
-import { missing } from '../../control/refusal.ts';
+import { missing } from '../../control/declined.ts';
 import { name, named, operation, text, time, toTime } from '../operation.ts';
 
 export const ALERT_OPERATIONS = {

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { type ChainChange, saveChain } from '../../control/chains/setup.ts';
+import { Declined, missing } from '../../control/declined.ts';
 import { chainsOf } from '../../control/planning.ts';
-import { missing, Refusal } from '../../control/refusal.ts';
 import { parseDatasetName } from '../../definition/dataset-name.ts';
 import { type Context, name, operation, text, yesOrNo } from '../operation.ts';
 import { chainView, viewChains } from './chain-view.ts';
@@ -46,7 +46,7 @@ export const CHAIN_OPERATIONS = {
   addChain: operation('Give a chain its endpoints', { name, rpc, ...settings }, chain, async (input, context) => {
     const own = chainName(input.name);
     if ((await context.store.vault.list('chain')).some((item) => item.name === own)) {
-      throw new Refusal(
+      throw new Declined(
         'conflict',
         `Chain ${own} has endpoints already.`,
         `Change them: chainmirror chain update ${own} --rpc …`,

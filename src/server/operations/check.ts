@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import * as z from 'zod';
 import { systemClock } from '../../base/clock.ts';
-import { Refusal } from '../../control/refusal.ts';
+import { Declined } from '../../control/declined.ts';
 import type { Report } from '../../lake/upkeep/report.ts';
 import { name, operation, serverOf, text, time, yesOrNo } from '../operation.ts';
 
@@ -51,7 +51,7 @@ const asked = new Map<string, { report: Promise<Report>; isOver: boolean }>();
 async function progressOf(id: string): Promise<z.output<typeof progress>> {
   const check = asked.get(id);
   if (!check)
-    throw new Refusal('missing', 'The server knows no such check.', 'See the results: chainmirror dataset checks');
+    throw new Declined('missing', 'The server knows no such check.', 'See the results: chainmirror dataset checks');
   const waited = new AbortController();
   const timeUp = systemClock.sleep(WAIT_MS, waited.signal).then(() => null);
   return { id, report: await Promise.race([check.report, timeUp]).finally(() => waited.abort()) };
@@ -65,7 +65,7 @@ export const CHECK_OPERATIONS = {
     ({ chain, deep = false, repair = false }, context) => {
       if (asked.size >= ASKED_MAX) {
         const over = [...asked].find(([, { isOver }]) => isOver);
-        if (!over) throw new Refusal('conflict', `${ASKED_MAX} checks are waiting already.`, 'Ask again later.');
+        if (!over) throw new Declined('conflict', `${ASKED_MAX} checks are waiting already.`, 'Ask again later.');
         asked.delete(over[0]);
       }
       const [id, check] = [

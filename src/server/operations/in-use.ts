@@ -1,6 +1,6 @@
 import * as z from 'zod';
+import { Declined } from '../../control/declined.ts';
 import { loadPipelines } from '../../control/lifecycle/pipelines.ts';
-import { Refusal } from '../../control/refusal.ts';
 import type { Definition } from '../../definition/definition.ts';
 import { type Context, named } from '../operation.ts';
 
@@ -35,7 +35,7 @@ export async function reach(
 
 export function requireUnused(what: string, pipelines: readonly string[], force: boolean | undefined): void {
   if (pipelines.length === 0 || force) return;
-  throw new Refusal(
+  throw new Declined(
     'conflict',
     `${what} is in use by ${pipelines.join(', ')}.`,
     'Change or delete those pipelines first, or add --force, after which they cannot start.',

@@ -2,12 +2,12 @@ import * as z from 'zod';
 import { withAbis } from '../../control/abis/abis.ts';
 import { type Applied, apply } from '../../control/apply/apply.ts';
 import { describeEstimate } from '../../control/apply/estimate.ts';
+import { Declined } from '../../control/declined.ts';
 import { keepText } from '../../control/drafts/kept-text.ts';
 import { readDraft } from '../../control/drafts/reading.ts';
 import { cancel, command, snapshotNow } from '../../control/lifecycle/requests.ts';
 import { acknowledgedBlocks, listSnapshots, type Snapshot } from '../../control/lifecycle/snapshots.ts';
 import { checkedPlan } from '../../control/planning.ts';
-import { Refusal } from '../../control/refusal.ts';
 import { withoutCredentials } from '../../control/secrets/masking.ts';
 import { toDefinition } from '../../definition/to-definition.ts';
 import { type Context, name, operation, serverOf, text, time, toTime, whole } from '../operation.ts';
@@ -76,7 +76,7 @@ async function dataOfVersion({ store }: Context, pipeline: string, version: numb
     .where((is) => is.and({ pipeline, version }))
     .executeTakeFirst();
   if (row?.data) return JSON.parse(row.data) as Record<string, unknown>;
-  throw new Refusal(
+  throw new Declined(
     'missing',
     `Pipeline ${pipeline} has no applied version ${version}.`,
     `See its present one: chainmirror pipeline info ${pipeline}`,

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { Refusal } from '../../control/refusal.ts';
+import { Declined } from '../../control/declined.ts';
 import { type SecretFacts, saveSecret, secretName, secretsOf, storedSecret } from '../../control/secrets/secrets.ts';
 import { listSecretKinds, sinkOf, trySecret } from '../../control/secrets/try-secret.ts';
 import { name, named, operation, text, time, toTime, yesOrNo } from '../operation.ts';
@@ -44,7 +44,7 @@ export const SECRET_OPERATIONS = {
     async (input, { store }) => {
       const own = secretName(input.name);
       if ((await store.vault.list('secret')).some((item) => item.name === own)) {
-        throw new Refusal(
+        throw new Declined(
           'conflict',
           `A secret named ${own} exists already.`,
           `Change it: chainmirror secret update ${own} --value …`,

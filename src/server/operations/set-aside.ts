@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { missing } from '../../control/refusal.ts';
+import { missing } from '../../control/declined.ts';
 import type { Store } from '../../control/store.ts';
 import { askForReplay, countAside, listAside } from '../../pipeline/set-aside/set-aside.ts';
 import { pipelinesWithVersions } from '../../pipeline/versions.ts';
