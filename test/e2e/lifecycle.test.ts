@@ -100,6 +100,15 @@ needs(withAnvil).describe('a pipeline from anvil to Postgres', () => {
     await matchesChain(start('--start-over'));
   });
 
+  test('renamed, and with a reorg since, it stops and names the block and the old name', async () => {
+    const { chain, space, start } = await afterOneRun();
+    const height = await chain.height();
+    await chain.reorg(5);
+    space.write({ ...logsPipeline({ end_block: height }), name: 'renamed' });
+    const { code, stderr } = await start().ended;
+    expect([code, stderr]).toEqual([1, expect.stringMatching(`replaced block ${height}, .* from pipeline logs,`)]);
+  });
+
   test('a table that was dropped is filled again', async () => {
     const { chain, database, start, matchesChain } = await afterOneRun();
     await database.query('DROP TABLE logs');

@@ -102,6 +102,19 @@ test.each([
   expectRight();
 });
 
+test('starting over lets go only of the orphaned rows that an error has named, and that names every sink', async () => {
+  const { chain, sim, parts, remove, startOver } = await filled();
+  const both = (options) => ({
+    ...parts('sim', options),
+    sinks: ['out', 'copy'].map((name) => sim.sqliteSink(name, 'rows')),
+  });
+  await sim.catchUp(both());
+  await remove();
+  await sim.run(both({ endBlock: 20 }));
+  chain.reorg(8);
+  await expect(startOver(both())).rejects.toThrow(/replaced block 59, and sinks out, copy hold rows/);
+});
+
 test('a twin that is still at work retracts its own rows', async () => {
   const { chain, sim, parts, expectRight } = await filled();
   await sim.run(parts('twin', { endBlock: 20 }));

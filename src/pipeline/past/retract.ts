@@ -50,7 +50,7 @@ function cannotUndo(lane: Lane, chain: string, block: number, why: string): Erro
   return critical(
     `Chain ${chain} has replaced blocks that sink ${lane.sink} holds rows of, from block ${block} or later, and ${why}.`,
     {
-      hint: `Delete that chain's rows from block ${block} on, or drop the table, and start over: run --start-over, or pipeline start --from-snapshot none.`,
+      hint: `Delete that chain's rows from block ${block} on, in each of the pipeline's tables, or drop them, and start over: run --start-over, or pipeline start --from-snapshot none.`,
     },
   );
 }

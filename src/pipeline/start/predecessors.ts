@@ -13,10 +13,8 @@ import {
   type Selection,
   type Track,
   tipOf,
-  withLegacies,
 } from '../checkpoint.ts';
 import type { Cursor } from '../lane.ts';
-import { orphanedAmong } from '../past/legacies.ts';
 import type { Resumption } from './resumption.ts';
 
 /** A sink of some pipeline that has written to the table, and how far it got. */
@@ -25,6 +23,11 @@ interface Writer {
   isDeleted: boolean;
   checkpoint: Checkpoint;
 }
+
+const withLegacies = (checkpoint: Checkpoint, of: (track: Track) => Legacy[] | undefined): Checkpoint => ({
+  ...checkpoint,
+  tracks: checkpoint.tracks.map((track) => ({ ...track, legacies: of(track) })),
+});
 
 /** The same for two sinks that make the same rows of a block, whatever they and their pipelines are called. */
 export function rowsDigest({ transforms, sinks }: Definition, sink: string, selections: readonly Selection[]): string {
@@ -74,7 +77,11 @@ function legaciesOf(
   const first = boundsOf(checkpoint, chain)?.first ?? 0;
   if (!track || (boundsOf(heir, chain)?.last ?? -1) < first) return [];
   const [tip, { stamp }] = [tipOf(track), checkpoint];
-  const earlier = (track.legacies ?? []).map((legacy) => ({ ...legacy, stamp }));
+  const earlier = (track.legacies ?? []).map((legacy) => ({
+    ...legacy,
+    stamp,
+    ...(isDeleted && { pipeline, isDeleted }),
+  }));
   if (!tip) return earlier;
   // If a final block goes, nothing says how far down the fork is.
   const from = tip.number > track.final ? Math.max(first, track.final + 1) : first;
@@ -131,12 +138,5 @@ export async function withPredecessors(
 }
 
 /** Starting over says that the orphaned rows at which the last run stopped have been deleted. */
-export async function withoutOrphaned({ chains }: Resumption, checkpoint: Checkpoint): Promise<Checkpoint> {
-  const orphaned: Legacy[] = [];
-  for (const { chain, legacies } of checkpoint.tracks) {
-    const service = chains.get(chain)?.service;
-    if (service && legacies?.length)
-      orphaned.push(...(await orphanedAmong(service, legacies, (await service.state('fresh')).head.number)));
-  }
-  return withLegacies(checkpoint, ({ legacies }) => legacies?.filter((legacy) => !orphaned.includes(legacy)));
-}
+export const withoutReported = ({ reported, ...checkpoint }: Checkpoint): Checkpoint =>
+  withLegacies(checkpoint, ({ legacies }) => legacies?.filter(({ tip }) => !reported?.includes(tip.hash)));

@@ -2,23 +2,14 @@ import { within } from '../../base/errors.ts';
 import { destinationOf } from '../../definition/sink-types/sinks.ts';
 import { notOurTotals } from '../../sinks/sink.ts';
 import type { Output } from '../../transforms/plan.ts';
-import {
-  adopted,
-  boundsOf,
-  type Checkpoint,
-  emptyCheckpoint,
-  isRemade,
-  parseCheckpoint,
-  redefined,
-  restored,
-  type Wanted,
-} from '../checkpoint.ts';
+import { boundsOf, type Checkpoint, isRemade, parseCheckpoint, type Wanted } from '../checkpoint.ts';
 import { catchUp, type Stored } from '../delivery/courier.ts';
 import type { Cursor, Lane } from '../lane.ts';
 import { rolledBack } from '../past/rollback.ts';
 import { tablesOf } from '../stages/tables.ts';
 import { hasSameTotals, isCatchingUp, requireRecountable, STALE } from '../totals/meaning.ts';
-import { rowsDigest, withoutOrphaned, withPredecessors } from './predecessors.ts';
+import { adopted, emptyCheckpoint, redefined, restored } from './checkpoints.ts';
+import { rowsDigest, withoutReported, withPredecessors } from './predecessors.ts';
 import type { Resumption } from './resumption.ts';
 import { selectionsOf } from './selections.ts';
 
@@ -93,7 +84,7 @@ async function updatedCheckpoint(
     );
     blocks.set(chain, await outbox.ledger.makeSeam(cursor, chain, block));
   }
-  const cleared = hasRun && order.restore.length === 0 ? await withoutOrphaned(resumption, ordered) : ordered;
+  const cleared = order.restore.length === 0 ? withoutReported(ordered) : ordered;
   return restored(cleared, nextEpoch(resumption, checkpoint), blocks, hasRun);
 }
 

@@ -58,7 +58,7 @@ export class Follower {
       const hasPast = (lane: Lane): boolean =>
         Boolean(this.#tip(lane) ?? trackOf(lane.checkpoint, this.chain).legacies?.length);
       await this.#mend(this.#lanes.some(hasPast) ? 'fresh' : 'recent');
-      await this.#requireLegacies(this.#lanes, (await service.state('recent')).head.number);
+      await requireLegacies(this.#bench, this.#lanes, this.chain, (await service.state('recent')).head.number);
       while (!signal.aborted) {
         const view = await service.state('recent');
         this.view = view;
@@ -148,17 +148,13 @@ export class Follower {
     const slice = await this.#pacer.admit(this.#bench, this.chain, convoy, read, signal);
     for (const caveat of slice.caveats) if (!this.#told.has(caveat)) this.#tell(caveat);
     if (await this.#continues(convoy, slice)) {
-      await this.#requireLegacies(convoy.lanes, slice.to);
+      await requireLegacies(this.#bench, convoy.lanes, this.chain, slice.to);
       await step(this.#bench, this.chain, slice, view, convoy.inputsOf(slice));
       for (const lane of convoy.lanes.filter(({ confirmations }) => confirmations)) this.#agree(lane, view);
       return true;
     }
     if (await this.#mend()) return false;
     throw transient(`Block ${slice.from} from the node does not link to its block ${slice.from - 1}.`);
-  }
-
-  async #requireLegacies(lanes: readonly Lane[], through: number): Promise<void> {
-    for (const lane of lanes) await requireLegacies(this.#service, lane, this.chain, through);
   }
 
   #tell(caveat: string): void {
