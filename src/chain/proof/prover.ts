@@ -182,14 +182,17 @@ export class Prover {
       .map(({ number }) => number);
   }
 
-  /** Fetches whole blocks anew, and learns from them. With `hash`, any other block is passed over. */
+  /** Fetches whole blocks anew, singly as they may be huge, and learns from them. With `hash`, any other is passed over. */
   async #examine(endpoint: Endpoint, numbers: readonly number[], hash?: string): Promise<Finding[]> {
-    const all = await fetchHeaders(endpoint, numbers, true);
-    const headers = all.filter((header) => !header.isNull && header.hash === (hash ?? header.hash));
-    const findings = (await this.bodiesOf(endpoint, headers)).flatMap((body) => {
-      const examined = examineBody(body);
-      return [examineHeader(body.header), ...(typeof examined === 'string' ? [] : examined.findings)];
-    });
+    const findings: Finding[] = [];
+    for (const number of numbers) {
+      const all = await fetchHeaders(endpoint, [number], true);
+      const headers = all.filter((header) => !header.isNull && header.hash === (hash ?? header.hash));
+      for (const body of await this.bodiesOf(endpoint, headers)) {
+        const examined = examineBody(body);
+        findings.push(examineHeader(body.header), ...(typeof examined === 'string' ? [] : examined.findings));
+      }
+    }
     this.#rules.learn(findings);
     return findings;
   }
