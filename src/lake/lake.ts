@@ -86,6 +86,8 @@ export class Lake {
   readonly files: SharedFiles;
   /** How many segments this process has added. */
   added = 0;
+  /** The lowest block of those that it has added since it last looked for orphans. */
+  unsweptFrom = 0;
   readonly catalog: Catalog;
   readonly chain: { chain: string; chain_id: number };
   readonly clock: Clock;
@@ -136,12 +138,15 @@ export class Lake {
   }
 
   /** Records segments in one transaction. */
-  add(drafts: readonly StoredDraft[]): Promise<Segment[]> {
-    return this.catalog.transaction().execute(async (db) => {
+  async add(drafts: readonly StoredDraft[]): Promise<Segment[]> {
+    const recorded = await this.catalog.transaction().execute(async (db) => {
       const segments: Segment[] = [];
       for (const draft of drafts) segments.push(await this.#record(db, draft));
       return segments;
     });
+    this.added += recorded.length;
+    this.unsweptFrom = Math.min(this.unsweptFrom, ...recorded.map(({ from }) => from));
+    return recorded;
   }
 
   async #record(
@@ -161,7 +166,6 @@ export class Lake {
       ...{ collection: collection.id, from_block: from, to_block: to, fetched_to: to, links: JSON.stringify(links) },
       ...{ level, endpoint, rows, weight, confirmed: 0, read_at: this.clock.now(), created_at: this.clock.now() },
     };
-    this.added++;
     return toSegment(await db.insertInto('segments').values(values).returningAll().executeTakeFirstOrThrow());
   }
 

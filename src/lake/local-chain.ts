@@ -7,7 +7,7 @@ import { Ancestry } from '../chain/ancestry.ts';
 import type { Errand } from '../chain/endpoints/choice.ts';
 import { findFork } from '../chain/fork.ts';
 import { firstBlockAt, type Link, parentOf } from '../chain/headers.ts';
-import { type Depths, Heads } from '../chain/heads.ts';
+import { type ChainView, type Depths, Heads } from '../chain/heads.ts';
 import type { ChainNode } from '../chain/node.ts';
 import { Prover } from '../chain/proof/prover.ts';
 import { type Engine, limited } from '../engine/engine.ts';
@@ -15,7 +15,8 @@ import type { SharedFiles } from '../storage/shared/shared-files.ts';
 import type { Chain, ChainState, Planned, Recipe, Slice } from './chain-service.ts';
 import type { Asking } from './convert.ts';
 import { type Crew, ownHand, RANGES_A_PLACE } from './hand.ts';
-import { Lake, toSegment } from './lake.ts';
+import { Lake } from './lake.ts';
+import { cutOrphans } from './orphans.ts';
 import { ChainReader } from './reader.ts';
 import type { Need, Segment } from './segment.ts';
 
@@ -149,9 +150,9 @@ export class LocalChain implements Chain {
   }
 
   async dropOrphans(): Promise<void> {
-    const [{ lake }, { head }] = [await this.#open(), await this.#heads.recent()];
-    const when = `${head.hash} ${lake.added}`;
-    if (this.#swept?.when !== when) this.#swept = { when, done: this.#sweep(lake, head.number) };
+    const [{ lake }, view] = [await this.#open(), await this.#heads.recent()];
+    const when = `${view.head.hash} ${lake.added}`;
+    if (this.#swept?.when !== when) this.#swept = { when, done: this.#sweep(lake, view) };
     await this.#swept.done.catch((error: unknown) => {
       this.#swept = undefined;
       throw error;
@@ -192,20 +193,13 @@ export class LocalChain implements Chain {
     for (const { gate } of this.node.endpoints) gate.widen(Math.ceil(width * REQUESTS_A_RANGE));
   }
 
-  async #sweep(lake: Lake, head: number): Promise<void> {
-    for (const { id } of await lake.collections()) {
-      async function* pages(): AsyncGenerator<Link[]> {
-        for await (const page of lake.newestFirst(id)) {
-          yield page.flatMap(({ links, from }) => links.filter(({ number }) => number >= from));
-        }
-      }
-      const fork = await findFork((links) => this.areCanonical(links), pages(), head);
-      if (!fork) continue;
-      // Where two processes have fetched a block, the search may have ended before it came to the second copy.
-      const last = fork.ancestor?.number ?? -1;
-      for (const row of await lake.standing(id).where('to_block', '>', last).execute())
-        await lake.cut(toSegment(row), last);
-    }
+  async #sweep(lake: Lake, view: ChainView): Promise<void> {
+    const since = lake.unsweptFrom - 1;
+    lake.unsweptFrom = view.head.number + 1;
+    await cutOrphans(lake, (links) => this.areCanonical(links), view, since).catch((error: unknown) => {
+      lake.unsweptFrom = 0;
+      throw error;
+    });
   }
 
   #open(): Promise<Opened> {

@@ -12,7 +12,7 @@ import { ModelChain, TRANSFER } from '../support/model-chain.ts';
 import { serveChain } from '../support/model-node.ts';
 import { workspace } from '../support/program.ts';
 
-test('outages past finality leave no segments behind, until one reaches settled blocks', async () => {
+async function following() {
   const chain = new ModelChain(7, 'outages').mine(20);
   const node = new ChainNode(chainNamed('model'), [new URL(await serveChain(chain))], systemClock);
   const store = await openStore(openHome(workspace().env), {});
@@ -38,6 +38,24 @@ test('outages past finality leave no segments behind, until one reaches settled 
     (await inventoryOf(await follower.lake())).map(({ table, ranges }) => [table, ...ranges.map(({ level }) => level)]);
 
   await catchUpAfter(0);
+  return { chain, store, follower, catchUpAfter, levels };
+}
+
+test('a reorg leaves no orphan in any table, though a block of the new fork was stored first', async () => {
+  const { chain, follower, catchUpAfter } = await following();
+  for (const blocks of [3, 3, 1, 2]) await catchUpAfter(blocks);
+  await follower.dropOrphans();
+  const tip = chain.head;
+  chain.reorg(7, 7);
+  await catchUpAfter(2);
+  await follower.dropOrphans();
+  const held = (await inventoryOf(await follower.lake())).map(({ ranges }) => ranges.slice(-2));
+  const left = [{ to: tip - 7 }, { from: tip + 1, to: tip + 2 }];
+  expect(held).toMatchObject([left, left]);
+});
+
+test('outages past finality leave no segments behind, until one reaches settled blocks', async () => {
+  const { chain, store, follower, catchUpAfter, levels } = await following();
   for (let outage = 0; outage < 8; outage++) await catchUpAfter(10);
   expect(await levels()).toEqual([
     ['logs', 'checked', 'proven'],
@@ -53,6 +71,6 @@ test('outages past finality leave no segments behind, until one reaches settled 
   await catchUpAfter(40);
   await follower.noteFinality();
   await tidy(store, { signal: new AbortController().signal, isBusy: () => false });
-  const early = await catalog.selectFrom('segments').select('level').where('to_block', '<=', before).execute();
+  const early = await store.catalog.selectFrom('segments').select('level').where('to_block', '<=', before).execute();
   expect(early.map(({ level }) => level).sort()).toEqual(['checked', 'proven', 'proven']);
 });
