@@ -7,6 +7,8 @@ import { SharedStorage } from '../../src/storage/shared/storage.ts';
 import { folderStore } from '../../src/storage/stores/folder-store.ts';
 
 const OUTAGE_CHANCE = 0.02;
+/** Far more than come between two looks for one file, when many files are looked for at once. */
+const CALLS_BETWEEN_UNMOUNTS = 1000;
 
 /**
  * A cluster's storage for the simulator: a real shared folder, which now and then fails or looks unmounted. The
@@ -18,6 +20,7 @@ export class Roaming {
   downloads = 0;
   outages = 0;
   #outage = { calls: 0, isUnmounted: false };
+  #callsToUnmount = 0;
 
   constructor(folder, home, random) {
     const [mounted, bare] = ['shared', 'bare'].map((name) => folderStore(join(folder, name)));
@@ -26,10 +29,12 @@ export class Roaming {
       async (...given) => {
         this.point?.('before storage');
         if (this.point && this.#outage.calls <= 0 && random.chance(OUTAGE_CHANCE)) {
-          // A disk does not go and come back between two calls.
-          this.#outage = { calls: random.int(40, 80), isUnmounted: random.chance(0.5) };
+          // A disk does not go and come back between two calls, or twice in one look for a file.
+          this.#outage = { calls: random.int(40, 80), isUnmounted: random.chance(0.5) && this.#callsToUnmount <= 0 };
+          if (this.#outage.isUnmounted) this.#callsToUnmount = CALLS_BETWEEN_UNMOUNTS;
           this.outages++;
         }
+        this.#callsToUnmount--;
         const isDown = this.point && this.#outage.calls-- > 0;
         if (isDown && !this.#outage.isUnmounted) throw transient('the storage is down');
         const answer = await (isDown ? bare : mounted)[method](...given);
