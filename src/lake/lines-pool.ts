@@ -8,8 +8,6 @@ type Worker = import('node:worker_threads').Worker;
 
 const THREADS_MAX = 4;
 const IDLE_MS_MAX = 10_000;
-/** Nothing outlives its block, so a quarter of the usual room for new objects will do. */
-const HEAP = { maxYoungGenerationSizeMb: 12 };
 
 const inTurn = pLimit(Math.min(THREADS_MAX, availableParallelism()));
 const idle = new Map<Worker, NodeJS.Timeout>();
@@ -19,7 +17,7 @@ function takeThread(): Worker {
   clearTimeout(timer);
   if (worker && idle.delete(worker)) return worker;
   const { Worker } = process.getBuiltinModule('node:worker_threads');
-  return new Worker(new URL('./lines-thread.js', import.meta.url), { resourceLimits: HEAP });
+  return new Worker(new URL('./lines-thread.js', import.meta.url));
 }
 
 function giveBack(worker: Worker): void {
