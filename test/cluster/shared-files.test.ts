@@ -24,6 +24,7 @@ import { readParquet } from '../../src/engine/parquet.ts';
 import { homeAt } from '../../src/storage/home.ts';
 import { storageAt } from '../../src/storage/shared/address.ts';
 import { trim } from '../../src/storage/shared/cache.ts';
+import { SharedStorage } from '../../src/storage/shared/storage.ts';
 import { filesIn } from '../lake/mirrored.ts';
 
 /** Machines that share a folder, and here a catalog in SQLite. */
@@ -114,6 +115,14 @@ test('a folder that is not mounted has lost no file and takes none, and serves o
   await db.destroy();
   writeFileSync(join(shared, 'chainmirror.json'), '{"format": 2}');
   await expect((await machine('old')).files.storage.ready()).rejects.toThrow('have format 2');
+});
+
+test('a folder that comes and goes has lost no file, however many calls are waiting', async () => {
+  let calls = 0;
+  const store = { has: async () => calls++ % 150 >= 50 };
+  const storage = new SharedStorage({ place: 'shared', hint: '', isMounted: true, open: async () => store }, null);
+  const asked = Array.from({ length: 100 }, (_, index) => storage.has(`${index}`).catch(({ kind }) => kind));
+  expect(await Promise.all(asked)).not.toContain(false);
 });
 
 test('a folder that hangs, as a mount whose server has gone, is told of, and leaves threads for the rest', async () => {

@@ -103,10 +103,15 @@ export class SharedStorage {
   /** A no counts only if it comes again once the storage has been seen to be there. */
   async #sure(ask: (store: FileStore) => Promise<boolean>): Promise<boolean> {
     await this.ready();
-    if (await this.#call(ask)) return true;
-    await this.#requireMark();
-    const answer = await this.#call(ask);
-    if (!answer) await this.#requireMark();
+    // In one turn, or a long queue would leave the storage time to go and come back in between.
+    const answer = await this.#call(async (store) => {
+      for (let asked = 0; asked < 2; asked++) {
+        if (await ask(store)) return true;
+        if (!(await store.has(MARK))) return null;
+      }
+      return false;
+    });
+    if (answer === null) throw this.#unmarked();
     return answer;
   }
 
