@@ -73,7 +73,7 @@ export class ChainReader {
     const { from, to: limit, route } = await this.#survey(wish, view);
     const caps = this.#parts.node.current.logLimits;
     const paces = route.ranged.map((need) => this.#paceOf(need));
-    await Promise.all(paces.map((pace) => this.#soundings.get(pace)));
+    await Promise.all(paces.map((pace) => pace.isGuess && this.#soundings.get(pace)));
     const spans = paces.map((pace) => pace.spanUnder(caps, wish.rows));
     if (route.tables.length > 0) {
       const pace = this.#paceOf(['kept', route.tables, route.filter]);
@@ -211,7 +211,13 @@ export class ChainReader {
   #fetchLogs(hand: Hand, asking: Asking, need: Need, { from, to }: Range): ReturnType<Hand['logs']> {
     const pace = this.#paceOf(need);
     let sounded = (): void => undefined;
-    if (pace.isGuess) this.#soundings.set(pace, new Promise((resolve) => (sounded = resolve)));
+    if (pace.isGuess && !this.#soundings.has(pace)) {
+      const sounding = new Promise<void>((resolve) => (sounded = resolve));
+      this.#soundings.set(
+        pace,
+        sounding.finally(() => this.#soundings.delete(pace)),
+      );
+    }
     const onCounted = (blocks: number, weight: number): void => {
       if (pace.isGuess) pace.observe(blocks, weight);
       sounded();
