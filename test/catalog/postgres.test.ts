@@ -151,7 +151,7 @@ test('any text and any safe integer come back as they were, in the order of thei
   const { catalog } = await open(await postgres.createDatabase());
   const texts = fc.array(fc.string({ unit: fc.constantFrom('\0', '\x01', '\x02', 'a', 'B', '\\', "'", 'é', '😀') }));
   const property = fc.asyncProperty(texts, fc.maxSafeInteger(), async (given, epoch) => {
-    const rows = given.map((pipeline) => ({ pipeline, epoch }));
+    const rows = given.map((pipeline) => ({ pipeline, epoch, checkpoints: pipeline }));
     await catalog.deleteFrom('deleted').where('pipeline', 'not in', []).execute();
     if (rows.length > 0) await catalog.insertInto('deleted').values(rows).execute();
     const found = catalog.selectFrom('deleted').selectAll().where('pipeline', 'in', given).orderBy('pipeline');

@@ -125,6 +125,12 @@ test('a folder that comes and goes has lost no file, however many calls are wait
   expect(await Promise.all(asked)).not.toContain(false);
 });
 
+test('a file that was written while the folder was away does not count as stored', async () => {
+  const store = { has: async (name) => name === 'chainmirror.json', upload: async () => {} };
+  const storage = new SharedStorage({ place: 'shared', hint: '', isMounted: true, open: async () => store }, null);
+  await expect(storage.upload('draft', 'lake/0-1')).rejects.toMatchObject({ kind: 'transient' });
+});
+
 test('a folder that hangs, as a mount whose server has gone, is told of, and leaves threads for the rest', async () => {
   const { one, other, shared } = await rig();
   const sound = await one.publish('lake/c-1/logs/0/0-9');

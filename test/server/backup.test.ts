@@ -51,7 +51,7 @@ needs(realPostgres).describe('a backup of a running server', () => {
     chain.reorg(10);
     await space.run('restore', 'saved', '--force');
     await server.start();
-    const errors = [{ hint: expect.stringMatching(/drop the table.*--from-snapshot none/) }];
+    const errors = [{ hint: expect.stringMatching(/or drop them.*--from-snapshot none/) }];
     await server.reaches('ahead', { status: 'INACTIVE', errors });
     await query(url, 'DROP TABLE ahead_every, ahead_latest');
     await server.call('resumePipeline', { name: 'ahead', from_snapshot: 'none' });

@@ -67,12 +67,12 @@ export class Endpoint {
 
   /** One call for each list of parameters, in batches. Results come in the order asked. */
   callEach(method: string, calls: readonly Params[]): Promise<unknown[]> {
-    return this.#inBatches(method, calls, { insists: calls.length > 1 }, 1);
+    return this.#inBatches(method, calls, { insists: this.#isMuchAtStake(calls) }, 1);
   }
 
   /** Like `callEach`, but a result may come as a `Uint8Array` of its JSON. */
   callEachUnparsed(method: string, calls: readonly Params[]): Promise<unknown[]> {
-    return this.#inBatches(method, calls, { insists: calls.length > 1, unparsed: true }, 1);
+    return this.#inBatches(method, calls, { insists: this.#isMuchAtStake(calls), unparsed: true }, 1);
   }
 
   /**
@@ -113,6 +113,11 @@ export class Endpoint {
       else if (Array.isArray(outcome.result)) return writeFile(path, asJsonLines(outcome.result));
       else throw this.fault('refused', method, 'the result is not a list');
     }
+  }
+
+  /** What is being verified has been fetched already, and is lost with the call. */
+  #isMuchAtStake(calls: readonly Params[]): boolean {
+    return calls.length > 1 || this.purpose === 'verification';
   }
 
   async #inBatches(method: string, calls: readonly Params[], reading: Manner, tries: number): Promise<unknown[]> {

@@ -75,7 +75,10 @@ export class SharedStorage {
     await this.ready();
     if (this.#address.isMounted) await this.#requireMark();
     await this.#call((store) => store.upload(path, name));
-    if (this.#address.isMounted) await this.#requireMark();
+    if (!this.#address.isMounted) return;
+    await this.#requireMark();
+    // A disk that went and came back meanwhile has its mark, and the file lies under the mount.
+    if (!(await this.has(name))) throw transient(`${this.place} was not mounted when ${name} was written.`);
   }
 
   /** False if there is no such file. */
