@@ -109,7 +109,7 @@ export class Heads {
         this.#node.gaveHead(endpoint, head.number);
         return { head, final, settled: final - settling };
       },
-      { purpose: 'head' },
+      { purpose: 'head', isHarmless: true },
     );
     this.#viewAt = this.#clock.now();
     this.#notice(view.head);

@@ -25,6 +25,7 @@ export class ChainNode {
   readonly endpoints: readonly Connection[];
   readonly #clock: Clock;
   readonly #identified = new Set<Connection>();
+  readonly #identifying = new Map<Connection, Promise<void>>();
   readonly #probed = new Set<Connection>();
   #id: number | null;
   #headGiver: Endpoint | undefined;
@@ -97,8 +98,12 @@ export class ChainNode {
       const { era } = health;
       if (faults.length > 0 && health.isDown) continue;
       try {
-        await this.#identify(connection);
-        const result = await work(new Endpoint(connection, errand.purpose ?? 'other'));
+        const identified = this.#identify(connection);
+        if (!errand.isHarmless || this.endpoints.length > 1) await identified;
+        const working = work(new Endpoint(connection, errand.purpose ?? 'other'));
+        working.catch(() => undefined);
+        await identified;
+        const result = await working;
         // One that is behind still answers, so that shows nothing.
         if (health.era === era && health.out?.kind !== 'behind') health.out = null;
         return result;
@@ -166,7 +171,11 @@ export class ChainNode {
 
   async #identify(connection: Connection): Promise<void> {
     if (this.#identified.has(connection)) return;
-    await this.#requireId(new Endpoint(connection, 'other'));
+    const asking =
+      this.#identifying.get(connection) ??
+      this.#requireId(new Endpoint(connection, 'other')).finally(() => this.#identifying.delete(connection));
+    this.#identifying.set(connection, asking);
+    await asking;
     this.#identified.add(connection);
   }
 

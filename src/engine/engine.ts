@@ -189,8 +189,8 @@ async function openDuckDb({
   };
 }
 
-/** The same engine, for work that may have only so many of its queries running at once. */
+/** The same engine, on which only so many statements write at once. A look at what one wrote waits for no other. */
 export function limited(engine: Engine, queries: number): Engine {
   const inTurn = pLimit(queries);
-  return { ...engine, run: (sql) => inTurn(() => engine.run(sql)), all: (sql) => inTurn(() => engine.all(sql)) };
+  return { ...engine, run: (sql) => inTurn(() => engine.run(sql)) };
 }

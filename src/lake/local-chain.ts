@@ -73,7 +73,11 @@ export class LocalChain implements Chain {
   }
 
   async identify(): Promise<number> {
-    return (await this.#open()).id;
+    const opening = this.#open();
+    // The head is wanted next. Among several endpoints, the id first shows which of them answer.
+    const ready = this.node.endpoints.length > 1 ? opening : Promise.resolve();
+    ready.then(() => this.#heads.recent()).catch(() => undefined);
+    return (await opening).id;
   }
 
   async lake(): Promise<Lake> {

@@ -2,7 +2,7 @@ import { clamp } from '../base/lists.ts';
 import type { LogLimits } from '../chain/endpoints/log-limits.ts';
 
 /** Until a range has been seen, blocks are taken to be as full as Ethereum's, and only a few are asked for. */
-const FIRST_GUESS = { blocks: 6, rowsABlock: 400 };
+const FIRST_GUESS = { blocks: 12, rowsABlock: 400 };
 const GROWTH_MAX = 8;
 const BLOCKS_MAX = 1_000_000;
 /** How much of an endpoint's cap on results to aim for. */

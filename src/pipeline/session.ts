@@ -126,11 +126,11 @@ export class Session {
     signal.addEventListener('abort', cutOff);
     await allFinished([
       ...[...this.#bench.chains].map(([chain, service]) =>
-        this.#persist(`chain ${chain}`, signal, async () => {
-          chains.set(chain, { id: await service.identify(), service });
-          // The head travels while the sinks connect. If that fails, the follower asks again and reports it.
-          service.state('recent').catch(() => undefined);
-        }),
+        this.#persist(
+          `chain ${chain}`,
+          signal,
+          async () => void chains.set(chain, { id: await service.identify(), service }),
+        ),
       ),
       ...this.#couriers.map((courier) =>
         this.#persist(

@@ -7,6 +7,8 @@ export interface Errand {
   avoid?: string;
   /** The work needs one of these. */
   methods?: readonly string[] | undefined;
+  /** It stores nothing, so it need not wait until a sole endpoint has confirmed the chain. Only its answer does. */
+  isHarmless?: boolean;
 }
 
 export const isHistory = ({ purpose }: Errand): boolean =>
