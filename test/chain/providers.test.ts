@@ -182,8 +182,8 @@ describe('endpoints', () => {
     let refusals = 0;
     const { stderr } = await expectWhole(
       newChain(),
-      (_request, honest, { url, headers }) =>
-        refusals++ < 3
+      ({ method }, honest, { url, headers }) =>
+        method === 'eth_chainId' && refusals++ < 3
           ? { status: 503, body: `${url} ${decodeURIComponent(url)} ${headers.authorization}` }
           : { json: honest() },
       (url) => `${url.replace('//', '//me:word@')}/in%2Dsecret?baresecret&key=a+plussecret`,

@@ -50,7 +50,9 @@ describe("a transform's WHERE", () => {
     const isEarly = (token, block) => token === A && block >= 100 && block <= 200;
     expect(await idsAfterRun(space, narrow)).toEqual(idsOf(chain, isEarly));
     const asked = requests.filter(({ method }) => method === 'eth_getLogs').map(({ params: [filter] }) => filter);
-    expect(new Set(asked.flatMap(({ address }) => address))).toEqual(new Set([A]));
+    // A sample may ask for one log of one block, whoever's it is.
+    const ranges = asked.filter(({ fromBlock, toBlock }) => fromBlock !== toBlock);
+    expect(new Set(ranges.flatMap(({ address }) => address))).toEqual(new Set([A]));
     expect(asked.every(({ fromBlock, toBlock }) => fromBlock >= 100 && toBlock <= 200)).toBe(true);
     expect(requests.filter(({ method }) => /Receipt/.test(method)).length).toBeLessThan(20);
 

@@ -63,7 +63,7 @@ test('a child counts from the block of its creation, across a restart, a reorg a
   await reaches([[1, 11]], [1]);
   const asked = chain.calls
     .filter(({ method }) => method === 'eth_getLogs')
-    .map(({ params }) => params[0].topics[0].toSorted());
+    .map(({ params }) => params[0].topics[0]?.toSorted());
   expect(asked).toContainEqual([SWAP, CREATED]);
 
   mineLogs(chain, creation(2), swap(1), swap(2));
