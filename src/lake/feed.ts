@@ -39,8 +39,9 @@ export class Feed {
   async next(from: number, limit: number): Promise<Slice> {
     const wanted = { from, limit };
     this.#wanted = wanted;
-    await this.#topUp();
-    const task = this.#tasks.get(from) as Task;
+    const task =
+      this.#tasks.get(from) ?? (await this.#planning(() => this.#tasks.get(from) ?? this.#start(from, limit)));
+    this.#topUpSoon();
     this.#slicesAhead = clamp(this.#slicesAhead + (task.done ? -1 : 0.5), SLICES_AHEAD.min, SLICES_AHEAD.max);
     let slice = await task.slice;
     // Where a node allows only narrow ranges, several make one step.

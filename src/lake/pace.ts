@@ -17,12 +17,30 @@ export const rowsUnder = (limits: LogLimits): number => limits.rows * SHARE_OF_C
 export class Pace {
   #widest = FIRST_GUESS.blocks;
   #rowsABlock: number | undefined;
+  #sounding: Promise<void> | undefined;
+  #endSounding = (): void => undefined;
 
   observe(blocks: number, rows: number): void {
     const density = rows / blocks;
     // A dense stretch is believed at once and a sparse one by degrees, as too much costs more than too little.
     this.#rowsABlock = Math.max(density, (density + (this.#rowsABlock ?? 0) / 2) / 1.5);
     this.#widest = Math.max(this.#widest, blocks);
+    this.#endSounding();
+  }
+
+  /** While this is a guess and a range is under way: resolves when any range is seen, or that one is given up. */
+  get sounding(): Promise<void> | undefined {
+    return this.#sounding;
+  }
+
+  expect(range: Promise<unknown>): void {
+    if (!this.isGuess || this.#sounding) return;
+    this.#sounding = new Promise<unknown>((resolve) => {
+      this.#endSounding = () => resolve(undefined);
+      range.then(resolve, resolve);
+    }).then(() => {
+      this.#sounding = undefined;
+    });
   }
 
   /** Less is more likely to get through, and the blocks before a faulty one then do. */

@@ -57,8 +57,6 @@ export class ChainReader {
   readonly #parts: ReaderParts;
   readonly #paces = new Map<string, Pace>();
   readonly #underWay = new Map<Job, Promise<unknown>>();
-  /** For each pace that is still a guess, and has a range under way: resolves when that is counted or given up. */
-  readonly #soundings = new Map<Pace, Promise<void>>();
   readonly #interests: Record<'head' | 'history', Interests>;
   readonly #followed = new Followed();
   #repeatsLogIndex: boolean;
@@ -73,7 +71,7 @@ export class ChainReader {
     const { from, to: limit, route } = await this.#survey(wish, view);
     const caps = this.#parts.node.current.logLimits;
     const paces = route.ranged.map((need) => this.#paceOf(need));
-    await Promise.all(paces.map((pace) => pace.isGuess && this.#soundings.get(pace)));
+    await Promise.all(paces.map(({ sounding }) => sounding));
     const spans = paces.map((pace) => pace.spanUnder(caps, wish.rows));
     if (route.tables.length > 0) {
       const pace = this.#paceOf(['kept', route.tables, route.filter]);
@@ -194,7 +192,6 @@ export class ChainReader {
         [to, tables] = [outcome === 'the endpoint is distrusted' ? to : from, ['blocks', 'logs']];
         break;
       }
-      this.#paceOf(need).observe(outcome.to - from + 1, outcome.weight);
       found.set(need, await lake.add([outcome]));
       [to, fetches] = [outcome.to, fetches + 1];
     }
@@ -210,21 +207,20 @@ export class ChainReader {
 
   #fetchLogs(hand: Hand, asking: Asking, need: Need, { from, to }: Range): ReturnType<Hand['logs']> {
     const pace = this.#paceOf(need);
-    let sounded = (): void => undefined;
-    if (pace.isGuess && !this.#soundings.has(pace)) {
-      const sounding = new Promise<void>((resolve) => (sounded = resolve));
-      this.#soundings.set(
-        pace,
-        sounding.finally(() => this.#soundings.delete(pace)),
-      );
-    }
+    // Only a hand in this process tells of its count early.
+    let isCounted = false;
     const onCounted = (blocks: number, weight: number): void => {
-      if (pace.isGuess) pace.observe(blocks, weight);
-      sounded();
+      isCounted = true;
+      pace.observe(blocks, weight);
     };
-    return hand
+    const fetching = hand
       .logs({ ...asking, onCounted }, need.filter, { from, to, rows: pace.rowsIn(to - from + 1) })
-      .finally(sounded);
+      .then((outcome) => {
+        if (typeof outcome !== 'string' && !isCounted) onCounted(outcome.to - from + 1, outcome.weight);
+        return outcome;
+      });
+    pace.expect(fetching);
+    return fetching;
   }
 
   async #fetchWhole(hand: Hand, asking: Asking, { from, to, rows, missing, route }: Job): Promise<StoredBlocks> {

@@ -1,7 +1,8 @@
 // What reading and checking cost in calls, where a node or a lake is not as usual.
 import { EventEmitter, once } from 'node:events';
 import { rmSync } from 'node:fs';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
+import { Feed } from '../../src/lake/feed.ts';
 import { FILTER, rigOf } from '../chain/rig.ts';
 import { ModelChain, RpcError } from '../support/model-chain.ts';
 
@@ -94,4 +95,34 @@ test('the first range sizes the next as soon as it is counted, before its sample
   answer.emit('receipts');
   await loading;
   expect(next.to - guessed.to).toBeGreaterThan(4 * (guessed.to + 1));
+});
+
+/** A chain whose node never answers for logs from block 100 on. `held` resolves at the first such request. */
+async function stuckAbove() {
+  const asked = new EventEmitter();
+  const isLate = ({ method, params }) => method === 'eth_getLogs' && Number(params[0].fromBlock) >= 100;
+  const tamper = (request) => {
+    if (![request].flat().some(isLate)) return undefined;
+    asked.emit('logs');
+    return once(asked, 'end').then(() => ({ drop: true }));
+  };
+  const { local } = await rigOf(new ModelChain(7, 'stuck').mine(1100), [{ tamper }]);
+  onTestFinished(() => void asked.emit('end'));
+  const held = once(asked, 'logs');
+  local.load(NEEDS, 100, 199, 40_000).catch(() => undefined);
+  await held;
+  return local;
+}
+
+test('a range that was sent first and gets no answer holds up no plan once another is counted', async () => {
+  const local = await stuckAbove();
+  const planning = local.plan(NEEDS, 200, 1000, 40_000);
+  await local.load(NEEDS, 0, 99, 40_000);
+  expect((await planning).to).toBeGreaterThan(200 + 4 * 100);
+});
+
+test('a slice is handed out while a later one is still being planned', async () => {
+  const slice = { from: 0, to: 9, links: [], pieces: [[]], rows: 1 };
+  const plan = async (_, from) => (from === 0 ? { to: 9, rows: 1 } : new Promise(() => undefined));
+  expect(await new Feed({ plan, load: async () => slice }, NEEDS, 1000).next(0, 99)).toBe(slice);
 });
