@@ -24,8 +24,8 @@ export class ChainNode {
   readonly settings: ChainSettings;
   readonly endpoints: readonly Connection[];
   readonly #clock: Clock;
-  readonly #identified = new Set<Connection>();
-  readonly #identifying = new Map<Connection, Promise<void>>();
+  /** The endpoints that have confirmed the chain, or are being asked to. */
+  readonly #identities = new Map<Connection, Promise<void>>();
   readonly #probed = new Set<Connection>();
   #id: number | null;
   #headGiver: Endpoint | undefined;
@@ -56,11 +56,12 @@ export class ChainNode {
 
   /** Answers the chain id once an endpoint has confirmed it. One that is down is checked before its first use. */
   async identify(): Promise<number> {
-    const failures: unknown[] = [];
+    const [confirmed, failures]: [Set<Connection>, unknown[]] = [new Set(), []];
     const over = new AbortController();
     const tries = this.endpoints.map(async (connection) => {
       try {
         await this.#identify(connection);
+        confirmed.add(connection);
       } catch (error) {
         if (!isTransient(error)) throw error;
         if (error instanceof RpcFault) connection.health.failed(error.fault, error.message);
@@ -68,11 +69,11 @@ export class ChainNode {
       }
     });
     const hasOne = (): Promise<void> =>
-      this.#identified.size > 0 && tries.length > 1
+      confirmed.size > 0 && tries.length > 1
         ? this.#clock.sleep(STRAGGLERS_MS, over.signal)
         : new Promise(() => undefined);
     await Promise.race([Promise.all(tries), ...tries.map((tried) => tried.then(hasOne))]).finally(() => over.abort());
-    if (this.#identified.size === 0) {
+    if (confirmed.size === 0) {
       const [first] = failures;
       // A key that has never worked is a mistake, which waiting will not mend.
       const isMistake = isFault(first, 'denied') && failures.every((failure) => isFault(failure, 'denied'));
@@ -80,7 +81,7 @@ export class ChainNode {
     }
     for (const connection of this.endpoints) {
       const { health, label } = connection;
-      if (!this.#identified.has(connection) && !health.out) health.failed('silent', `${label} is slow to answer`);
+      if (!confirmed.has(connection) && !health.out) health.failed('silent', `${label} is slow to answer`);
     }
     return this.#id as number;
   }
@@ -169,14 +170,15 @@ export class ChainNode {
       .finally(() => this.#probed.delete(connection));
   }
 
-  async #identify(connection: Connection): Promise<void> {
-    if (this.#identified.has(connection)) return;
+  #identify(connection: Connection): Promise<void> {
     const asking =
-      this.#identifying.get(connection) ??
-      this.#requireId(new Endpoint(connection, 'other')).finally(() => this.#identifying.delete(connection));
-    this.#identifying.set(connection, asking);
-    await asking;
-    this.#identified.add(connection);
+      this.#identities.get(connection) ??
+      this.#requireId(new Endpoint(connection, 'other')).catch((error: unknown) => {
+        this.#identities.delete(connection);
+        throw error;
+      });
+    this.#identities.set(connection, asking);
+    return asking;
   }
 
   async #requireId(endpoint: Endpoint): Promise<void> {

@@ -35,7 +35,10 @@ withStartFlags(program.command('run'))
   .argument('<file>', "the pipeline's YAML file")
   .option('--start-over', 'send everything again, and retract what is no longer made')
   .addOption(retractTo().conflicts('startOver'))
-  .action(async (file: string, flags: RunFlags) => (await import('./run/run.ts')).run(file, flags));
+  .action(async (file: string, flags: RunFlags) => {
+    (await import('../engine/instance.ts')).startInstance();
+    await (await import('./run/run.ts')).run(file, flags);
+  });
 
 program
   .command('sql')

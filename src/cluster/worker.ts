@@ -6,7 +6,8 @@ import { emptyFolder } from '../base/files.ts';
 import { tryLock } from '../catalog/file-lock.ts';
 import type { HostProgram } from '../control/hosts/host.ts';
 import { openStore } from '../control/store.ts';
-import { limited, openEngine } from '../engine/engine.ts';
+import { openEngine } from '../engine/engine.ts';
+import { forConversions } from '../lake/convert.ts';
 import type { Home } from '../storage/home.ts';
 import { CHAIN, followerRunner } from './chains/follower.ts';
 import { BACKFILL_QUEUE, Ranges } from './chains/ranges.ts';
@@ -29,8 +30,6 @@ export interface WorkerOptions {
 }
 
 const PLACEMENTS_AT_ONCE = 4;
-/** One fewer than the engine runs, so that new blocks do not wait behind a backfill. */
-const CONVERSIONS_AT_ONCE = 2;
 /** Capacity is the real bound. */
 const DUTIES_MAX = 10_000;
 const DRAIN_MS_MAX = 15_000;
@@ -65,7 +64,7 @@ export async function runWorker(options: WorkerOptions): Promise<void> {
     member,
     router,
     scratch,
-    engine: limited(engine, CONVERSIONS_AT_ONCE),
+    engine: forConversions(engine),
     transform: (recipe, pieces) => pipelines.hosts.premake(recipe, pieces),
   });
   const runners = {

@@ -1,8 +1,9 @@
-import { type DuckDBConnection, DuckDBInstance, type DuckDBType, type JS } from '@duckdb/node-api';
+import type { DuckDBConnection, DuckDBType, JS } from '@duckdb/node-api';
 import pLimit from 'p-limit';
 import { beforeExit } from '../base/exit.ts';
 import type { SharedFiles } from '../storage/shared/shared-files.ts';
 import { installerOn, installFunctions, register, type ScriptFunction } from './functions.ts';
+import { takeInstance } from './instance.ts';
 import { quoteText } from './quote.ts';
 
 /** DuckDB, in memory, over files. Queries may run at the same time, each off the main thread. */
@@ -72,17 +73,7 @@ async function openDuckDb({
   spills = true,
   onBusy,
 }: EngineOptions): Promise<Engine> {
-  const instance = await DuckDBInstance.create(':memory:', {
-    threads: String(threads),
-    ...(memoryBytes && { memory_limit: `${Math.round(memoryBytes)}B` }),
-    temp_directory: spills && folders[0] ? `${folders[0]}/spill-${process.pid}` : '',
-    autoinstall_known_extensions: 'false',
-    autoload_known_extensions: 'false',
-    // Each file is read once or twice, so a cache would only grow.
-    enable_external_file_cache: 'false',
-    // It fails a query in which a file's statistics show that a compared CASE is always NULL.
-    disabled_optimizers: 'statistics_propagation',
-  });
+  const instance = await takeInstance();
   const first = await instance.connect();
   await installFunctions(first);
   // The optimizer would work out each constant expression, at any cost, in a process that may be the server.
@@ -91,6 +82,9 @@ async function openDuckDb({
   // Registering blocks the main thread, so it cannot wait for a connection whose query is waiting for that thread.
   const registrar = await instance.connect();
   await first.run(`
+    SET threads = ${threads};
+    ${memoryBytes ? `SET memory_limit = '${Math.round(memoryBytes)}B';` : ''}
+    SET temp_directory = ${quoteText(spills && folders[0] ? `${folders[0]}/spill-${process.pid}` : '')};
     SET GLOBAL TimeZone = 'UTC';
     SET allowed_directories = [${folders.map(quoteText).join(', ')}];
     SET enable_external_access = false;
@@ -187,10 +181,4 @@ async function openDuckDb({
     },
     close,
   };
-}
-
-/** The same engine, on which only so many statements write at once. A look at what one wrote waits for no other. */
-export function limited(engine: Engine, queries: number): Engine {
-  const inTurn = pLimit(queries);
-  return { ...engine, run: (sql) => inTurn(() => engine.run(sql)) };
 }

@@ -1,4 +1,5 @@
 import { stat } from 'node:fs/promises';
+import pLimit from 'p-limit';
 import { messageOf } from '../base/errors.ts';
 import type { Spool } from '../base/files.ts';
 import { clamp } from '../base/lists.ts';
@@ -16,8 +17,8 @@ export interface Asking {
   endpoint: Endpoint;
   view: ChainView;
   prover: Prover;
-  /** Hears how much a range of logs holds, which is known some round trips before the range can be trusted. */
-  onCounted?(blocks: number, weight: number): void;
+  /** Hears about how many logs a range holds, which is known some round trips before the range can be trusted. */
+  onDownloaded?(blocks: number, rows: number): void;
 }
 
 /** What one fetch works with. */
@@ -28,8 +29,17 @@ export interface Fetching extends Asking {
   spool: Spool;
 }
 
-/** DuckDB sizes its buffers by the largest object that it allows, so a small limit is tried first. */
-const OBJECT_BYTES = { usual: 2 ** 18, max: 2 ** 28 };
+/** One fewer than an engine runs, so that new blocks and rows on their way to a sink do not wait for those read ahead. */
+const CONVERSIONS_AT_ONCE = 2;
+
+/** The same engine, on which only a few statements write at once. A look at what one wrote waits for no other. */
+export function forConversions(engine: Engine): Engine {
+  const inTurn = pLimit(CONVERSIONS_AT_ONCE);
+  return { ...engine, run: (sql) => inTurn(() => engine.run(sql)) };
+}
+
+/** DuckDB sizes its buffers by the largest object that it allows, so the least that it takes is tried first. */
+const OBJECT_BYTES = { usual: 2 ** 24, max: 2 ** 28 };
 
 /** Turns a file of a node's objects, one a line, into Parquet. One value that does not fit fails it whole. */
 export async function convert(

@@ -1,3 +1,4 @@
+import { stat } from 'node:fs/promises';
 import { clamp } from '../base/lists.ts';
 import { isFault, isRefusal } from '../chain/endpoints/faults.ts';
 import { fetchHeaders, type Header, linkOf, parentOf } from '../chain/headers.ts';
@@ -12,7 +13,7 @@ import {
   ROWS_TO_EXPECT_SOME,
   readInWindows,
 } from './checked/queries.ts';
-import { distrust, sample } from './checked/sample.ts';
+import { compareWithReceipts, distrust, drawSample } from './checked/sample.ts';
 import { hidesRepeats, summarize, withTimestamps } from './checked/summary.ts';
 import { convert, type Fetching } from './convert.ts';
 import type { Draft } from './lake.ts';
@@ -35,6 +36,7 @@ interface Download extends Pick<Draft, 'path' | 'rows' | 'weight'> {
 /** Below this many rows, parsing a reply costs less than asking again for its end. */
 const ROWS_TO_LEAVE_UNPARSED = 500;
 const PARSED_ROWS_MAX = 60_000;
+const USUAL_LOG_BYTES = 600;
 
 /** A number says to try again with that many blocks. */
 function download(
@@ -71,6 +73,7 @@ function download(
     const to = answers?.at(-1)?.to ?? query.to;
     const again = fetchHeaders(endpoint, [...new Set([to, query.to])]);
     again.catch(() => undefined);
+    fetching.onDownloaded?.(to - query.from + 1, (await stat(path)).size / USUAL_LOG_BYTES);
     return { ...(await convert(fetching, 'logs', path, describeRange(query.from, query.to))), answers, to, again };
   });
 }
@@ -88,7 +91,6 @@ async function tryRange(fetching: Fetching, wanted: Query, rowsABlock: number): 
   if (typeof reply !== 'object') return reply;
 
   let { path, rows, weight, answers, to } = reply;
-  fetching.onCounted?.(to - from + 1, weight);
   const place = describeRange(from, to);
   const blocks = rows > 0 ? await summarize(fetching, path) : [];
   if (blocks.some(({ number }, index) => number < from || number > to || number === blocks[index - 1]?.number)) {
@@ -96,9 +98,6 @@ async function tryRange(fetching: Fetching, wanted: Query, rowsABlock: number): 
   }
   const doubled = blocks.find(({ logs, indexes }) => logs !== indexes);
   if (doubled) return doubled.number > from ? doubled.number - from : 'one block is too much';
-  const cut = await findCutOff(source, answers ?? [{ ...wanted, blocks }], answers !== undefined);
-  if (cut && cut.from > from) return cut.from - from;
-  if (cut) return cut.to === from ? 'one block is too much' : Math.ceil((cut.to - from + 1) / 2);
 
   const { sampling } = endpoint.learned;
   const isOddlyEmpty = rows === 0 && rowsABlock * (to - from + 1) >= ROWS_TO_EXPECT_SOME;
@@ -106,7 +105,17 @@ async function tryRange(fetching: Fetching, wanted: Query, rowsABlock: number): 
     { from, to, queries: answers?.length ?? 1, isOddlyEmpty },
     endpoint.lacks('eth_getBlockReceipts'),
   );
-  if (isDue && (await sample(source, engine, { filter, from, to, path, blocks, first }))) sampling.passed(from);
+  const served = { filter, from, to, path, blocks, first };
+  const cutting = findCutOff(source, answers ?? [{ ...wanted, blocks }], answers !== undefined);
+  const drawing = isDue ? drawSample(source, served) : [];
+  await Promise.allSettled([cutting, drawing]);
+  // A reply that was cut off would fail its sample, and is no reason for distrust.
+  const cut = await cutting;
+  if (cut && cut.from > from) return cut.from - from;
+  if (cut) return cut.to === from ? 'one block is too much' : Math.ceil((cut.to - from + 1) / 2);
+  const drawn = await drawing;
+  for (const block of drawn) await compareWithReceipts(source, engine, served, block);
+  if (drawn.length > 0) sampling.passed(from);
   if (await hidesRepeats(fetching, blocks)) return 'log indexes repeat';
   if (blocks.some(({ timestamp }) => timestamp === null)) path = await withTimestamps(fetching, path, blocks);
 

@@ -10,10 +10,10 @@ import { firstBlockAt, type Link, parentOf } from '../chain/headers.ts';
 import { type ChainView, type Depths, Heads } from '../chain/heads.ts';
 import type { ChainNode } from '../chain/node.ts';
 import { Prover } from '../chain/proof/prover.ts';
-import { type Engine, limited } from '../engine/engine.ts';
+import type { Engine } from '../engine/engine.ts';
 import type { SharedFiles } from '../storage/shared/shared-files.ts';
 import type { Chain, ChainState, Planned, Recipe, Slice } from './chain-service.ts';
-import type { Asking } from './convert.ts';
+import { type Asking, forConversions } from './convert.ts';
 import { type Crew, ownHand, RANGES_A_PLACE } from './hand.ts';
 import { Lake } from './lake.ts';
 import { cutOrphans } from './orphans.ts';
@@ -41,8 +41,6 @@ interface Opened {
 /** Fewer than an endpoint's requests at once, so that the head never queues behind history. */
 const BACKFILLS_AT_ONCE = 12;
 const REQUESTS_A_RANGE = 4 / 3;
-/** One fewer than the engine runs, so that rows on their way to a sink do not wait for those read ahead. */
-const CONVERSIONS_AT_ONCE = 2;
 /** A backfill that waits for its sink still counts as one for so long. */
 const BACKFILL_LULL_MS = 2000;
 
@@ -224,7 +222,7 @@ export class LocalChain implements Chain {
             node,
             hand: ownHand({
               lake,
-              engine: limited(engine, CONVERSIONS_AT_ONCE),
+              engine: forConversions(engine),
               scratch: folders.scratch,
               spool: this.#spool,
             }),

@@ -207,16 +207,13 @@ export class ChainReader {
 
   #fetchLogs(hand: Hand, asking: Asking, need: Need, { from, to }: Range): ReturnType<Hand['logs']> {
     const pace = this.#paceOf(need);
-    // Only a hand in this process tells of its count early.
-    let isCounted = false;
-    const onCounted = (blocks: number, weight: number): void => {
-      isCounted = true;
-      pace.observe(blocks, weight);
+    const onDownloaded = (blocks: number, rows: number): void => {
+      if (pace.isGuess) pace.observe(blocks, rows);
     };
     const fetching = hand
-      .logs({ ...asking, onCounted }, need.filter, { from, to, rows: pace.rowsIn(to - from + 1) })
+      .logs({ ...asking, onDownloaded }, need.filter, { from, to, rows: pace.rowsIn(to - from + 1) })
       .then((outcome) => {
-        if (typeof outcome !== 'string' && !isCounted) onCounted(outcome.to - from + 1, outcome.weight);
+        if (typeof outcome !== 'string') pace.observe(outcome.to - from + 1, outcome.weight);
         return outcome;
       });
     pace.expect(fetching);

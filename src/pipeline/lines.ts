@@ -8,8 +8,6 @@ import { readWholeLines } from '../sinks/common/row-file.ts';
 const BYTES_A_READ = 2 ** 16;
 const LINES_A_WRITE = 100;
 const BYTES_A_CHARACTER_MAX = 3;
-/** DuckDB sizes its buffers by the largest object that it allows. */
-const OBJECT_BYTES_MIN = 2 ** 18;
 
 /** A query's rows, each made of its values' texts. No value may be NULL or hold a tab or a line break, as JSON does not. */
 export async function readRows<Row>(
@@ -34,7 +32,7 @@ export function selectItems<Item>(
   items: readonly Item[],
   jsonOf: (item: Item) => string,
 ): string {
-  let objectBytes = OBJECT_BYTES_MIN;
+  let objectBytes = 0;
   // Synchronous, as a copy into the page cache costs less than a trip through the thread pool.
   writeFileSync(path, '');
   for (const group of chunked(items, LINES_A_WRITE)) {

@@ -1,6 +1,4 @@
-import { execFileSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
-import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import avro from 'avsc';
 import fc from 'fast-check';
@@ -8,6 +6,7 @@ import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test 
 import { toDefinition } from '../../src/definition/to-definition.ts';
 import { parseKafkaSecret } from '../../src/sinks/kafka/secret.ts';
 import { tryKafka } from '../../src/sinks/kafka/trial.ts';
+import { makeCertificate } from '../support/certificate.ts';
 import { startMockCluster, withKcat } from '../support/kafka.ts';
 import { startKafkaFront } from '../support/kafka-front.ts';
 import { ModelChain } from '../support/model-chain.ts';
@@ -284,10 +283,7 @@ needs(withKcat).describe('Kafka', () => {
   needs({ openssl: findProgram('openssl') }).test(
     'runs with Avro over TLS, once the certificate is trusted',
     async () => {
-      const request = `req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=kafka
-      -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem`;
-      execFileSync('openssl', request.split(/\s+/), { cwd: rig.folder, stdio: 'ignore' });
-      const [key, cert] = ['key.pem', 'cert.pem'].map((name) => readFileSync(join(rig.folder, name)));
+      const { key, cert } = makeCertificate(rig.folder, 'kafka');
       const secure = await startKafkaFront(mock.ports, { login, tls: { key, cert } });
       onTestFinished(secure.down);
       const chain = new ModelChain(3, 'kafka').mine(100);
@@ -304,7 +300,7 @@ needs(withKcat).describe('Kafka', () => {
         },
       });
       expect(await space.run('run', file)).toMatchObject({ code: 1, stderr: expect.stringContaining('TLS failed') });
-      space.env.NODE_EXTRA_CA_CERTS = join(rig.folder, 'cert.pem');
+      space.env.NODE_EXTRA_CA_CERTS = join(rig.folder, 'kafka.crt');
       expect(await space.run('run', file)).toMatchObject({ code: 0, stderr: expect.not.stringMatching(/warning/i) });
       const amounts = (rows) => rows.map(({ id, amount }) => `${id} ${amount}`).sort();
       expect(amounts((await mock.read('secure')).map(({ value }) => rowIn(value)))).toEqual(

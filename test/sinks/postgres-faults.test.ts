@@ -1,10 +1,10 @@
-import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { inspect } from 'node:util';
 import { beforeEach, describe, expect, onTestFinished, test } from 'vitest';
+import { makeCertificate } from '../support/certificate.ts';
 import { freePort, pgbouncerProgram, realPostgres, startPgBouncer } from '../support/postgres.ts';
 import { findProgram, needs } from '../support/skip.ts';
 import { CONTENTS, changes, PLAIN_TABLE, trigger, usePostgres } from './postgres-rig.ts';
@@ -168,11 +168,7 @@ const openssl = findProgram('openssl');
 
 needs({ ...realPostgres, openssl }).describe('TLS with a self-signed certificate', () => {
   const db = usePostgres(async (folder) => {
-    for (const name of ['server', 'stranger']) {
-      const request = `req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=${name}
-        -addext subjectAltName=DNS:localhost -keyout ${name}.key -out ${name}.crt`;
-      execFileSync(openssl, request.split(/\s+/), { cwd: folder, stdio: 'ignore' });
-    }
+    for (const name of ['server', 'stranger']) makeCertificate(folder, name, 'DNS:localhost');
     const files = Object.fromEntries(
       ['server.crt', 'server.key'].map((name) => [name, readFileSync(join(folder, name))]),
     );

@@ -156,7 +156,7 @@ export const NODE_FAULTS = {
   'some logs are asked of a backend that is behind': (chain) => {
     const lagging = oneIn(
       2,
-      behind(() => Math.max(0, chain.head - 60)),
+      behind(() => Math.max(0, chain.head - 200)),
     );
     return (request, honest) =>
       [request].flat().some(({ method }) => method === 'eth_getLogs') ? lagging(request, honest) : { json: honest() };

@@ -1,4 +1,5 @@
 import type { IncomingMessage } from 'node:http';
+import type { Socket } from 'node:net';
 import { pipeline } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import type { Address } from './addresses.ts';
@@ -24,6 +25,16 @@ const SILENCE_MS_MAX = 60_000;
 const IDLE_MS_MAX = 4000;
 const HEADERS = { 'content-type': 'application/json', 'accept-encoding': 'gzip', 'user-agent': 'chainmirror' };
 const SUBSCRIBE = JSON.stringify({ jsonrpc: '2.0', id: 1, method: 'eth_subscribe', params: ['newHeads'] });
+
+/** A socket is otherwise read 64 kB at a time, and each piece of a reply costs the same, whatever its size. */
+const LARGE_READS = {
+  onread: {
+    buffer: Buffer.allocUnsafe(2 ** 18),
+    callback(this: Socket, bytes: number, buffer: Uint8Array): boolean {
+      return this.push(Buffer.from(buffer.subarray(0, bytes)));
+    },
+  },
+};
 
 function toReply(response: IncomingMessage): HttpReply {
   // The reader sees a failure of either stream, so the callback has nothing to add.
@@ -52,7 +63,7 @@ export function httpTransport({ url, headers, socket: announcer }: Address): Tra
   const { Agent, request } = process.getBuiltinModule(
     url.protocol === 'https:' ? 'node:https' : 'node:http',
   ) as typeof import('node:http');
-  const agent = new Agent({ keepAlive: true, timeout: IDLE_MS_MAX });
+  const agent = new Agent({ keepAlive: true, timeout: IDLE_MS_MAX, ...LARGE_READS });
   let endSocket = (): void => undefined;
   let closed = false;
   return {

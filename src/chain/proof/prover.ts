@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
 import { isTransient } from '../../base/errors.ts';
-import { numbersFrom } from '../../base/lists.ts';
+import { chunked, numbersFrom } from '../../base/lists.ts';
 import type { Catalog } from '../../catalog/schema.ts';
 import { Endpoint } from '../endpoints/endpoint.ts';
 import type { RpcFault } from '../endpoints/faults.ts';
@@ -29,6 +29,8 @@ export interface Proved {
 
 /** So many headers are read on each side of a block that fails, and so many of those blocks are examined. */
 const SURVEY = { reach: 32, blocks: 8 };
+/** Whole blocks may be huge, so those of a survey are fetched together only up to about so many transactions. */
+const TRANSACTIONS_AT_ONCE = 150;
 /** Blooms that have been found sound are still worked out for one block in so many. */
 const BLOOM_CHECK_EVERY = 64;
 
@@ -157,7 +159,9 @@ export class Prover {
       const again = await this.#examine(asked, [failure.block], header.hash).catch(orNone);
       if ((asked === own || again.length > 0) && !again.some(failsAlike)) return false;
     }
-    const around = await this.#examine(own, await this.#neighbours(own, failure.block, head)).catch(orNone);
+    const around: Finding[] = [];
+    for (const group of await this.#neighbours(own, failure.block, head))
+      around.push(...(await this.#examine(own, group).catch(orNone)));
     if (this.#rules.rule(failure) !== 'unknown') return false;
     // Where the header is Ethereum's and nothing else is new, one block is too little to show another rule.
     const isFamiliar =
@@ -167,32 +171,33 @@ export class Prover {
     return false;
   }
 
-  /** The fullest blocks near one. After each survey that found too little, the next looks further out. */
-  async #neighbours(endpoint: Endpoint, block: number, head: number): Promise<number[]> {
+  /** The fullest blocks near one, in groups. After each survey that found too little, the next looks further out. */
+  async #neighbours(endpoint: Endpoint, block: number, head: number): Promise<number[][]> {
     const near = (this.#fruitlessSurveys * SURVEY.reach) % Math.max(block, head - block, 1);
     const sides = [
       numbersFrom(Math.max(0, block - near - SURVEY.reach), block - near - 1),
       numbersFrom(block + near + 1, Math.min(head, block + near + SURVEY.reach)),
     ];
     const headers = await Promise.all(sides.map((numbers) => fetchHeaders(endpoint, numbers).catch(orNone)));
-    return headers
+    const fullest = headers
       .flat()
       .sort((a, b) => b.raw.transactions.length - a.raw.transactions.length)
-      .slice(0, SURVEY.blocks)
-      .map(({ number }) => number);
+      .slice(0, SURVEY.blocks);
+    const together = Math.floor(TRANSACTIONS_AT_ONCE / (1 + (fullest[0]?.raw.transactions.length ?? 0)));
+    return chunked(
+      fullest.map(({ number }) => number),
+      Math.max(1, together),
+    );
   }
 
-  /** Fetches whole blocks anew, singly as they may be huge, and learns from them. With `hash`, any other is passed over. */
+  /** Fetches whole blocks anew, and learns from them. With `hash`, any other is passed over. */
   async #examine(endpoint: Endpoint, numbers: readonly number[], hash?: string): Promise<Finding[]> {
-    const findings: Finding[] = [];
-    for (const number of numbers) {
-      const all = await fetchHeaders(endpoint, [number], true);
-      const headers = all.filter((header) => !header.isNull && header.hash === (hash ?? header.hash));
-      for (const body of await this.bodiesOf(endpoint, headers)) {
-        const examined = examineBody(body);
-        findings.push(examineHeader(body.header), ...(typeof examined === 'string' ? [] : examined.findings));
-      }
-    }
+    const all = await fetchHeaders(endpoint, numbers, true);
+    const headers = all.filter((header) => !header.isNull && header.hash === (hash ?? header.hash));
+    const findings = (await this.bodiesOf(endpoint, headers)).flatMap((body) => {
+      const examined = examineBody(body);
+      return [examineHeader(body.header), ...(typeof examined === 'string' ? [] : examined.findings)];
+    });
     this.#rules.learn(findings);
     return findings;
   }

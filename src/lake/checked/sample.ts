@@ -1,3 +1,4 @@
+import { allFinished } from '../../base/changes.ts';
 import { numbersFrom } from '../../base/lists.ts';
 import { isFault, isRefusal } from '../../chain/endpoints/faults.ts';
 import { fetchHeader, fetchHeaders, type Header, type Link, lower } from '../../chain/headers.ts';
@@ -87,7 +88,14 @@ async function servesLog(source: Anchored, block: number, { address, topics }: L
   }
 }
 
-async function compare(source: Anchored, engine: Engine, served: Served, header: Header): Promise<void> {
+/** A block of a sample, with its proven receipts. */
+interface Drawn extends Execution {
+  number: number;
+}
+
+const forVerification = (source: Anchored): Anchored => ({ ...source, endpoint: source.endpoint.for('verification') });
+
+async function withReceipts(source: Anchored, served: Served, header: Header): Promise<Drawn> {
   const { endpoint } = source;
   const { number } = header;
   const place = `block ${number}`;
@@ -95,10 +103,34 @@ async function compare(source: Anchored, engine: Engine, served: Served, header:
   if (heard && (heard.hash !== header.hash || (heard.timestamp ?? header.timestamp) !== header.timestamp)) {
     throw endpoint.fault('refused', place, "its logs disagree with the block's header");
   }
-  const { logs, receipts } = await executionOf(source, header).catch((error: unknown) => {
+  const execution = await executionOf(source, header).catch((error: unknown) => {
     const isBare = isFault(error, 'refused') && /no receipt/.test(error.detail);
     throw isBare ? endpoint.fault('pruned', place, 'the node has the header, and not all the receipts') : error;
   });
+  return { ...execution, number };
+}
+
+/** One block that has no logs in the reply, and one that has some, as far as there are any. */
+export async function drawSample(given: Anchored, served: Served): Promise<Drawn[]> {
+  const source = forVerification(given);
+  const heard = served.blocks[draw(source.anchor, 2, served.blocks.length)];
+  const drawing = [silentBlock(source, served), heard && fetchHeader(source.endpoint, heard.number)].map(
+    async (finding) => {
+      const header = await finding;
+      return header ? [await withReceipts(source, served, header)] : [];
+    },
+  );
+  return (await allFinished(drawing)).flat();
+}
+
+export async function compareWithReceipts(
+  given: Anchored,
+  engine: Engine,
+  served: Served,
+  { number, logs, receipts }: Drawn,
+): Promise<void> {
+  const [source, place] = [forVerification(given), `block ${number}`];
+  const heard = served.blocks.some((block) => block.number === number);
   const wanted = new Set(logs.filter(logTest(served.filter)).map(describe));
   const got = heard ? await servedLogs(engine, served.path, number) : [];
   // Some chains have system logs that no receipt holds.
@@ -109,13 +141,4 @@ async function compare(source: Anchored, engine: Engine, served: Served, header:
   if (isBeforeAll && logs[0] && !(await servesLog(source, number, logs[0]))) {
     await distrust(source, place, 'eth_getLogs has none of the logs in the receipts');
   }
-}
-
-/** Compares with receipts one block that has logs in the reply, and one that has none. Answers whether it found any. */
-export async function sample(given: Anchored, engine: Engine, served: Served): Promise<boolean> {
-  const source = { ...given, endpoint: given.endpoint.for('verification') };
-  const heard = served.blocks[draw(source.anchor, 2, served.blocks.length)];
-  const headers = [await silentBlock(source, served), heard && (await fetchHeader(source.endpoint, heard.number))];
-  for (const header of headers) if (header) await compare(source, engine, served, header);
-  return headers.some(Boolean);
 }

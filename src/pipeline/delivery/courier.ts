@@ -1,4 +1,4 @@
-import { scoped } from '../../base/changes.ts';
+import { allFinished, scoped } from '../../base/changes.ts';
 import { stopped, within } from '../../base/errors.ts';
 import type { WriterRow } from '../../sinks/common/position.ts';
 import { type Position, RowRefused, type Sighting, type Sink } from '../../sinks/sink.ts';
@@ -152,12 +152,18 @@ export class Courier {
       }
     };
     let coming = prepare(0);
+    let discarding = Promise.resolve();
     try {
       for (let ready = await coming; ready && !scope.signal.aborted; ready = await coming) {
         const { parcel, batch } = ready;
         coming = prepare(parcel.entry);
         coming.catch(() => undefined);
-        const aside = await this.#timed(this.#write(sink, cursor, ready)).finally(() => discard(sink, ready));
+        const aside = await this.#timed(this.#write(sink, cursor, ready)).finally(async () => {
+          // The sink does not stand idle while a file is removed.
+          await discarding;
+          discarding = discard(sink, ready);
+          discarding.catch(() => undefined);
+        });
         this.written = {
           entries: this.written.entries + 1,
           rows: this.written.rows + batch.rows - batch.deletes - aside,
@@ -168,7 +174,7 @@ export class Courier {
       }
     } finally {
       scope.abort();
-      await discard(sink, await coming.catch(() => null));
+      await allFinished([discarding, discard(sink, await coming.catch(() => null))]);
     }
   }
 

@@ -50,8 +50,8 @@ export class Bookkeeping {
     return outdated ? null : positionIn(row);
   }
 
-  /** Locks the row and moves it to `position`. False if it is there already. */
-  async advance(position: Position): Promise<boolean> {
+  /** Locks the row, does `apply` and moves the row to `position`, unless it is there already. */
+  async advance(position: Position, apply: () => Promise<void>): Promise<void> {
     const { positions } = this.shelf;
     const mine = belongsTo(this.identity);
     const [row] = await this.#connection.query<StoredRow & { present_oid: number | null }>(
@@ -59,13 +59,13 @@ export class Bookkeeping {
     );
     const due = isDue(row, this.#writer, position);
     if (row?.present_oid !== this.#table.oid) throw tableReplaced();
+    if (!due) return;
+    await apply();
+    // Last, so that it rides with the commit.
     const { epoch, entry, checkpoint } = position;
-    if (due) {
-      this.#connection.queue(
-        `UPDATE ${positions} SET epoch = ${epoch}, entry = ${entry}, checkpoint = ${literal(checkpoint)} WHERE ${mine}`,
-      );
-    }
-    return due;
+    this.#connection.queue(
+      `UPDATE ${positions} SET epoch = ${epoch}, entry = ${entry}, checkpoint = ${literal(checkpoint)} WHERE ${mine}`,
+    );
   }
 
   /** Another role's sink, or the user, may have made the table anew. A restored dump has a new oid too, but has rows. */

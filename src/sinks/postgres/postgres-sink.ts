@@ -140,9 +140,7 @@ export class PostgresSink implements Sink<Load | null> {
   }
 
   #commit({ position }: Batch, apply: () => Promise<void>): Promise<void> {
-    return this.#connection.transaction(async () => {
-      if (!this.#bookkeeping || (await this.#bookkeeping.advance(position))) await apply();
-    });
+    return this.#connection.transaction(() => this.#bookkeeping?.advance(position, apply) ?? apply());
   }
 
   /** False if a key was there already. All that the attempt did, its triggers' work too, is then rolled back. */
