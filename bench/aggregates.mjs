@@ -7,7 +7,7 @@ import { parseArgs } from 'node:util';
 import { DatabaseSync } from '@photostructure/sqlite';
 import { createChain } from './chain.mjs';
 import { serve } from './node.mjs';
-import { MAIN, pipelineOf, timeNode } from './rig.mjs';
+import { MEASURED, pipelineOf, timeNode, usageIn } from './rig.mjs';
 
 const { values: options } = parseArgs({ options: { keys: { type: 'string', default: '1000000' } } });
 
@@ -52,7 +52,6 @@ chain.methods.eth_getBlockReceipts = (tag) => {
 const sql = `SELECT holder, sum(change) AS balance FROM (
   SELECT recipient AS holder, amount AS change FROM chain UNION ALL SELECT sender, -amount FROM chain) GROUP BY holder`;
 const job = { dataset: 'erc20_transfers', transforms: { picked: { primary_key: 'holder', sql } } };
-const USAGE = 'data:text/javascript,process.on("exit",()=>console.log("\\n"+JSON.stringify(process.resourceUsage())))';
 
 function isCorrect(path) {
   const database = new DatabaseSync(path);
@@ -74,11 +73,9 @@ try {
     const sink = { type: 'sqlite', path: 'out.db', table: 'rows' };
     const pipeline = pipelineOf('balances', job, { end_block: round * blocksARound - 1 }, sink);
     writeFileSync(join(folder, 'bench.yaml'), JSON.stringify(pipeline));
-    const { seconds, stdout } = await timeNode({ folder, env }, '--import', USAGE, MAIN, 'run', 'bench.yaml');
-    const { userCPUTime, systemCPUTime, maxRSS } = JSON.parse(stdout.trim().split('\n').at(-1));
-    const figures = { seconds, cpuSeconds: (userCPUTime + systemCPUTime) / 1e6, peakMegabytes: maxRSS / 1024 };
-    const rounded = Object.entries(figures).map(([name, value]) => [name, Number(value.toFixed(1))]);
-    console.log(JSON.stringify({ name: 'balances', keys: (keys * round) / ROUNDS, ...Object.fromEntries(rounded) }));
+    const { seconds, stdout } = await timeNode({ folder, env }, ...MEASURED, 'run', 'bench.yaml');
+    const figures = { seconds: Number(seconds.toFixed(1)), ...usageIn(stdout) };
+    console.log(JSON.stringify({ name: 'balances', keys: (keys * round) / ROUNDS, ...figures }));
   }
   const correct = isCorrect(join(folder, 'out.db'));
   console.log(JSON.stringify({ name: 'balances', keys, correct }));

@@ -9,17 +9,17 @@ import {
   expectationOf,
   inNewPlace,
   MAIN,
+  MEASURED,
   medianOf,
   OPTIONS,
   POSTGRES,
   pipelineOf,
   sumWritten,
   timeNode,
+  usageIn,
 } from './rig.mjs';
 
 const AUDITED = ['transfers', 'transfers-to-sqlite', 'latest-per-holder'];
-const REPORT_USAGE =
-  'data:text/javascript,process.on("exit",()=>console.log("\\f"+JSON.stringify(process.resourceUsage())))';
 const EACH_KIND = 10;
 
 const { values: options, positionals } = parseArgs({ allowPositionals: true, options: OPTIONS });
@@ -42,11 +42,10 @@ async function tamper({ key, sqlite }, { client, folder }) {
 }
 
 async function timeAudit(place, ...flags) {
-  const words = [MAIN, 'pipeline', 'audit', 'audited', '--output', 'json', ...flags];
-  const { seconds, stdout } = await timeNode(place, '--import', REPORT_USAGE, ...words);
-  const [{ sinks }, { maxRSS, userCPUTime, systemCPUTime }] = stdout.split('\f').map((part) => JSON.parse(part));
-  const cpuSeconds = Number(((userCPUTime + systemCPUTime) / 1e6).toFixed(1));
-  return { seconds: Number(seconds.toFixed(2)), cpuSeconds, peakMb: Math.round(maxRSS / 1024), report: sinks[0] };
+  const words = ['pipeline', 'audit', 'audited', '--output', 'json', ...flags];
+  const { seconds, stdout } = await timeNode(place, ...MEASURED, ...words);
+  const { sinks } = JSON.parse(stdout.split('\f')[0]);
+  return { seconds: Number(seconds.toFixed(2)), ...usageIn(stdout), report: sinks[0] };
 }
 
 for (const name of names) {

@@ -9,7 +9,7 @@ import {
   createTransfers,
   expectationOf,
   inNewPlace,
-  MAIN,
+  MEASURED,
   medianOf,
   OPTIONS,
   POSTGRES,
@@ -17,10 +17,9 @@ import {
   prepareCopy,
   sumWritten,
   timeNode,
+  usageIn,
 } from './rig.mjs';
 import { withServer } from './served.mjs';
-
-const REPORT_USAGE = 'data:text/javascript,process.on("exit",()=>console.log(JSON.stringify(process.resourceUsage())))';
 
 const { values: options, positionals } = parseArgs({
   allowPositionals: true,
@@ -48,10 +47,8 @@ async function timed(work) {
 /** The ways to do the job that a place's file describes. */
 const WAYS = {
   async run(place) {
-    const { seconds, stdout } = await timeNode(place, '--import', REPORT_USAGE, MAIN, 'run', 'bench.yaml');
-    const { maxRSS, userCPUTime, systemCPUTime } = JSON.parse(stdout);
-    const cpuSeconds = Number(((userCPUTime + systemCPUTime) / 1e6).toFixed(1));
-    return { seconds, cpuSeconds, peakMb: Math.round(maxRSS / 1024) };
+    const { seconds, stdout } = await timeNode(place, ...MEASURED, 'run', 'bench.yaml');
+    return { seconds, ...usageIn(stdout) };
   },
   server: (place) =>
     withServer(place, ({ command, allAre }) =>

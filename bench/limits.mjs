@@ -8,13 +8,12 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { ROOT } from '../scripts/checkout.js';
-import { MAIN } from './rig.mjs';
+import { MEASURED, usageIn } from './rig.mjs';
 import { withServer } from './served.mjs';
 import { compiled } from './servers.mjs';
 
 const MIB = 2 ** 20;
 const CAPS = ['--cpu=120', `--data=${4096 * MIB}`];
-const TELL_USAGE = `process.on('exit', () => console.log('\\nusage', JSON.stringify(process.resourceUsage())))`;
 
 const folder = mkdtempSync(join(tmpdir(), 'chainmirror-limits-'));
 symlinkSync(join(ROOT, 'node_modules'), join(folder, 'node_modules'));
@@ -23,7 +22,7 @@ const times = (count, make) => Array.from({ length: count }, (_, index) => make(
 
 async function command(words, variables = {}) {
   rmSync(env.CHAINMIRROR_HOME, { recursive: true, force: true });
-  const program = [process.execPath, '--import', `data:text/javascript,${TELL_USAGE}`, MAIN, ...words];
+  const program = [process.execPath, ...MEASURED, ...words];
   const child = spawn('prlimit', [...CAPS, ...program], { cwd: folder, env: { ...env, ...variables } });
   let said = '';
   // A reply that is refused is asked for again, for as long as the node is at fault.
@@ -32,11 +31,7 @@ async function command(words, variables = {}) {
     if (/WARN/.test(text)) child.kill();
   });
   const [out, [code]] = await Promise.all([child.stdout.toArray(), once(child, 'close')]);
-  const { userCPUTime, systemCPUTime, maxRSS } = JSON.parse(
-    [...out.join('').matchAll(/^usage (.*)/gm)].at(-1)?.[1] ?? '{}',
-  );
-  const cpuSeconds = Math.round((userCPUTime + systemCPUTime) / 1e5) / 10;
-  return { isTaken: code === 0 && !child.killed, cpuSeconds, peakMb: Math.round(maxRSS / 1024), said };
+  return { isTaken: code === 0 && !child.killed, ...usageIn(out.join('')), said };
 }
 
 const pipelineWith = ({ source, transforms = {} }) => ({

@@ -14,6 +14,9 @@ import { JOBS } from './jobs.mjs';
 import { serve } from './node.mjs';
 
 export const MAIN = fileURLToPath(new URL('../dist/cli/main.js', import.meta.url));
+/** Node's arguments for the program, such that `usageIn` can read its output. */
+export const MEASURED = ['--import', new URL('usage.mjs', import.meta.url).href, MAIN];
+export const usageIn = (stdout) => JSON.parse(stdout.split('\f').slice(1).at(-1) ?? '{}');
 export const POSTGRES = { type: 'postgres', secret_name: 'DB', schema: 'public', table: 'rows' };
 export const OPTIONS = {
   pg: { type: 'string' },

@@ -59,17 +59,22 @@ export function* readWholeLines(path: string, bytes: number): Generator<Buffer> 
   }
 }
 
+/** A file in pieces that share one buffer, so each is gone when the next is taken. */
+export function* readInto(buffer: Buffer, path: string): Generator<Buffer> {
+  const file = openSync(path, 'r');
+  try {
+    for (let read = readSync(file, buffer); read > 0; read = readSync(file, buffer)) yield buffer.subarray(0, read);
+  } finally {
+    closeSync(file);
+  }
+}
+
 const scanned = Buffer.alloc(2 ** 18);
 
 /** Whether a file has any of some ASCII characters. */
 export function holdsAny(path: string, characters: string): boolean {
-  const file = openSync(path, 'r');
-  try {
-    for (let read = readSync(file, scanned); read > 0; read = readSync(file, scanned)) {
-      if (Buffer.from(characters).some((byte) => scanned.subarray(0, read).includes(byte))) return true;
-    }
-    return false;
-  } finally {
-    closeSync(file);
+  for (const piece of readInto(scanned, path)) {
+    if (Buffer.from(characters).some((byte) => piece.includes(byte))) return true;
   }
+  return false;
 }

@@ -1,7 +1,7 @@
 import pg from 'pg';
 import { from as copyFrom } from 'pg-copy-streams';
 import { lacksTls, refusedTransport } from '../../base/postgres-server.ts';
-import { readWholeLines } from '../common/row-file.ts';
+import { readInto } from '../common/row-file.ts';
 import type { Lease } from '../sink.ts';
 import { explain } from './errors.ts';
 import { endPredecessors, markTransaction, type Owner } from './ownership.ts';
@@ -42,6 +42,7 @@ export class Connection {
   #lost: Error | undefined;
   /** Statements that ride with the next one, which saves a round trip. */
   #queued: string[] = [];
+  #chunks: Buffer | undefined;
 
   constructor(server: Server, deadlines: Deadlines, writing?: { pipeline: string; lease?: Lease | undefined }) {
     this.#owner = writing?.lease && { pipeline: writing.pipeline, lease: writing.lease };
@@ -122,7 +123,9 @@ export class Connection {
       };
       try {
         // Read at once, as the server would sit idle while a read waited for a pool thread.
-        for (const chunk of readWholeLines(path, COPY_CHUNK_BYTES)) {
+        this.#chunks ??= Buffer.allocUnsafe(COPY_CHUNK_BYTES);
+        for (const chunk of readInto(this.#chunks, path)) {
+          // The socket has let go of a full chunk by then, and of the last one when the server answers.
           await step((done) => stream.write(chunk, done));
         }
       } catch (error) {
