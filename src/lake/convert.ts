@@ -71,7 +71,7 @@ export async function convert(
   const lowered = draft();
   await writeParquet(engine, selectLowercase(table, readParquet([path])), lowered);
   const misfit = await misfitIn(engine, table, lowered);
-  if (misfit) throw endpoint.fault('garbled', place, `${table}.${misfit} is missing or malformed`);
+  if (misfit) throw endpoint.fault('garbled', place, `${table}.${misfit} is malformed`);
   return { path: lowered, rows, weight };
 }
 

@@ -168,7 +168,9 @@ export const fieldNames = (table: TableName): string[] => Object.keys(jsonFields
 
 /** A query that turns a file of a node's objects, one a line, into the table's rows. */
 export function selectFromJson(table: TableName, file: string, objectBytesMax: number): string {
-  const columns = Object.entries(TABLES[table]).map(([name, { sql }]) => `${sql} AS "${name}"`);
+  const columns = Object.entries(TABLES[table]).map(([name, { sql, required }]) =>
+    required ? `coalesce(${sql}, error('${table}.${name} is missing')) AS "${name}"` : `${sql} AS "${name}"`,
+  );
   const types = Object.entries(jsonFields(table)).map(([name, type]) => `"${name}": '${type}'`);
   return `SELECT ${columns.join(', ')} FROM read_json(${quoteText(file)}, format = 'newline_delimited',
     columns = {${types.join(', ')}}, maximum_object_size = ${objectBytesMax}, hive_partitioning = false)`;
@@ -180,13 +182,9 @@ export function selectNothing(table: TableName): string {
   return `SELECT * FROM (SELECT ${columns.join(', ')}) WHERE false`;
 }
 
-/** A query for the name of a column that has a value which does not fit the schema, or else NULL. */
+/** A query for the name of a column that has a value which does not match its pattern, or else NULL. */
 export function selectMisfit(table: TableName, relation: string): string {
-  const columns = Object.entries(TABLES[table]);
-  const patterned = columns.filter(([, { pattern }]) => pattern);
-  const missing = columns
-    .filter(([, { required }]) => required)
-    .map(([name]) => `WHEN "${name}" IS NULL THEN '${name}'`);
+  const patterned = Object.entries(TABLES[table]).filter(([, { pattern }]) => pattern);
   const malformed = patterned.map(
     ([name, { pattern }]) => `WHEN NOT regexp_full_match("${name}", '${pattern}') THEN '${name}'`,
   );
@@ -196,7 +194,7 @@ export function selectMisfit(table: TableName, relation: string): string {
     table === 'logs'
       ? `(SELECT ${names.join(', ')} FROM ${relation} GROUP BY GROUPING SETS (${names.join(', ')}))`
       : relation;
-  return `SELECT coalesce((SELECT max(CASE ${missing.join(' ')} END) FROM ${relation}), max(CASE ${malformed.join(' ')} END)) AS name FROM ${values}`;
+  return `SELECT max(CASE ${malformed.join(' ')} END) AS name FROM ${values}`;
 }
 
 const HEADER_PATTERNS = Object.values(TABLES.blocks).flatMap(({ fields, pattern, required }) =>

@@ -226,3 +226,29 @@ describe('samples', () => {
     expect(node.current.health.distrusted).toBeNull();
   });
 });
+
+test.each([
+  ['address', undefined, 'logs.address is missing'],
+  ['data', null, 'logs.data is missing'],
+  ['logIndex', undefined, 'logs.log_index is missing'],
+  ['blockHash', undefined, 'logs.block_hash is missing'],
+  ['address', '0x12', 'logs.address is malformed'],
+])('a log whose %s is %s is refused, by name', async (field, value, message) => {
+  const tamper = onLogs((_, honest) => ({
+    result: honest().map((log, index) => (index === 3 ? { ...log, [field]: value } : log)),
+  }));
+  await expect((await rigOf(chain, [{ tamper }])).expectWhole()).rejects.toThrow(message);
+});
+
+test('the small blocks around one that fails a check are surveyed in one request', async () => {
+  const odd = new ModelChain(7, 'survey');
+  odd.headerOf = (block) => ({
+    ...ModelChain.prototype.headerOf.call(odd, block),
+    receiptsRoot: `0x${'1'.repeat(64)}`,
+  });
+  const wholeBlocksAsked = [];
+  const tamper = (request) =>
+    void wholeBlocksAsked.push([request].flat().filter(({ params }) => params[1] === true).length);
+  await (await rigOf(odd.mine(100), [{ tamper }])).expectWhole(0, 30);
+  expect(wholeBlocksAsked.filter(Boolean)).toEqual([1, 8]);
+});

@@ -252,7 +252,12 @@ needs({ CHAINMIRROR_REFERENCE_DIR: referenceDir }).describe('recorded traces', (
           });
         });
       const [ours] = await viewsOf(
-        objects.map((object) => ({ ...object, blockNumber: 1 })),
+        objects.map((one) => ({
+          ...one,
+          blockNumber: 1,
+          blockHash: '0x',
+          transactionHash: one.transactionHash ?? '0x',
+        })),
         'raw_traces',
       );
       const skipped = /^(block_|item_timestamp|type$|trace_index)/;

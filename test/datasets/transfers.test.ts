@@ -99,6 +99,7 @@ needs({ CHAINMIRROR_REFERENCE_DIR: referenceDir }).test(
     const logs = (await readEtlFile(`${folder}/expected_logs.json`)).map((log) => ({
       ...log,
       blockNumber: log.block_number,
+      blockHash: log.block_hash,
       logIndex: log.log_index,
     }));
     const [erc20, erc721] = await viewsOf(logs, 'erc20_transfers', 'erc721_transfers');
