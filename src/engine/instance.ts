@@ -1,4 +1,5 @@
 import { DuckDBInstance } from '@duckdb/node-api';
+import { beforeExit } from '../base/exit.ts';
 
 let spare: Promise<DuckDBInstance> | undefined;
 
@@ -19,7 +20,8 @@ const create = (): Promise<DuckDBInstance> =>
 /** DuckDB starts on another thread, so a command that will need it has that done while its own code loads. */
 export function startInstance(): void {
   spare = create();
-  spare.catch(() => undefined);
+  const started = Promise.allSettled([spare]);
+  beforeExit.add(() => started);
 }
 
 export function takeInstance(): Promise<DuckDBInstance> {

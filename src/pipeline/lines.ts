@@ -32,6 +32,7 @@ export function selectItems<Item>(
   items: readonly Item[],
   jsonOf: (item: Item) => string,
 ): string {
+  // DuckDB raises a small limit to its own least.
   let objectBytes = 0;
   // Synchronous, as a copy into the page cache costs less than a trip through the thread pool.
   writeFileSync(path, '');

@@ -31,6 +31,7 @@ const LARGE_READS = {
   onread: {
     buffer: Buffer.allocUnsafe(2 ** 18),
     callback(this: Socket, bytes: number, buffer: Uint8Array): boolean {
+      // Copied, as all sockets share the buffer.
       return this.push(Buffer.from(buffer.subarray(0, bytes)));
     },
   },
