@@ -97,7 +97,7 @@ test('the first range sizes the next as soon as it is counted, before its sample
   expect(next.to - guessed.to).toBeGreaterThan(4 * (guessed.to + 1));
 });
 
-/** A chain whose node never answers for logs from block 100 on. `held` resolves at the first such request. */
+/** A chain whose node never answers for logs from block 100 on, and has one such request under way. */
 async function stuckAbove() {
   const asked = new EventEmitter();
   const isLate = ({ method, params }) => method === 'eth_getLogs' && Number(params[0].fromBlock) >= 100;

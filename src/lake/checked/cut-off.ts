@@ -1,6 +1,6 @@
 import { fetchHeader } from '../../chain/headers.ts';
 import { logTest } from '../../chain/log-filter.ts';
-import { type Anchored, type Answer, askAll, rowsOf } from './queries.ts';
+import { type Anchored, type Answer, askAll, forVerification, rowsOf } from './queries.ts';
 import { executionOf } from './sample.ts';
 
 /** Some blocks of an answer's range, and how many logs it has in them. */
@@ -43,7 +43,7 @@ export async function findCutOff(
   answers: readonly Answer[],
   wereWitnessed: boolean,
 ): Promise<Answer | undefined> {
-  const source = { ...given, endpoint: given.endpoint.for('verification') };
+  const source = forVerification(given);
   const limits = source.endpoint.logLimits;
   // The longest first, since once that is whole the others need no second look.
   for (const answer of answers.toSorted((a, b) => rowsOf(b) - rowsOf(a))) {

@@ -25,6 +25,12 @@ export interface Anchored extends Asking {
   anchor: Header;
 }
 
+/** The same source, with its calls counted as verification. */
+export const forVerification = (source: Anchored): Anchored => ({
+  ...source,
+  endpoint: source.endpoint.for('verification'),
+});
+
 /** Queries go in batches that stay small in memory, and within a free plan's allowance for a second. */
 const BATCH = { queries: 10, rows: 10_000 };
 export const ROWS_TO_EXPECT_SOME = 3;

@@ -8,7 +8,7 @@ import { isRollupType, typeOf } from '../../chain/proof/encodings.ts';
 import type { Engine } from '../../engine/engine.ts';
 import { readParquet } from '../../engine/parquet.ts';
 import type { Asking } from '../convert.ts';
-import { type Anchored, askAll, type Query } from './queries.ts';
+import { type Anchored, askAll, forVerification, type Query } from './queries.ts';
 
 /** A range as it was served: its file, the blocks that have logs in it, and its first header. */
 export interface Served extends Query {
@@ -92,8 +92,6 @@ async function servesLog(source: Anchored, block: number, { address, topics }: L
 interface Drawn extends Execution {
   number: number;
 }
-
-const forVerification = (source: Anchored): Anchored => ({ ...source, endpoint: source.endpoint.for('verification') });
 
 async function withReceipts(source: Anchored, served: Served, header: Header): Promise<Drawn> {
   const { endpoint } = source;
